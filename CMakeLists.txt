@@ -1,0 +1,80 @@
+cmake_minimum_required(VERSION 3.20)
+project(elm_native LANGUAGES CXX)
+
+option(ELM_NATIVE_OPENMP "Use OpenMP when the compiler has it" ON)
+option(ELM_NATIVE_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+include(cmake/vendor_eigen.cmake)
+
+if(ELM_NATIVE_OPENMP)
+  find_package(OpenMP COMPONENTS CXX)
+endif()
+if(NOT TARGET OpenMP::OpenMP_CXX)
+  message(WARNING "Building without OpenMP: elm_native will use one thread.")
+endif()
+
+set(SOURCES
+    cpp/svd.cpp
+    cpp/activation.cpp
+    cpp/centred_block.cpp
+    cpp/cholesky.cpp
+    cpp/gram.cpp
+    cpp/layer.cpp
+    cpp/product.cpp
+    cpp/qr.cpp
+    cpp/scaling.cpp
+    cpp/team.cpp
+    cpp/tile.cpp)
+set(BINDINGS
+    cpp/bindings/inputs.cpp
+    cpp/bindings/layers.cpp
+    cpp/bindings/module.cpp
+    cpp/bindings/solvers.cpp)
+
+# Each CPU level is a module of its own: in one binary, the linker would keep a single copy of
+# each inline function, whichever level it was compiled for.
+function(add_level level)
+  pybind11_add_module(${level} MODULE NO_EXTRAS ${SOURCES} ${BINDINGS})
+  target_include_directories(${level} SYSTEM PRIVATE ${EIGEN_DIR})
+  target_compile_options(${level} PRIVATE ${ARGN})
+  target_compile_definitions(
+    ${level} PRIVATE ELM_LEVEL=${level} EIGEN_DONT_PARALLELIZE
+                     ELM_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+  if(NOT MSVC)
+    # Nothing reads floating-point traps or errno, and they keep loops from being vectorised.
+    target_compile_options(${level} PRIVATE -fno-trapping-math -fno-math-errno -Wall -Wextra
+                                            -Wshadow $<$<BOOL:${ELM_NATIVE_WERROR}>:-Werror>)
+  endif()
+  if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    target_link_options(${level} PRIVATE
+                        "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+  endif()
+  if(TARGET OpenMP::OpenMP_CXX)
+    target_link_libraries(${level} PRIVATE OpenMP::OpenMP_CXX)
+  endif()
+  install(TARGETS ${level} DESTINATION elm_native/_kernels)
+endfunction()
+
+add_level(baseline)
+
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" TARGET_IS_X86_64)
+if(TARGET_IS_X86_64 AND NOT MSVC)
+  target_compile_definitions(baseline PRIVATE ELM_X86_LEVELS)
+  add_level(avx2 -mavx2 -mfma)
+  add_level(avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl
+            -mprefer-vector-width=512)
+  # Eigen's hand-unrolled AVX-512 products compile slowly and do not speed up the SVD.
+  target_compile_definitions(avx512 PRIVATE EIGEN_USE_AVX512_GEMM_KERNELS=0
+                                            EIGEN_USE_AVX512_TRSM_KERNELS=0)
+endif()
+
+file(GLOB EIGEN_LICENCES ${EIGEN_DIR}/COPYING.*)
+install(FILES ${EIGEN_LICENCES} DESTINATION elm_native/_licenses/eigen)

@@ -1,0 +1,46 @@
+"""The larger data sets, from the folder that ELM_NATIVE_DATA names."""
+
+import csv
+import functools
+import gzip
+import os
+from pathlib import Path
+
+import numpy as np
+
+FOLDER = Path(os.environ.get("ELM_NATIVE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+class MissingDataError(FileNotFoundError):
+    pass
+
+
+def locate(name: str) -> Path:
+    path = FOLDER / name
+    if not path.exists():
+        raise MissingDataError(f"{path} is missing; set ELM_NATIVE_DATA to the data folder")
+    return path
+
+
+@functools.cache
+def table(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs and the last column of a numeric CSV set: labels, or floats for concrete."""
+    with locate(f"{name}.csv").open(newline="") as file:
+        cells = np.array(list(csv.reader(file))[1:])
+    return cells[:, :-1].astype(float), cells[:, -1].astype(float if name == "concrete" else str)
+
+
+@functools.cache
+def mnist(part: str) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of 784 uint8 pixels and their labels, for the part "train" or "t10k"."""
+
+    def read(kind: str, header_bytes: int) -> np.ndarray:
+        content = gzip.decompress(locate(f"mnist/{part}-{kind}-ubyte.gz").read_bytes())
+        return np.frombuffer(content, np.uint8, offset=header_bytes)
+
+    return read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8)
+
+
+def split(n_rows: int, n_train: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    order = np.random.default_rng(seed).permutation(n_rows)
+    return order[:n_train], order[n_train:]

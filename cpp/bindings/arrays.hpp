@@ -1,0 +1,96 @@
+// Checked views of NumPy arrays. Nothing here copies or converts: a mismatch is an error.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+
+#include "../team.hpp"
+
+namespace elm::bindings {
+
+namespace py = pybind11;
+using Array = py::array;
+using OptionalArray = std::optional<py::array>;
+
+void bind_inputs(py::module_& module);
+void bind_layers(py::module_& module);
+void bind_solvers(py::module_& module);
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+template <typename Scalar>
+bool holds(const Array& array) {
+  const py::dtype type = array.dtype();
+  return type.normalized_num() == py::dtype::num_of<Scalar>() && type.byteorder() != '>';
+}
+
+template <typename Scalar>
+void require_layout(const Array& array, int dimensions) {
+  require(holds<Scalar>(array), "an array has the wrong dtype");
+  require(array.ndim() == dimensions, "an array has the wrong number of dimensions");
+  require(array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_, "an array is not aligned");
+}
+
+template <typename Scalar>
+StridedView<Scalar> input_matrix(const Array& array) {
+  require_layout<Scalar>(array, 2);
+  constexpr Index size = sizeof(Scalar);
+  return {static_cast<const Scalar*>(array.data()), array.shape(0), array.shape(1),
+          AnyStride(array.strides(0) / size, array.strides(1) / size)};
+}
+
+template <typename Scalar>
+MatrixView<Scalar> output_matrix(Array& array, Index rows, Index columns) {
+  const StridedView<Scalar> view = input_matrix<Scalar>(array);
+  require(view.rows() == rows && view.cols() == columns, "an output has the wrong shape");
+  require(view.colStride() == 1 || columns <= 1 || rows == 0, "an output is not row-major");
+  return {static_cast<Scalar*>(array.mutable_data()), rows, columns,
+          Eigen::OuterStride<>(view.rowStride())};
+}
+
+template <typename Scalar>
+const Scalar* input_vector(const Array& array, Index size) {
+  require_layout<Scalar>(array, 1);
+  require(array.shape(0) == size, "a vector has the wrong length");
+  require(array.flags() & Array::c_style, "a vector is not contiguous");
+  return static_cast<const Scalar*>(array.data());
+}
+
+template <typename Scalar>
+const Scalar* optional_vector(const OptionalArray& array, Index size) {
+  return array ? input_vector<Scalar>(*array, size) : nullptr;
+}
+
+template <typename Scalar>
+VectorView<Scalar> output_vector(Array& array, Index size) {
+  input_vector<Scalar>(array, size);
+  return {static_cast<Scalar*>(array.mutable_data()), size};
+}
+
+// Calls function(float{}) or function(double{}), whichever the array holds.
+template <typename Function>
+auto with_precision_of(const Array& array, const Function& function) {
+  return holds<float>(array) ? function(float{}) : function(double{});
+}
+
+inline void raise_if_interrupted() {
+  const py::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+// Calls kernel(team) with the GIL released.
+template <typename Kernel>
+auto run(int threads, const Kernel& kernel) {
+  const py::gil_scoped_release release;
+  Team team(threads, raise_if_interrupted);
+  return kernel(team);
+}
+
+}  // namespace elm::bindings

@@ -1,0 +1,67 @@
+#include "../scaling.hpp"
+#include "arrays.hpp"
+
+namespace elm::bindings {
+namespace {
+
+RawRows::Reader reader_for(const py::dtype& type) {
+  require(type.byteorder() != '>', "an array is not in native byte order");
+  const char kind = type.kind();
+  const bool is_signed = kind == 'i', is_unsigned = kind == 'u' || kind == 'b';
+  switch (type.itemsize()) {
+    case 1:
+      if (is_signed) return read_elements<std::int8_t>;
+      if (is_unsigned) return read_elements<std::uint8_t>;
+      break;
+    case 2:
+      if (is_signed) return read_elements<std::int16_t>;
+      if (is_unsigned) return read_elements<std::uint16_t>;
+      break;
+    case 4:
+      if (is_signed) return read_elements<std::int32_t>;
+      if (is_unsigned) return read_elements<std::uint32_t>;
+      if (kind == 'f') return read_elements<float>;
+      break;
+    case 8:
+      if (is_signed) return read_elements<std::int64_t>;
+      if (is_unsigned) return read_elements<std::uint64_t>;
+      if (kind == 'f') return read_elements<double>;
+      break;
+  }
+  throw std::invalid_argument("an array has an unsupported dtype");
+}
+
+RawRows raw_rows(const Array& array) {
+  require(array.ndim() == 2, "rows must be 2-D");
+  return {static_cast<const char*>(array.data()),
+          array.shape(0),
+          array.shape(1),
+          array.strides(0),
+          array.strides(1),
+          reader_for(array.dtype())};
+}
+
+}  // namespace
+
+void bind_inputs(py::module_& module) {
+  module.def("summarise_columns",
+             [](const Array& array, const OptionalArray& weights, Array summary, int threads) {
+               const RawRows rows = raw_rows(array);
+               const double* row_weights = optional_vector<double>(weights, rows.rows);
+               const auto out = output_matrix<double>(summary, kSummaryRows, rows.columns);
+               run(threads, [&](Team& team) { summarise_columns(rows, row_weights, out, team); });
+             });
+
+  module.def("scale_rows", [](const Array& array, const Array& shift, const Array& factor,
+                              Array result, int threads) {
+    const RawRows rows = raw_rows(array);
+    const double* shifts = input_vector<double>(shift, rows.columns);
+    const double* factors = input_vector<double>(factor, rows.columns);
+    return with_precision_of(result, [&](auto scalar) {
+      const auto out = output_matrix<decltype(scalar)>(result, rows.rows, rows.columns);
+      return run(threads, [&](Team& team) { return scale_rows(rows, shifts, factors, out, team); });
+    });
+  });
+}
+
+}  // namespace elm::bindings

@@ -1,0 +1,150 @@
+#include "gram.hpp"
+
+#include <vector>
+
+#include "product.hpp"
+
+namespace elm {
+namespace {
+
+constexpr Index kPackRows = 16;
+constexpr Index kLargestTile = 192;
+constexpr Index kTasksPerThread = 8;
+// A layer this narrow has too few tiles for many threads, so its rows are split as well.
+constexpr Index kNarrowWidth = 512;
+constexpr Index kNarrowSplitRows = 1024;
+
+double power_of_two_near(double value) {
+  return value > 0 && std::isfinite(value) ? std::ldexp(1.0, std::ilogb(value)) : 1.0;
+}
+
+// Powers of two taken out of the weights and targets, so that float32 squares stay in range.
+struct Units {
+  template <typename Input>
+  explicit Units(const CentredBlock<Input>& block) : column(Vector<double>::Ones(block.width())) {
+    if (block.weights) {
+      row = power_of_two_near(
+          std::sqrt(*std::max_element(block.weights, block.weights + block.rows())));
+    }
+    for (Index target = 0; target < block.targets.cols(); ++target) {
+      column[block.hidden.cols() + target] =
+          power_of_two_near(block.targets.col(target).cwiseAbs().maxCoeff());
+    }
+  }
+  double row = 1;
+  Vector<double> column;
+};
+
+template <typename Scalar, typename Input>
+Panels<Scalar> pack_block(const CentredBlock<Input>& block, const Units& units, Scalar* storage,
+                          Team& team) {
+  constexpr Index width = kPanelWidth<Scalar>;
+  const Index rows = block.rows();
+  const double* target_unit = units.column.data() + block.hidden.cols();
+  team.run(ceil_div(rows, kPackRows), 16.0 * double(rows * block.width()), [&](Index task) {
+    const Span chunk(task, kPackRows, rows);
+    double factors[kPackRows];
+    for (Index row = 0; row < chunk.size; ++row) {
+      factors[row] = block.root_weight(chunk.start + row) / units.row;
+    }
+    for (Index column = 0; column < block.width(); column += width) {
+      for (Index row = chunk.start; row < chunk.stop(); ++row) {
+        block.load(row, column, width, factors[row - chunk.start], target_unit,
+                   storage + column * rows + row * width);
+      }
+    }
+  });
+  return {storage, rows, block.width()};
+}
+
+// The product of two ranges of columns over some rows. Panels below the diagonal are skipped.
+template <typename Scalar>
+RowMatrix<Scalar> tile_product(Panels<Scalar> panels, Span rows, Span left, Span right) {
+  constexpr Index width = kPanelWidth<Scalar>;
+  RowMatrix<Scalar> tile(left.size, round_up(right.size, kLanes<Scalar>));
+  for (Index k = rows.start; k < rows.stop(); k += kDepthStep) {
+    const Index depth = std::min(kDepthStep, rows.stop() - k);
+    for (Index j = 0; j < tile.cols(); j += width) {
+      for (Index i = 0; i < left.size && left.start + i <= right.start + j; i += width) {
+        multiply_tiles<Scalar>({panels.at(k, left.start + i).data, 1, width},
+                               panels.at(k, right.start + j), depth,
+                               k == rows.start ? Update::kAssign : Update::kAdd,
+                               writable(tile.block(i, j, std::min(width, left.size - i),
+                                                   std::min(width, tile.cols() - j))));
+      }
+    }
+  }
+  return tile;
+}
+
+template <typename Scalar>
+void add_tile(const RowMatrix<Scalar>& tile, Span left, Span right, const Units& units,
+              const double* extra_row, MatrixView<double> gram) {
+  for (Index i = left.start; i < left.stop(); ++i) {
+    const Scalar* sums = &tile(i - left.start, 0);
+    const double unit = units.row * units.row * units.column[i];
+    double* __restrict out = &gram(i, 0);
+    const Index first = std::max(i, right.start);
+    for (Index j = first; j < right.stop(); ++j) {
+      out[j] += sums[j - right.start] * (unit * units.column[j]);
+    }
+    for (Index j = first; extra_row && j < right.stop(); ++j) out[j] += extra_row[i] * extra_row[j];
+  }
+}
+
+Index tile_size(Index width, Index panel_width, Index wanted_tiles) {
+  Index size = round_up(kLargestTile, panel_width);
+  const auto tiles = [&] { return ceil_div(width, size) * (ceil_div(width, size) + 1) / 2; };
+  while (size > panel_width && tiles() < wanted_tiles) size -= panel_width;
+  return size;
+}
+
+}  // namespace
+
+template <typename Scalar, typename Input>
+void accumulate_gram(const CentredBlock<Input>& block, const double* extra_row,
+                     MatrixView<double> gram, Team& team) {
+  const Index width = block.width(), rows = block.rows();
+  const Units units(block);
+  Vector<Scalar> storage(Panels<Scalar>::storage(rows, width));
+  const Panels<Scalar> panels = pack_block(block, units, storage.data(), team);
+
+  const Index split_rows = width <= kNarrowWidth ? kNarrowSplitRows : rows;
+  const Index splits = ceil_div(rows, split_rows);
+  const Index size =
+      tile_size(width, kPanelWidth<Scalar>, ceil_div(kTasksPerThread * team.size(), splits));
+  std::vector<std::pair<Span, Span>> tiles;
+  // Diagonal tiles are half the work: last, they even out the finish.
+  for (Index offset = ceil_div(width, size) - 1; offset >= 0; --offset) {
+    for (Index i = 0; (i + offset) * size < width; ++i) {
+      tiles.emplace_back(Span(i, size, width), Span(i + offset, size, width));
+    }
+  }
+
+  const Index count = Index(tiles.size());
+  const double work = 0.5 * double(rows) * double(width) * double(width);
+  std::vector<RowMatrix<Scalar>> products(splits == 1 ? 0 : count * splits);
+  team.run(count * splits, work, [&](Index task) {
+    const auto [left, right] = tiles[task % count];
+    auto product = tile_product(panels, Span(task / count, split_rows, rows), left, right);
+    if (splits == 1) return add_tile(product, left, right, units, extra_row, gram);
+    products[task] = std::move(product);
+  });
+  if (splits == 1) return;
+  team.run(count, 8.0 * double(splits * width * width), [&](Index tile) {
+    const auto [left, right] = tiles[tile];
+    for (Index split = 0; split < splits; ++split) {
+      add_tile(products[split * count + tile], left, right, units, split ? nullptr : extra_row,
+               gram);
+    }
+  });
+}
+
+template void accumulate_gram<float>(const CentredBlock<float>&, const double*, MatrixView<double>,
+                                     Team&);
+template void accumulate_gram<double>(const CentredBlock<float>&, const double*, MatrixView<double>,
+                                      Team&);
+template void accumulate_gram<double>(const CentredBlock<double>&, const double*,
+                                      MatrixView<double>, Team&);
+
+}  // namespace elm

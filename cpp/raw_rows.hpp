@@ -1,0 +1,38 @@
+// The user's array as it lies in memory: any number type, strides and alignment.
+#pragma once
+
+#include <cstring>
+
+#include "views.hpp"
+
+namespace elm {
+
+struct RawRows {
+  using Reader = void (*)(const char* from, Index stride, Index count, double* to);
+
+  void read(Index row, double* out) const {
+    reader(data + row * row_bytes, column_bytes, columns, out);
+  }
+  // Reading an entry costs about as much as this many multiply-adds in a product.
+  double work() const { return 16.0 * double(rows) * double(columns); }
+
+  const char* data;
+  Index rows, columns;
+  Index row_bytes, column_bytes;
+  Reader reader;
+};
+
+template <typename Element>
+void read_elements(const char* from, Index stride, Index count, double* to) {
+  const auto read = [=](Index step) {
+    for (Index index = 0; index < count; ++index) {
+      Element element;
+      std::memcpy(&element, from + index * step, sizeof element);
+      to[index] = static_cast<double>(element);
+    }
+  };
+  // A constant step lets the compiler vectorise the usual case.
+  stride == Index(sizeof(Element)) ? read(sizeof(Element)) : read(stride);
+}
+
+}  // namespace elm

@@ -1,0 +1,21 @@
+"""Extreme Learning Machines and wide networks: a fixed hidden layer, a least-squares readout."""
+
+from . import layers, reference
+from ._config import __version__, show_config
+from ._fit import fit
+from ._linalg import pinv
+from ._model import Model, predict
+from ._storage import load, save
+
+__all__ = [
+    "Model",
+    "__version__",
+    "fit",
+    "layers",
+    "load",
+    "pinv",
+    "predict",
+    "reference",
+    "save",
+    "show_config",
+]

@@ -1,0 +1,40 @@
+"""Array types and allocation."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Selection: TypeAlias = slice | Array
+
+_CACHE_LINE = 64
+_BLOCK_ENTRIES = 2**21
+_MOST_BLOCK_ROWS = 2**15
+
+
+def frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def empty_block(rows: int, columns: int, dtype: DTypeLike) -> Array:
+    """A scratch matrix whose rows start on cache lines and do not compete for one cache set."""
+    if rows < 64 or columns < 64:
+        return np.empty((rows, columns), dtype)
+    itemsize = np.dtype(dtype).itemsize
+    row_bytes = (-(-columns * itemsize // _CACHE_LINE) | 1) * _CACHE_LINE
+    memory = np.empty(rows * row_bytes + _CACHE_LINE, np.uint8)
+    offset = -memory.ctypes.data % _CACHE_LINE
+    return np.ndarray((rows, columns), dtype, memory, offset, (row_bytes, itemsize))
+
+
+def block_rows(width: int) -> int:
+    """Rows in a block. Never a function of the thread count: sums depend on it."""
+    return min(max(_BLOCK_ENTRIES // max(width, 1), 8), _MOST_BLOCK_ROWS)
+
+
+def spans(total: int, step: int) -> Iterator[slice]:
+    for start in range(0, total, step):
+        yield slice(start, min(start + step, total))

@@ -1,0 +1,63 @@
+# The interface of every CPU level's module. The headers in cpp/ state each kernel's contract.
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Array: TypeAlias = NDArray[Any]
+
+compiler: str
+eigen_version: str
+instruction_sets: str
+has_openmp: bool
+
+def openmp_thread_limit() -> int: ...
+def supported_levels() -> list[str]: ...
+def summarise_columns(
+    rows: _Array, weights: _Array | None, summary: _Array, threads: int, /
+) -> None: ...
+def scale_rows(
+    rows: _Array, shift: _Array, factor: _Array, out: _Array, threads: int, /
+) -> bool: ...
+def pack_panels(matrix: _Array, threads: int, /) -> _Array: ...
+def dense_layer(
+    inputs: _Array, panels: _Array, bias: _Array, activation: str, out: _Array, threads: int, /
+) -> None: ...
+def orthogonalise_rows(vectors: _Array, threads: int, /) -> None: ...
+def column_means(matrix: _Array, weights: _Array | None, out: _Array, threads: int, /) -> None: ...
+def write_centred(
+    hidden: _Array,
+    targets: _Array,
+    centre: _Array,
+    weights: _Array | None,
+    out: _Array,
+    threads: int,
+    /,
+) -> None: ...
+def accumulate_gram(
+    hidden: _Array,
+    targets: _Array,
+    centre: _Array,
+    weights: _Array | None,
+    extra_row: _Array,
+    in_float64: bool,
+    gram: _Array,
+    threads: int,
+    /,
+) -> None: ...
+def accumulate_qr(
+    hidden: _Array,
+    targets: _Array,
+    centre: _Array,
+    weights: _Array | None,
+    extra_row: _Array,
+    factor: _Array,
+    threads: int,
+    /,
+) -> None: ...
+def cholesky(matrix: _Array, shift: float, factor: _Array, threads: int, /) -> bool: ...
+def solve_forward(factor: _Array, rhs: _Array, threads: int, /) -> None: ...
+def solve_backward(factor: _Array, rhs: _Array, threads: int, /) -> None: ...
+def factor_wide(wide: _Array, factor: _Array, threads: int, /) -> None: ...
+def apply_wide_q(reflectors: _Array, small: _Array, out: _Array, threads: int, /) -> None: ...
+def thin_svd(matrix: _Array, left: _Array, values: _Array, right: _Array, /) -> bool: ...
+def multiply(left: _Array, right: _Array, out: _Array, threads: int, /) -> None: ...

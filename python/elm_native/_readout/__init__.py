@@ -1,0 +1,1 @@
+"""Solving for the readout. docs/methods.md gives the mathematics."""

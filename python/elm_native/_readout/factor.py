@@ -1,0 +1,66 @@
+"""A Cholesky factor that knows how far it can be trusted."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Array, empty_block, frozen
+from .._kernels import native
+from .._linalg import EPSILON
+
+# The largest estimated relative error of the coefficients that still counts as accurate.
+_TOLERANCE = {"float32": 1e-2, "float64": 1e-7}
+_FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
+_PROBES = 4
+# Rounding errors of float32 sums are independent from one run of this many terms to the next.
+_RUN_LENGTH = 256
+
+
+@functools.lru_cache(maxsize=4)
+def _probes(size: int) -> Array:
+    return frozen(np.random.default_rng(0).standard_normal((size, _PROBES)))
+
+
+@dataclass(frozen=True)
+class Gram:
+    """The upper triangle of a sum of `n_terms` outer products."""
+
+    matrix: Array
+    precision: str
+    n_terms: int
+    rounded_diagonal: Array  # The part of the diagonal that was summed in `precision`.
+
+    def rounding(self, alpha: float) -> Array:
+        """A vector v such that entry (i, j) has a rounding error of about v[i] * v[j]."""
+        variance = EPSILON * (self.matrix.diagonal() + alpha)
+        if self.precision == "float32":
+            runs = max(self.n_terms / _RUN_LENGTH, 1)
+            variance = variance + _FLOAT32_EPSILON / math.sqrt(runs) * self.rounded_diagonal
+        return np.sqrt(variance)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Solved:
+    factor: Array
+    solution: Array
+    accurate: bool
+
+
+def solve_shifted(gram: Gram, alpha: float, rhs: Array, threads: int) -> Solved | None:
+    """Solves `(gram + alpha I) x = rhs`.
+
+    Beside `rhs` it solves for random vectors the size of the rounding errors in `gram`. What
+    comes out estimates the relative error of x.
+    """
+    size = len(rhs)
+    factor = empty_block(size, size, np.float64)
+    if not native.cholesky(gram.matrix, alpha, factor, threads):
+        return None
+    rounding = gram.rounding(alpha)[:, None]
+    both = np.ascontiguousarray(np.concatenate([rhs, rounding * _probes(size)], axis=1))
+    native.solve_forward(factor, both, threads)
+    native.solve_backward(factor, both, threads)
+    error = math.sqrt(np.square(rounding * both[:, -_PROBES:]).sum() / _PROBES)
+    return Solved(factor, both[:, :-_PROBES].copy(), error <= _TOLERANCE[gram.precision])

@@ -1,0 +1,88 @@
+"""Turns saveable objects into plain data and back. Files and pickles share this form.
+
+The kinds and field names of saveable classes are the file format: see docs/file-format.md.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ._arrays import Array, frozen
+
+FORMAT_VERSION = 1
+
+_CLASSES: dict[str, type["Saveable"]] = {}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Saveable:
+    """An immutable dataclass that is saved field by field, under its `kind`."""
+
+    _kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            cls._kind = kind
+            _CLASSES[kind] = cls
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                frozen(value)
+        if not self._is_consistent():
+            raise ValueError(f"the parts of a {self._kind!r} entry do not fit together")
+
+    def _is_consistent(self) -> bool:
+        return True
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        arrays: list[Array] = []
+        return restore, (FORMAT_VERSION, flatten(self, arrays), arrays)
+
+
+def is_floats(value: object, *shape: int) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == np.float64 and value.shape == shape
+
+
+def flatten(value: Any, arrays: list[Array]) -> Any:
+    """JSON data for a value. Its arrays are appended to `arrays` and named by position."""
+    if isinstance(value, Saveable):
+        fields = {
+            field.name.lstrip("_"): flatten(getattr(value, field.name), arrays)
+            for field in dataclasses.fields(value)
+        }
+        return {"kind": value._kind, **fields}
+    if isinstance(value, np.ndarray):
+        arrays.append(value)
+        return {"array": len(arrays) - 1}
+    if isinstance(value, tuple):
+        return [flatten(item, arrays) for item in value]
+    return value
+
+
+def _rebuild(data: Any, arrays: list[Array]) -> Any:
+    if isinstance(data, list):
+        return tuple(_rebuild(item, arrays) for item in data)
+    if not isinstance(data, dict):
+        return data
+    if "kind" not in data:
+        return arrays[data["array"]]
+    cls = _CLASSES[data["kind"]]
+    fields = dataclasses.fields(cls)
+    return cls(**{field.name: _rebuild(data[field.name.lstrip("_")], arrays) for field in fields})
+
+
+def check_version(version: int, source: str) -> None:
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{source} has format version {version}, which is newer than this elm_native can read "
+            f"(up to {FORMAT_VERSION}). Upgrade elm_native."
+        )
+
+
+def restore(version: int, data: Any, arrays: list[Array]) -> Any:
+    """The inverse of `flatten`. Pickles refer to this function by name, so it never moves."""
+    check_version(version, "This pickle")
+    return _rebuild(data, arrays)

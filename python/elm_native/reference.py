@@ -1,0 +1,170 @@
+"""The library's mathematics in plain NumPy, to read and to check the kernels against.
+
+It imports nothing else of the package, holds H whole and validates nothing.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+__all__ = [
+    "Fitted",
+    "cholesky",
+    "column_summary",
+    "dense",
+    "fit",
+    "gram",
+    "orthogonalise",
+    "pinv",
+    "predict",
+    "r_factor",
+    "readout",
+    "scale",
+]
+
+_Array: TypeAlias = NDArray[Any]
+
+_ACTIVATIONS: dict[str, Callable[[_Array], Any]] = {
+    "identity": lambda z: z,
+    "sigmoid": lambda z: 1 / (1 + np.exp(-z)),
+    "tanh": np.tanh,
+    "relu": lambda z: np.maximum(z, 0),
+    "sin": np.sin,
+    "hardlim": lambda z: (z >= 0).astype(z.dtype),
+    "gaussian": lambda z: np.exp(-z * z),
+    "softplus": lambda z: np.logaddexp(0, z),
+}
+
+
+@dataclass(frozen=True)
+class Fitted:
+    W: _Array
+    b: _Array
+    activation: str
+    coef: _Array
+    intercept: _Array
+
+
+def pinv(A: ArrayLike, *, rtol: float | None = None) -> _Array:
+    """The Moore-Penrose inverse, with the cut-off of `numpy.linalg.lstsq` by default."""
+    matrix = np.asarray(A, np.float64)
+    return np.linalg.pinv(matrix, max(matrix.shape) * np.finfo(float).eps if rtol is None else rtol)
+
+
+def column_summary(X: ArrayLike, *, sample_weight: ArrayLike | None = None) -> _Array:
+    """Four rows: each column's mean, standard deviation, minimum and maximum, ignoring NaN."""
+    values = np.asarray(X, np.float64)
+    weights = np.ones(len(values)) if sample_weight is None else np.asarray(sample_weight)
+    values = values[weights > 0]
+    present = weights[weights > 0, None] * ~np.isnan(values)
+    mean = np.nansum(present * values, axis=0) / present.sum(axis=0)
+    variance = np.nansum(present * (values - mean) ** 2, axis=0) / present.sum(axis=0)
+    return np.array([mean, np.sqrt(variance), np.nanmin(values, 0), np.nanmax(values, 0)])
+
+
+def scale(X: ArrayLike, shift: ArrayLike, factor: ArrayLike) -> _Array:
+    """`(X - shift) * factor`."""
+    return np.asarray((np.asarray(X, np.float64) - np.asarray(shift)) * np.asarray(factor))
+
+
+def dense(X: ArrayLike, W: ArrayLike, b: ArrayLike, *, activation: str) -> _Array:
+    """`activation(X @ W + b)`: in float32 if X and W both are, else in float64."""
+    inputs, weights = np.asarray(X), np.asarray(W)
+    dtype = np.float32 if inputs.dtype == weights.dtype == np.float32 else np.float64
+    z = inputs.astype(dtype, copy=False) @ weights.astype(dtype, copy=False)
+    z += b
+    with np.errstate(over="ignore"):
+        return np.asarray(_ACTIVATIONS[activation](z))
+
+
+def orthogonalise(W: ArrayLike) -> _Array:
+    """Gram-Schmidt on each run of `len(W)` columns. Columns keep their lengths."""
+    weights = np.asarray(W, np.float64)
+    runs = []
+    for start in range(0, weights.shape[1], len(weights)):
+        run = weights[:, start : start + len(weights)]
+        Q, R = np.linalg.qr(run)
+        runs.append(Q * np.sign(R.diagonal()) * np.linalg.norm(run, axis=0))
+    return np.hstack(runs)
+
+
+def _centred(A: _Array, weights: ArrayLike | None, centre: bool) -> tuple[_Array, _Array]:
+    """`sqrt(weights) * (A - mean)` in the precision of A, and the mean."""
+    mean = np.zeros(A.shape[1:])
+    if centre:
+        w = None if weights is None else np.asarray(weights, np.float64)
+        mean = A.mean(axis=0, dtype=np.float64) if w is None else w @ A / w.sum()
+        A = A - mean.astype(A.dtype)
+    if weights is not None:
+        A = (A.T * np.sqrt(np.asarray(weights, A.dtype))).T
+    return A, mean
+
+
+def gram(A: ArrayLike, *, sample_weight: ArrayLike | None = None) -> _Array:
+    """The weighted scatter of the rows of A about their mean."""
+    centred, _ = _centred(np.asarray(A, np.float64), sample_weight, True)
+    return centred.T @ centred
+
+
+def r_factor(A: ArrayLike, *, sample_weight: ArrayLike | None = None) -> _Array:
+    """The triangular R with `R.T @ R == gram(A)` and no negative diagonal entry, by QR."""
+    centred, _ = _centred(np.asarray(A, np.float64), sample_weight, True)
+    R = np.linalg.qr(centred, mode="r")
+    return np.asarray(np.copysign(1, R.diagonal())[:, None] * R)
+
+
+def cholesky(A: ArrayLike, *, alpha: float = 0.0) -> _Array:
+    """The upper triangular R with `R.T @ R == A + alpha I`."""
+    matrix = np.asarray(A, np.float64)
+    return np.linalg.cholesky(matrix + alpha * np.eye(len(matrix))).T
+
+
+def readout(
+    H: ArrayLike,
+    T: ArrayLike,
+    *,
+    alpha: float = 0.0,
+    fit_intercept: bool = False,
+    sample_weight: ArrayLike | None = None,
+) -> tuple[_Array, _Array]:
+    """The B and c that minimise `sum_i w_i ||t_i - h_i B - c||^2 + alpha ||B||^2`."""
+    hidden = np.asarray(H)
+    if alpha == 0 or hidden.dtype != np.float32:
+        hidden = hidden.astype(np.float64, copy=False)
+    hidden, hidden_mean = _centred(hidden, sample_weight, fit_intercept)
+    targets, target_mean = _centred(np.asarray(T, np.float64), sample_weight, fit_intercept)
+    n_rows, width = hidden.shape
+    if alpha == 0:
+        coef = np.linalg.lstsq(hidden, targets, rcond=None)[0]
+    elif width <= n_rows:
+        cross = hidden.T @ targets.astype(hidden.dtype)
+        coef = np.linalg.solve(hidden.T @ hidden + alpha * np.eye(width), cross)
+    else:
+        coef = hidden.T @ np.linalg.solve(hidden @ hidden.T + alpha * np.eye(n_rows), targets)
+    return coef, target_mean - hidden_mean @ coef
+
+
+def fit(
+    X: ArrayLike,
+    T: ArrayLike,
+    W: ArrayLike,
+    b: ArrayLike,
+    *,
+    activation: str,
+    alpha: float = 0.0,
+    fit_intercept: bool = False,
+) -> Fitted:
+    """The readout for the targets T on the layer `activation(X @ W + b)`."""
+    weights = np.asarray(W, np.float64 if alpha == 0 else None)
+    H = dense(X, weights, b, activation=activation)
+    coef, intercept = readout(H, T, alpha=alpha, fit_intercept=fit_intercept)
+    return Fitted(weights, np.asarray(b), activation, coef, intercept)
+
+
+def predict(fitted: Fitted, X: ArrayLike) -> _Array:
+    """`H @ coef + intercept`, shaped as T was."""
+    H = dense(X, fitted.W, fitted.b, activation=fitted.activation)
+    return np.asarray(H @ fitted.coef + fitted.intercept)
