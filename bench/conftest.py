@@ -2,8 +2,9 @@
 
 import time
 
-import datasets
 import pytest
+
+import datasets
 
 LINES = pytest.StashKey[list]()
 

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import datasets
 import numpy as np
 
+import datasets
 import elm_native as elm
 from elm_native.layers import Dense
 

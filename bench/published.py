@@ -8,13 +8,13 @@ import time
 import warnings
 from dataclasses import dataclass
 
-import datasets
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
+import datasets
 import elm_native as elm
 from elm_native.layers import Dense
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import peers
 import pytest
 from threadpoolctl import threadpool_limits
 
 import elm_native as elm
+import peers
 from elm_native._demo import load_satellite
 from elm_native.layers import Dense
 

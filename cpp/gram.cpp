@@ -1,5 +1,6 @@
 #include "gram.hpp"
 
+#include <cstring>
 #include <vector>
 
 #include "product.hpp"
@@ -7,7 +8,7 @@
 namespace elm {
 namespace {
 
-constexpr Index kPackRows = 16;
+constexpr Index kPackRows = 64;
 constexpr Index kLargestTile = 192;
 constexpr Index kTasksPerThread = 8;
 // A layer this narrow has too few tiles for many threads, so its rows are split as well.
@@ -43,34 +44,36 @@ Panels<Scalar> pack_block(const CentredBlock<Input>& block, const Units& units, 
   const double* target_unit = units.column.data() + block.hidden.cols();
   team.run(ceil_div(rows, kPackRows), 16.0 * double(rows * block.width()), [&](Index task) {
     const Span chunk(task, kPackRows, rows);
-    double factors[kPackRows];
-    for (Index row = 0; row < chunk.size; ++row) {
-      factors[row] = block.root_weight(chunk.start + row) / units.row;
-    }
-    for (Index column = 0; column < block.width(); column += width) {
-      for (Index row = chunk.start; row < chunk.stop(); ++row) {
-        block.load(row, column, width, factors[row - chunk.start], target_unit,
-                   storage + column * rows + row * width);
+    Vector<Scalar> values(round_up(block.width(), width));
+    for (Index row = chunk.start; row < chunk.stop(); ++row) {
+      block.load(row, 0, values.size(), block.root_weight(row) / units.row, target_unit,
+                 values.data());
+      for (Index column = 0; column < block.width(); column += width) {
+        std::memcpy(storage + column * rows + row * width, &values[column], width * sizeof(Scalar));
       }
     }
   });
   return {storage, rows, block.width()};
 }
 
-// The product of two ranges of columns over some rows. Panels below the diagonal are skipped.
+// The product of two ranges of columns over some rows. Packets below the diagonal are skipped.
 template <typename Scalar>
 RowMatrix<Scalar> tile_product(Panels<Scalar> panels, Span rows, Span left, Span right) {
-  constexpr Index width = kPanelWidth<Scalar>;
-  RowMatrix<Scalar> tile(left.size, round_up(right.size, kLanes<Scalar>));
+  constexpr Index width = kPanelWidth<Scalar>, lanes = kLanes<Scalar>;
+  RowMatrix<Scalar> tile(left.size, round_up(right.size, lanes));
   for (Index k = rows.start; k < rows.stop(); k += kDepthStep) {
     const Index depth = std::min(kDepthStep, rows.stop() - k);
+    const Update update = k == rows.start ? Update::kAssign : Update::kAdd;
     for (Index j = 0; j < tile.cols(); j += width) {
-      for (Index i = 0; i < left.size && left.start + i <= right.start + j; i += width) {
-        multiply_tiles<Scalar>({panels.at(k, left.start + i).data, 1, width},
-                               panels.at(k, right.start + j), depth,
-                               k == rows.start ? Update::kAssign : Update::kAdd,
-                               writable(tile.block(i, j, std::min(width, left.size - i),
-                                                   std::min(width, tile.cols() - j))));
+      const Index columns = std::min(width, tile.cols() - j);
+      const Scalar* panel = panels.at(k, right.start + j).data;
+      for (Index i = 0; i < left.size; i += kTileRows) {
+        const Index skip = std::max<Index>(left.start + i - right.start - j, 0) / lanes * lanes;
+        if (skip >= columns) break;
+        const Scalar* strip = panels.at(k, left.start + i / width * width).data + i % width;
+        const Index height = std::min(kTileRows, left.size - i);
+        multiply_tiles<Scalar>({strip, 1, width}, {panel + skip, width}, depth, update,
+                               writable(tile.block(i, j + skip, height, columns - skip)));
       }
     }
   }

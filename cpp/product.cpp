@@ -3,7 +3,7 @@
 namespace elm {
 namespace {
 
-constexpr Index kTaskRows = 96;
+constexpr Index kTaskRows = 48;
 constexpr Index kTaskColumns = 768;
 constexpr Index kTasksPerThread = 8;
 

@@ -1,6 +1,7 @@
 #include "scaling.hpp"
 
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <vector>
 
@@ -67,16 +68,26 @@ void merge_summary(const RowMatrix<double>& part, MatrixView<double> summary) {
   }
 }
 
+// An exponent of all ones, and no other, carries into the sign bit when one is added to it.
+template <typename Scalar>
+bool all_finite(const Scalar* values, Index count) {
+  using Bits = std::conditional_t<sizeof(Scalar) == 4, std::uint32_t, std::uint64_t>;
+  constexpr Bits one = Bits(1) << (std::numeric_limits<Scalar>::digits - 1);
+  constexpr Bits sign = Bits(1) << (8 * sizeof(Bits) - 1);
+  Bits carries = 0;
+  for (Index index = 0; index < count; ++index) {
+    carries |= (Eigen::numext::bit_cast<Bits>(values[index]) & (sign - one)) + one;
+  }
+  return !(carries & sign);
+}
+
 template <typename Scalar>
 bool scale_row(const double* __restrict values, const double* __restrict shift,
                const double* __restrict factor, Index count, Scalar* __restrict out) {
-  Index unusable = 0;
   for (Index column = 0; column < count; ++column) {
-    const double scaled = (values[column] - shift[column]) * factor[column];
-    unusable += !(std::abs(scaled) <= double(std::numeric_limits<Scalar>::max()));
-    out[column] = Scalar(scaled);
+    out[column] = Scalar((values[column] - shift[column]) * factor[column]);
   }
-  return unusable == 0;
+  return all_finite(out, count);
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ template <typename Scalar>
 constexpr Index kPanelWidth = kTilePackets * kLanes<Scalar>;
 
 // Terms summed in registers before a tile is written out.
-constexpr Index kDepthStep = 256;
+constexpr Index kDepthStep = 512;
 
 enum class Update { kAssign, kAdd, kSubtract };
 

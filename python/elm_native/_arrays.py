@@ -9,6 +9,8 @@ from numpy.typing import DTypeLike, NDArray
 Array: TypeAlias = NDArray[Any]
 Selection: TypeAlias = slice | Array
 
+EVERY_ROW = slice(None)
+
 _CACHE_LINE = 64
 _BLOCK_ENTRIES = 2**21
 _MOST_BLOCK_ROWS = 2**15

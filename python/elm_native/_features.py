@@ -37,6 +37,10 @@ class Features(Saveable, kind="features"):
         return self.neurons.n_outputs
 
     @cached_property
+    def precision(self) -> np.dtype:
+        return np.dtype(self.dtype)
+
+    @cached_property
     def block_rows(self) -> int:
         return block_rows(max(self.n_inputs, self.width))
 

@@ -24,6 +24,17 @@ from .layers import Dense, Layer
 from .layers._source import Source
 
 
+def _read_dtype(dtype: DTypeLike | None) -> str | None:
+    if dtype is None:
+        return None
+    try:
+        name = np.dtype(dtype).name
+    except TypeError:
+        name = str(dtype)
+    check_choice("dtype", name, ("float32", "float64", None))
+    return name
+
+
 def fit(
     X: Any,
     y: ArrayLike,
@@ -48,7 +59,9 @@ def fit(
     rows = hidden.read(X) if isinstance(hidden, Features) else array_rows(X)
     n_rows = rows.shape[0]
     data = TrainingSet(rows, read_targets(y, task, n_rows), read_weights(sample_weight, n_rows))
-    precision = "float64" if alpha == 0 else None if dtype is None else np.dtype(dtype).name
+    precision = _read_dtype(dtype)
+    if alpha == 0:
+        precision = "float64"
     if isinstance(hidden, Features):
         features = replace(hidden, dtype=precision or hidden.dtype)
     else:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array
+from ._arrays import EVERY_ROW, Array
 from ._data import read_weights
 from ._features import Features
 from ._limits import thread_count
@@ -78,8 +78,8 @@ class Model(Saveable, kind="model"):
         n_rows = rows.shape[0]
         scores = np.empty((n_rows, self._coding.n_outputs))
         if n_rows * features.width <= _SERIAL_ENTRIES and n_threads is None:
-            hidden = np.empty((n_rows, features.width), features.dtype)
-            features.fill(rows, slice(None), hidden, 1)
+            hidden = np.empty((n_rows, features.width), features.precision)
+            features.fill(rows, EVERY_ROW, hidden, 1)
             self._readout.apply(hidden, scores, 1)
             return scores
         threads = thread_count(n_threads)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, Selection
+from ._arrays import EVERY_ROW, Array, Selection
 from ._checks import as_numbers
 
 _KERNEL_TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
@@ -17,7 +17,7 @@ class Rows:
 
     def block(self, selection: Selection) -> Array:
         """Some rows, in a type that the kernels read."""
-        block = self._array[selection]
+        block = self._array if selection is EVERY_ROW else self._array[selection]
         return block if block.dtype in _KERNEL_TYPES else block.astype(np.float64)
 
     def suits_float32(self) -> bool:
@@ -41,6 +41,8 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 
 def array_rows(X: Any) -> Rows:
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _KERNEL_TYPES:
+        return Rows(X)  # A one-row prediction notices the cost of the checks below.
     array = as_numbers("X", X)
     check_shape(array.shape)
     return Rows(array)

@@ -33,7 +33,7 @@ class Coding(Saveable, kind="coding"):
             return scores[:, 0] if self.flat else scores
         if self.task == "multilabel":
             return (scores > 0.5).astype(np.int64)
-        return self.classes[scores.argmax(1)]  # type: ignore[no-any-return]
+        return self.classes[scores.argmax(1)]
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from .._kernels import native
 from .._linalg import EPSILON
 
 # The largest estimated relative error of the coefficients that still counts as accurate.
-_TOLERANCE = {"float32": 1e-2, "float64": 1e-7}
+_TOLERANCE = {"float32": 2e-3, "float64": 1e-7}
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _PROBES = 4
 # Rounding errors of float32 sums are independent from one run of this many terms to the next.
-_RUN_LENGTH = 256
+_RUN_LENGTH = 512
 
 
 @functools.lru_cache(maxsize=4)

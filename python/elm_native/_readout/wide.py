@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._arrays import Array, block_rows, spans
+from .._arrays import EVERY_ROW, Array, block_rows, spans
 from .._kernels import native
 from .._linalg import EPSILON, column_means, multiply, truncated_svd
 from .._statistics import check_hidden
@@ -20,7 +20,7 @@ class _WideSystem(System):
         self.problem = problem
         data, width = problem.data, problem.features.width
         self.centre = np.zeros(width + data.targets.coding.n_outputs)
-        self.targets = self._centred(data.targets.block(slice(None)), slice(width, None))
+        self.targets = self._centred(data.targets.block(EVERY_ROW), slice(width, None))
 
     def _centred(self, columns: Array, span: slice) -> Array:
         weights, threads = self.problem.data.weights, self.problem.threads

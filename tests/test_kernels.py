@@ -1,0 +1,217 @@
+"""Every kernel against the reference, at each CPU level, over sizes that straddle its tiles."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from elm_native import reference
+from elm_native._neurons import ACTIVATIONS
+
+TOLERANCE = {"float32": 2e-5, "float64": 1e-12}
+SIZES = [1, 2, 7, 8, 9, 23, 24, 25, 47, 49, 97, 193, 250]
+BLOCKS = [(1, 1), (2, 5), (7, 47), (65, 48), (257, 49), (513, 195), (4500, 23), (1030, 530)]
+precisions = pytest.mark.parametrize("dtype", TOLERANCE)
+
+
+def assert_close(actual, expected, tolerance):
+    assert_allclose(actual, expected, rtol=0, atol=tolerance * max(np.abs(expected).max(), 1e-300))
+
+
+def dense(native, X, W, b, activation, threads=3):
+    guarded = np.full((len(X), len(b) + 1), 7, W.dtype)
+    native.dense_layer(X, native.pack_panels(W, threads), b, activation, guarded[:, :-1], threads)
+    assert (guarded[:, -1] == 7).all()
+    return guarded[:, :-1]
+
+
+@precisions
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_dense_layer(native, rng, dtype, activation):
+    for rows, inputs, width in [(1, 1, 1), (9, 3, 17), (49, 513, 47), (5, 1100, 49), (97, 8, 801)]:
+        X = rng.normal(size=(rows, inputs)).astype(dtype)
+        W = (rng.normal(size=(inputs, width)) / np.sqrt(inputs)).astype(dtype)
+        b = rng.normal(size=width).astype(dtype)
+        expected = reference.dense(X.astype(float), W, b, activation=activation)
+        assert_close(dense(native, X, W, b, activation), expected, TOLERANCE[dtype])
+
+
+@precisions
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_activations_over_their_whole_range(native, dtype, activation):
+    sizes = np.concatenate([[0], np.geomspace(1e-20, 1e30, 301), np.linspace(0, 760, 999)])
+    z = np.concatenate([sizes, -sizes]).astype(dtype)
+    actual = dense(native, np.ones((1, 1), dtype), z[None], np.zeros_like(z), activation)
+    expected = reference.dense([[1.0]], z[None], 0, activation=activation)
+    eps = np.finfo(dtype).eps
+    assert_allclose(actual, expected, rtol=8 * eps, atol=4 * eps)
+
+
+@precisions
+def test_a_row_does_not_depend_on_its_neighbours(native, rng, dtype):
+    X, W = rng.normal(size=(101, 600)).astype(dtype), rng.normal(size=(600, 77)).astype(dtype)
+    together = dense(native, X, W / 20, W[0], "tanh")
+    for row in (0, 50, 100):
+        assert_array_equal(dense(native, X[row : row + 1], W / 20, W[0], "tanh")[0], together[row])
+
+
+def test_readout_of_float32_rows_is_worked_in_float64(native, rng):
+    H, B = rng.normal(size=(50, 700)).astype(np.float32), rng.normal(size=(700, 3))
+    assert_close(dense(native, H, B, B[0], "identity"), H @ B + B[0], 1e-13)
+
+
+@pytest.mark.parametrize("order", ["CC", "CF", "FC", "FF"])
+def test_multiply(native, rng, order):
+    for rows, depth, columns in [*rng.choice(SIZES, (25, 3)), (3, 0, 2), (5, 1500, 900)]:
+        A = np.asarray(rng.normal(size=(rows, depth)), order=order[0])
+        B = np.asarray(rng.normal(size=(depth, columns)), order=order[1])
+        out = np.full((rows, columns), np.nan)
+        native.multiply(A[::-1], B, out, 3)
+        assert_close(out, A[::-1] @ B, 1e-13)
+
+
+@precisions
+@pytest.mark.parametrize("source", "?bBhHiIlLfd")
+def test_scale_rows(native, rng, dtype, source):
+    X = rng.uniform(-100 * source.islower(), 100, size=(70, 38)).astype(source)
+    for view in (X, X[::-2, ::2], np.asfortranarray(X)):
+        shift, factor = rng.normal(size=(2, view.shape[1]))
+        out = np.empty(view.shape, dtype)
+        assert native.scale_rows(view, shift, factor, out, 3)
+        assert_array_equal(out, reference.scale(view, shift, factor).astype(dtype))
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e300])
+def test_scale_rows_reports_what_is_not_finite(native, value):
+    for column in (0, 16, 36):
+        X = np.zeros((3, 37))
+        X[2, column] = value
+        assert not native.scale_rows(X, np.zeros(37), np.ones(37), np.empty((3, 37), "f"), 1)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_summarise_columns(native, rng, weighted):
+    X = rng.normal(size=(3001, 19)) + 1e6 * np.arange(19)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    weights = rng.integers(0, 3, len(X)).astype(float) if weighted else None
+    summary = np.zeros((5, 19))
+    summary[3:] = [[np.inf], [-np.inf]]
+    for part in (slice(0, 1), slice(1, 700), slice(700, None)):
+        native.summarise_columns(X[part], weights[part] if weighted else None, summary, 3)
+    total, mean, squares, low, high = summary
+    expected = reference.column_summary(X, sample_weight=weights)
+    assert_allclose([mean, np.sqrt(squares / total), low, high], expected, rtol=1e-9)
+
+
+def block(rng, rows, width, dtype, weighted):
+    H, T = (rng.normal(size=(rows, width)) + 3).astype(dtype), rng.normal(size=(rows, 3))
+    weights = rng.random(rows) * 5 if weighted else None
+    return H, T, np.average(np.hstack([H, T]), axis=0, weights=weights), weights
+
+
+@precisions
+@pytest.mark.parametrize("weighted", [False, True])
+def test_column_means_and_centring(native, rng, dtype, weighted):
+    for rows, width in BLOCKS:
+        H, T, centre, weights = block(rng, rows, width, dtype, weighted)
+        means, centred = np.empty(width), np.empty((rows, width + 3))
+        native.column_means(H, weights, means, 3)
+        native.write_centred(H, T, centre, weights, centred, 3)
+        assert_close(means, centre[:width], 1e-13)
+        expected = reference.gram(np.hstack([H, T]), sample_weight=weights)
+        assert_allclose(centred.T @ centred, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "products"), [("float32", "float32"), ("float32", "float64"), ("float64", "float64")]
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_accumulate_gram(native, rng, dtype, products, weighted):
+    for rows, width in BLOCKS:
+        H, T, centre, weights = block(rng, rows, width, dtype, weighted)
+        extra, results = rng.normal(size=width + 3), np.ones((2, width + 3, width + 3))
+        for gram, threads in zip(results, (1, 5), strict=True):
+            native.accumulate_gram(
+                H, T, centre, weights, extra, products == "float64", gram, threads
+            )
+        added = reference.gram(np.hstack([H, T]), sample_weight=weights) + np.outer(extra, extra)
+        assert_close(results[0], 1 + np.triu(added), TOLERANCE[products])
+        assert_array_equal(*results)
+
+
+@precisions
+@pytest.mark.parametrize("weighted", [False, True])
+def test_accumulate_qr(native, rng, dtype, weighted):
+    for rows, width in BLOCKS:
+        H, T, centre, weights = block(rng, rows, width, dtype, weighted)
+        extra, results = rng.normal(size=width + 3), np.zeros((2, width + 3, width + 3))
+        for R, threads in zip(results, (1, 5), strict=True):
+            native.accumulate_qr(H, T, centre, weights, 0 * extra, R, threads)
+            first = R.copy()
+            native.accumulate_qr(H, T, centre, weights, extra, R, threads)
+        scatter = reference.gram(np.hstack([H, T]), sample_weight=weights)
+        assert_close(R.T @ R, 2 * scatter + np.outer(extra, extra), 1e-12)
+        assert_array_equal(R, np.triu(results[0]))
+        if rows > width + 3:
+            expected = reference.r_factor(np.hstack([H, T]), sample_weight=weights)
+            assert_close(np.sign(first.diagonal())[:, None] * first, expected, 1e-12)
+
+
+@pytest.mark.parametrize("size", [*SIZES, 2100])
+def test_cholesky_and_triangular_solves(native, rng, size):
+    root = rng.normal(size=(size, size))
+    A, R = root.T @ root, np.full((size, size), np.nan)
+    assert native.cholesky(np.where(np.tri(size, k=-1), np.nan, A), size, R, 3)
+    expected = reference.cholesky(A, alpha=size)
+    assert_close(np.triu(R), expected, 1e-12)
+    for columns in (1, 10, 53):
+        planted = rng.normal(size=(size, columns))
+        rhs = expected.T @ (expected @ planted)
+        native.solve_forward(R, rhs, 3)
+        assert_close(rhs, expected @ planted, 1e-12)
+        native.solve_backward(R, rhs, 3)
+        assert_close(rhs, planted, 1e-12)
+
+
+@pytest.mark.parametrize("flaw", [-1.0, 0.0, np.nan, np.inf])
+def test_cholesky_refuses_what_is_not_positive_definite(native, flaw):
+    A = np.eye(150)
+    A[140, 140] = flaw
+    assert not native.cholesky(A, 0.0, np.empty_like(A), 2)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 4), (25, 25), (49, 257), (130, 1100)])
+def test_wide_factorisation(native, rng, shape):
+    A = rng.normal(size=shape)
+    reflectors, R, rebuilt = A.copy(), np.empty((shape[0],) * 2), np.empty(shape[::-1])
+    native.factor_wide(reflectors, R, 3)
+    assert_close(R.T @ R, A @ A.T, 1e-13)
+    native.apply_wide_q(reflectors, R.copy(), rebuilt, 3)
+    assert_close(rebuilt, A.T, 1e-13)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (15, 17), (60, 60), (200, 33), (33, 200)])
+def test_thin_svd(native, rng, shape):
+    A, count = rng.normal(size=shape), min(shape)
+    U, s, V = np.empty((shape[0], count)), np.empty(count), np.empty((shape[1], count))
+    assert native.thin_svd(A, U, s, V)
+    assert_close((V / s) @ U.T, reference.pinv(A), 1e-11)
+
+
+@pytest.mark.parametrize(("inputs", "width"), [(1, 4), (5, 5), (7, 30), (100, 9), (70, 150)])
+def test_orthogonalise_rows(native, rng, inputs, width):
+    vectors = rng.normal(size=(width, inputs))
+    expected = reference.orthogonalise(vectors.T).T
+    native.orthogonalise_rows(vectors, 3)
+    assert_close(vectors, expected, 1e-11)
+
+
+def test_bindings_refuse_arrays_that_do_not_fit(native):
+    A = np.ones((4, 4))
+    for out, message in [
+        (np.empty((4, 3)), "wrong shape"),
+        (np.empty((4, 4), np.float32), "wrong dtype"),
+        (np.empty((4, 4), order="F"), "not row-major"),
+        (np.empty(16), "dimensions"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            native.multiply(A, A, out, 1)

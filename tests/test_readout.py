@@ -1,0 +1,151 @@
+"""The solvers, against the reference and against oracles that never form H'H."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import elm_native as elm
+from elm_native import reference
+from elm_native.layers import Dense
+
+
+def paper(X, y, width, **options):
+    layer = Dense(width, activation="sigmoid", weights="uniform", gain=options.pop("gain", 1))
+    defaults = {"alpha": 0, "scale": "minmax", "fit_intercept": False, "random_state": 0}
+    return elm.fit(X, y, hidden=layer, **defaults | options)
+
+
+def linear(width):
+    return Dense.from_weights(np.eye(width), np.zeros(width), activation="identity")
+
+
+def ridge_by_lstsq(H, y, alpha):
+    H, width = H - H.mean(0, dtype=float), H.shape[1]
+    stacked = np.vstack([H, np.sqrt(alpha) * np.eye(width)])
+    coef = np.linalg.lstsq(stacked, np.append(y - y.mean(), np.zeros(width)), rcond=None)[0]
+    return coef, H @ coef + y.mean()
+
+
+@given(
+    shape=st.tuples(st.integers(2, 300), st.integers(1, 130), st.integers(1, 3)),
+    alpha=st.sampled_from([0, 0.01, 10.0]),
+    solver=st.sampled_from(["auto", "svd"]),
+    fit_intercept=st.booleans(),
+    weighted=st.booleans(),
+    seed=st.integers(0, 2**32),
+)
+def test_every_route_equals_the_reference(shape, alpha, solver, fit_intercept, weighted, seed):
+    rng, (rows, width, outputs) = np.random.default_rng(seed), shape
+    X, T = rng.normal(size=(rows, 30)), rng.normal(size=(rows, outputs)) + 5
+    options = {"alpha": alpha, "fit_intercept": fit_intercept}
+    if weighted:
+        options["sample_weight"] = np.append([1, 2], rng.integers(0, 4, rows - 2) * 0.7)
+    layer = Dense(width, activation="tanh", weights="uniform")
+    model = elm.fit(X, T, hidden=layer, solver=solver, random_state=seed, **options)
+    coef, intercept = reference.readout(model.transform(X), T, **options)
+    assert_allclose(model.coef, coef, atol=1e-8 * max(1, np.abs(coef).max()))
+    assert_allclose(model.intercept, intercept, atol=1e-8 * max(1, np.abs(intercept).max()))
+
+
+@pytest.mark.parametrize(
+    ("rows", "width", "rank"),
+    [(40000, 70, 70), (5000, 300, 40), (60, 60, 60), (60, 60, 7), (50, 700, 50), (300, 700, 20)],
+)
+def test_alpha_zero_equals_lstsq(rng, rows, width, rank):
+    H, T = (
+        rng.normal(size=(rows, rank)) @ rng.normal(size=(rank, width)),
+        rng.normal(size=(rows, 2)),
+    )
+    model = elm.fit(H, T, hidden=linear(width), alpha=0, fit_intercept=False)
+    expected = np.linalg.lstsq(H, T, rcond=None)[0]
+    assert_allclose(model.coef, expected, atol=1e-10 * np.abs(expected).max())
+    assert (model.report.solver, model.report.rank) == ("svd", rank)
+
+
+def test_a_duplicated_column_shares_its_coefficient(rng):
+    x = rng.normal(size=(200, 1))
+    model = elm.fit(np.hstack([x, x, 0 * x + 0.1]), 2 * x + 1, hidden=linear(3), alpha=0)
+    assert_allclose(model.coef.ravel(), [1, 1, 0], atol=1e-12)
+
+
+@pytest.mark.parametrize("count", [5, 40, 150])
+def test_as_many_neurons_as_samples_fit_exactly(rng, count):
+    X, y = rng.random((count, 12)), rng.normal(size=count)
+    assert_allclose(paper(X, y, count).predict(X), y, atol=1e-7)
+
+
+def test_training_error_falls_to_any_epsilon(rng):
+    X, y = rng.random((80, 10)), rng.normal(size=80)
+    errors = [np.linalg.norm(paper(X, y, width).predict(X) - y) for width in range(10, 81, 10)]
+    assert (np.diff(errors) < 0).all()
+    assert errors[-1] < 1e-7
+
+
+@pytest.mark.parametrize("rows", [5000, 80])
+def test_the_pseudoinverse_resolves_what_the_normal_equations_cannot(rng, rows):
+    x = rng.uniform(-10, 10, (rows, 1))
+    y = np.sinc(x[:, 0] / np.pi)
+    assert np.std(paper(x, y, 100, scale=None).predict(x) - y) < 1e-5
+
+
+@pytest.mark.parametrize("rows", [3000, 150])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("alpha", 10.0 ** np.arange(-14, 3, 2))
+def test_auto_stays_accurate_as_alpha_shrinks(rng, rows, dtype, alpha):
+    X = rng.uniform(-3, 3, (rows, 2))
+    y = np.sin(2 * X[:, 0]) * X[:, 1] + 0.1 * rng.normal(size=rows)
+    layer = Dense(200, activation="sigmoid", gain=2)
+    model = elm.fit(X, y, hidden=layer, alpha=alpha, dtype=dtype, random_state=0)
+    coef, fitted = ridge_by_lstsq(model.transform(X), y, alpha)
+    coef_tolerance, fit_tolerance = (1e-2, 1e-4) if dtype == "float32" else (1e-6, 1e-7)
+    assert np.linalg.norm(model.coef[:, 0] - coef) <= coef_tolerance * np.linalg.norm(coef)
+    assert np.linalg.norm(model.predict(X) - fitted) <= fit_tolerance * np.linalg.norm(fitted)
+    if alpha <= 1e-12:
+        assert model.report.solver == "svd"
+        assert "alpha is too small" in str(model.report)
+    if alpha >= 100:
+        assert (model.report.solver, model.report.notes) == ("cholesky", ())
+
+
+def test_an_explicit_solver_is_never_changed(rng):
+    x = rng.uniform(-10, 10, (500, 1))
+    model = paper(x, np.sin(x), 100, alpha=1e-9, solver="cholesky")
+    assert model.report.solver == "cholesky"
+    assert "solver='auto' avoids this" in str(model.report)
+    with pytest.raises(ValueError, match="singular"):
+        paper(x, np.sin(x), 100, solver="cholesky")
+
+
+def test_the_dual_form_works_a_block_of_neurons_at_a_time(smooth):
+    X, y = smooth
+    model = elm.fit(X, y, hidden=Dense(5000), alpha=1.0, random_state=0)
+    coef, _ = reference.readout(model.transform(X), y, alpha=1.0, fit_intercept=True)
+    assert model.report.dual
+    assert_allclose(model.coef[:, 0], coef, atol=1e-9)
+
+
+@pytest.mark.parametrize(("target_size", "weight_size"), [(1e30, 1), (1e-30, 1), (1, 1e60)])
+def test_float32_products_survive_extreme_targets_and_weights(smooth, target_size, weight_size):
+    X, y = smooth
+    plain = elm.fit(X, y, hidden=Dense(30), alpha=1.0, dtype="float32", random_state=0)
+    weights = np.full(len(X), float(weight_size))
+    model = elm.fit(
+        X, y * target_size, hidden=plain.features, alpha=weight_size, sample_weight=weights
+    )
+    assert_allclose(model.coef / target_size, plain.coef, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("rows", "width", "alpha"), [(40000, 40, 1.0), (5000, 600, 1.0), (500, 900, 1.0), (3000, 99, 0)]
+)
+def test_any_thread_count_gives_the_same_bits(rng, dtype, rows, width, alpha):
+    X, y, weights = rng.normal(size=(rows, 21)), rng.normal(size=(rows, 2)), rng.random(rows)
+    layer = Dense(width, activation="sigmoid", weights="orthogonal")
+    options = {"hidden": layer, "alpha": alpha, "dtype": dtype, "sample_weight": weights}
+    first, *others = [elm.fit(X, y, **options, random_state=1, n_threads=n) for n in (1, 2, 3, 64)]
+    for model, threads in zip(others, (2, 3, 64), strict=True):
+        assert_array_equal(model.coef, first.coef)
+        assert_array_equal(model.predict(X, n_threads=threads), first.predict(X, n_threads=1))
