@@ -75,6 +75,13 @@ def test_float32_ridge(mnist, race, record):
     record("float32 ridge / the limit", f"{limit / ours:6.0%}  (sgemm at {rate / 1e9:.0f} GFLOP/s)")
 
 
+def test_choosing_alpha(mnist, race, record):
+    single = problem(mnist, np.float32)
+    (chosen, fixed), (model, _) = race(partial(single.fit, alpha="auto"), single.fit, rounds=7)
+    single.check(model)
+    record("time added by alpha='auto'", f"{chosen / fixed - 1:6.0%}")
+
+
 def test_pseudoinverse(mnist, race, record):
     single, double = problem(mnist, np.float32), problem(mnist, np.float64)
     (ours, ridge, pinv, lstsq), (model, _, *weights) = race(

@@ -121,4 +121,50 @@ void solve_backward(StridedView<double> factor, MatrixView<double> rhs, Team& te
   }
 }
 
+void inverse_forms(StridedView<double> factor, StridedView<double> vectors, double* out,
+                   Team& team) {
+  // Each task solves for a few rows in place, from left to right, against panels of R that are
+  // packed once. The diagonal blocks are inverted, so that every step is a product.
+  constexpr Index kRows = 48;
+  const Index size = factor.rows(), panels = ceil_div(size, kWidth);
+  const auto offset = [](Index panel) { return panel * (panel + 1) / 2 * kWidth; };
+  Strip packed(offset(panels), kWidth);
+  team.run(panels, 8.0 * double(factor.size()), [&](Index panel) {
+    const Span span(panel, kWidth, size);
+    auto strip = packed.middleRows(offset(panel), span.start + kWidth);
+    if (span.size < kWidth) strip.setZero();
+    strip.topLeftCorner(span.start, span.size) = factor.block(0, span.start, span.start, span.size);
+    auto inverse = strip.bottomRows(kWidth);
+    for (Index i = span.size - 1; i >= 0; --i) {
+      Eigen::Matrix<double, 1, kWidth> row = decltype(row)::Unit(i);
+      for (Index k = i + 1; k < span.size; ++k) {
+        row -= factor(span.start + i, span.start + k) * inverse.row(k);
+      }
+      inverse.row(i) = row / factor(span.start + i, span.start + i);
+    }
+  });
+  const double work = 0.5 * double(vectors.size()) * double(size + kWidth);
+  team.run(ceil_div(vectors.rows(), kRows), work, [&](Index task) {
+    const Span rows(task, kRows, vectors.rows());
+    RowMatrix<double> solved(rows.size, (panels | 1) * kWidth);
+    Strip rest(rows.size, kWidth), squares = Strip::Zero(rows.size, kWidth);
+    for (Index panel = 0; panel < panels; ++panel) {
+      const Span span(panel, kWidth, size);
+      if (span.size < kWidth) rest.setZero();
+      rest.leftCols(span.size) = vectors.block(rows.start, span.start, rows.size, span.size);
+      const double* strip = &packed(offset(panel), 0);
+      for (Index k = 0; k < span.start; k += kDepthStep) {
+        multiply_tiles<double>({&solved(0, k), solved.cols(), 1}, {strip + k * kWidth, kWidth},
+                               std::min(kDepthStep, span.start - k), Update::kSubtract,
+                               writable(rest));
+      }
+      multiply_tiles<double>({rest.data(), kWidth, 1}, {strip + span.start * kWidth, kWidth},
+                             kWidth, Update::kAssign,
+                             writable(solved.middleCols(span.start, kWidth)));
+      squares += solved.middleCols<kWidth>(span.start).cwiseAbs2();
+    }
+    for (Index row = 0; row < rows.size; ++row) out[rows.start + row] = squares.row(row).sum();
+  });
+}
+
 }  // namespace elm

@@ -16,4 +16,9 @@ void solve_forward(StridedView<double> factor, MatrixView<double> rhs, Team& tea
 // Overwrites rhs with R^-1 rhs.
 void solve_backward(StridedView<double> factor, MatrixView<double> rhs, Team& team);
 
+// Writes the squared length of R^-T v for each row v of vectors. With rows of the matrix that R
+// factors, these are their leverages.
+void inverse_forms(StridedView<double> factor, StridedView<double> vectors, double* out,
+                   Team& team);
+
 }  // namespace elm

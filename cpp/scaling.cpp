@@ -1,9 +1,10 @@
 #include "scaling.hpp"
 
 #include <cmath>
-#include <cstdint>
 #include <limits>
 #include <vector>
+
+#include "tile.hpp"
 
 namespace elm {
 namespace {
@@ -81,13 +82,65 @@ bool all_finite(const Scalar* values, Index count) {
   return !(carries & sign);
 }
 
-template <typename Scalar>
-bool scale_row(const double* __restrict values, const double* __restrict shift,
-               const double* __restrict factor, Index count, Scalar* __restrict out) {
+void shift_and_stretch(const double* __restrict shift, const double* __restrict factor,
+                       const double* __restrict fill, Index count, double* __restrict values) {
   for (Index column = 0; column < count; ++column) {
-    out[column] = Scalar((values[column] - shift[column]) * factor[column]);
+    const double value = values[column], filler = fill[column];
+    values[column] = ((value == value ? value : filler) - shift[column]) * factor[column];
   }
-  return all_finite(out, count);
+}
+
+// Applies the second half of a scaling table to the columns that have one.
+class Warp {
+ public:
+  explicit Warp(StridedView<double> table) : table_(table) {
+    for (Index column = 0; column < table.cols(); ++column) {
+      if (table(kWarpFactor, column) != 0) columns_.push_back(column);
+    }
+  }
+
+  void apply(double* values) const {
+    using namespace Eigen::internal;
+    using P = Packet<double>;
+    constexpr Index lanes = kLanes<double>;
+    const Index count = Index(columns_.size());
+    for (Index first = 0; first < count; first += lanes) {
+      const Index size = std::min(lanes, count - first);
+      double sizes[lanes] = {};
+      for (Index i = 0; i < size; ++i) sizes[i] = std::abs(values[columns_[first + i]]);
+      const P z = ploadu<P>(sizes);
+      pstoreu(sizes, plog(padd(z, psqrt(pmadd(z, z, pset1<P>(1.0))))));
+      for (Index i = 0; i < size; ++i) {
+        const Index column = columns_[first + i];
+        values[column] = (std::copysign(sizes[i], values[column]) - table_(kWarpShift, column)) *
+                         table_(kWarpFactor, column);
+      }
+    }
+  }
+
+ private:
+  StridedView<double> table_;
+  std::vector<Index> columns_;
+};
+
+// The finishing steps of SplitMix64.
+std::uint64_t mix_bits(std::uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
+// Calls visit(row, values) with each row in float64; values may be overwritten.
+template <typename Visit>
+void for_each_row(const RawRows& rows, Team& team, const Visit& visit) {
+  team.run(ceil_div(rows.rows, kScaleChunkRows), rows.work(), [&](Index task) {
+    const Span chunk(task, kScaleChunkRows, rows.rows);
+    Vector<double> values(rows.columns);
+    for (Index row = chunk.start; row < chunk.stop(); ++row) {
+      rows.read(row, values.data());
+      visit(row, values.data());
+    }
+  });
 }
 
 }  // namespace
@@ -103,21 +156,33 @@ void summarise_columns(const RawRows& rows, const double* weights, MatrixView<do
 }
 
 template <typename Scalar>
-bool scale_rows(const RawRows& rows, const double* shift, const double* factor,
-                MatrixView<Scalar> out, Team& team) {
+bool scale_rows(const RawRows& rows, StridedView<double> table, MatrixView<Scalar> out,
+                Team& team) {
+  const Warp warp(table);
   std::atomic<bool> finite{true};
-  team.run(ceil_div(rows.rows, kScaleChunkRows), rows.work(), [&](Index task) {
-    const Span chunk(task, kScaleChunkRows, rows.rows);
-    Vector<double> values(rows.columns);
-    for (Index row = chunk.start; row < chunk.stop(); ++row) {
-      rows.read(row, values.data());
-      if (!scale_row(values.data(), shift, factor, rows.columns, &out(row, 0))) finite = false;
-    }
+  for_each_row(rows, team, [&](Index row, double* values) {
+    shift_and_stretch(table.row(kShift).data(), table.row(kFactor).data(), table.row(kFill).data(),
+                      rows.columns, values);
+    warp.apply(values);
+    std::copy_n(values, rows.columns, &out(row, 0));
+    if (!all_finite(&out(row, 0), rows.columns)) finite = false;
   });
   return finite;
 }
 
-template bool scale_rows(const RawRows&, const double*, const double*, MatrixView<float>, Team&);
-template bool scale_rows(const RawRows&, const double*, const double*, MatrixView<double>, Team&);
+void hash_rows(const RawRows& rows, std::uint64_t* out, Team& team) {
+  for_each_row(rows, team, [&](Index row, const double* values) {
+    std::uint64_t sum = 0;
+    for (Index column = 0; column < rows.columns; ++column) {
+      // Adding zero turns -0 into 0.
+      const auto bits = Eigen::numext::bit_cast<std::uint64_t>(values[column] + 0.0);
+      sum += mix_bits(mix_bits(bits) + 0x9e3779b97f4a7c15 * std::uint64_t(column + 1));
+    }
+    out[row] = sum;
+  });
+}
+
+template bool scale_rows(const RawRows&, StridedView<double>, MatrixView<float>, Team&);
+template bool scale_rows(const RawRows&, StridedView<double>, MatrixView<double>, Team&);
 
 }  // namespace elm

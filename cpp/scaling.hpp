@@ -1,6 +1,8 @@
 // Column summaries, and the scaling of raw inputs.
 #pragma once
 
+#include <cstdint>
+
 #include "raw_rows.hpp"
 #include "team.hpp"
 
@@ -14,9 +16,16 @@ enum SummaryRow { kWeight, kMean, kSquaredDeviations, kMinimum, kMaximum, kSumma
 void summarise_columns(const RawRows& rows, const double* weights, MatrixView<double> summary,
                        Team& team);
 
-// out = (rows - shift) * factor, worked in float64. Returns whether every result is finite.
+// The rows of a scaling table, which has one column for each input column. An entry x, or the
+// fill if x is NaN, becomes z = (x - shift) * factor. Where the warp factor is not zero, it then
+// becomes (asinh(z) - warp shift) * warp factor.
+enum ScalingRow { kShift, kFactor, kWarpShift, kWarpFactor, kFill, kScalingRows };
+
+// Scales rows by a row-major table, working in float64. Returns whether every result is finite.
 template <typename Scalar>
-bool scale_rows(const RawRows& rows, const double* shift, const double* factor,
-                MatrixView<Scalar> out, Team& team);
+bool scale_rows(const RawRows& rows, StridedView<double> table, MatrixView<Scalar> out, Team& team);
+
+// Writes a hash of each row. Equal rows have equal hashes, whatever their number type.
+void hash_rows(const RawRows& rows, std::uint64_t* out, Team& team);
 
 }  // namespace elm

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 from elm_native import reference
-from elm_native._neurons import ACTIVATIONS
+from elm_native._inputs.scaling import FILL, linear_table
+from elm_native._neurons import ACTIVATIONS, PROFILES
 
 TOLERANCE = {"float32": 2e-5, "float64": 1e-12}
 SIZES = [1, 2, 7, 8, 9, 23, 24, 25, 47, 49, 97, 193, 250]
@@ -54,6 +56,26 @@ def test_a_row_does_not_depend_on_its_neighbours(native, rng, dtype):
         assert_array_equal(dense(native, X[row : row + 1], W / 20, W[0], "tanh")[0], together[row])
 
 
+@precisions
+@pytest.mark.parametrize("activation", ["tanh", *(f"radial {profile}" for profile in PROFILES)])
+def test_sparse_and_radial_layers(native, rng, dtype, activation):
+    for rows, inputs, width in [(1, 1, 1), (9, 17, 47), (49, 600, 49), (97, 33, 801)]:
+        X = rng.normal(size=(rows, inputs)) * (rng.random((rows, inputs)) < 0.2) / np.sqrt(inputs)
+        C = rng.normal(size=(width, inputs)) / np.sqrt(inputs)
+        W, b = (-2 * C.T).astype(dtype), (C**2).sum(axis=1).astype(dtype)
+        if activation == "tanh":
+            expected = reference.dense(X, W, b, activation="tanh")
+        else:
+            expected = reference.rbf(X, C, 1, laplacian="laplacian" in activation)
+        matrix, out = scipy.sparse.csr_array(X), np.empty((rows, width), dtype)
+        indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        native.sparse_layer(
+            *indices, matrix.data, inputs, native.pack_panels(W, 1), b, activation, out, 3
+        )
+        assert_close(out, expected, TOLERANCE[dtype])
+        assert_close(dense(native, X.astype(dtype), W, b, activation), expected, TOLERANCE[dtype])
+
+
 def test_readout_of_float32_rows_is_worked_in_float64(native, rng):
     H, B = rng.normal(size=(50, 700)).astype(np.float32), rng.normal(size=(700, 3))
     assert_close(dense(native, H, B, B[0], "identity"), H @ B + B[0], 1e-13)
@@ -74,18 +96,34 @@ def test_multiply(native, rng, order):
 def test_scale_rows(native, rng, dtype, source):
     X = rng.uniform(-100 * source.islower(), 100, size=(70, 38)).astype(source)
     for view in (X, X[::-2, ::2], np.asfortranarray(X)):
-        shift, factor = rng.normal(size=(2, view.shape[1]))
+        table = rng.normal(size=(5, view.shape[1]))
+        table[3, ::3] = 0
         out = np.empty(view.shape, dtype)
-        assert native.scale_rows(view, shift, factor, out, 3)
-        assert_array_equal(out, reference.scale(view, shift, factor).astype(dtype))
+        assert native.scale_rows(view, table, out, 3)
+        assert_allclose(out, reference.scale(view, table), rtol=np.finfo(dtype).eps, atol=1e-14)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e300])
 def test_scale_rows_reports_what_is_not_finite(native, value):
+    table, out = linear_table(np.zeros(37), 1), np.empty((3, 37), "f")
     for column in (0, 16, 36):
         X = np.zeros((3, 37))
         X[2, column] = value
-        assert not native.scale_rows(X, np.zeros(37), np.ones(37), np.empty((3, 37), "f"), 1)
+        assert not native.scale_rows(X, table, out, 1)
+    table[FILL] = 7
+    assert native.scale_rows(X, table, out, 1) == np.isnan(value)
+    assert (out[2, 36] == 7) == np.isnan(value)
+
+
+def test_hash_rows(native, rng):
+    X = rng.integers(-1, 2, (3000, 7))
+    hashes, of_floats = np.empty((2, len(X)), np.uint64)
+    native.hash_rows(X, hashes, 3)
+    native.hash_rows(np.asfortranarray(-(-1.0 * X), np.float32), of_floats, 1)
+    assert_array_equal(hashes, of_floats)
+    _, firsts, groups = np.unique(X, axis=0, return_index=True, return_inverse=True)
+    assert_array_equal(hashes, hashes[firsts][groups.ravel()])
+    assert len(set(hashes)) == len(firsts)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -170,6 +208,9 @@ def test_cholesky_and_triangular_solves(native, rng, size):
         assert_close(rhs, expected @ planted, 1e-12)
         native.solve_backward(R, rhs, 3)
         assert_close(rhs, planted, 1e-12)
+        forms = np.empty(columns)
+        native.inverse_forms(R, planted.T, forms, 3)
+        assert_close(forms, reference.leverages(expected, planted.T), 1e-12)
 
 
 @pytest.mark.parametrize("flaw", [-1.0, 0.0, np.nan, np.inf])

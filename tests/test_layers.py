@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import elm_native as elm
-from elm_native.layers import Dense
+from elm_native.layers import RBF, Chain, Columns, Concat, Dense, Identity
 
 
 def build(layer, X, y=None, **options):
@@ -41,9 +41,11 @@ def test_orthogonal_weights_are_orthogonal_in_runs(smooth):
         assert_allclose(np.triu(run.T @ run, 1), 0, atol=1e-12)
 
 
-@pytest.mark.parametrize("weights", ["uniform", "gaussian", "orthogonal"])
-def test_a_wider_layer_starts_with_the_narrower_one(smooth, weights):
-    narrow, wide = (build(Dense(n, weights=weights), *smooth) for n in (13, 60))
+@pytest.mark.parametrize("kind", ["uniform", "gaussian", "orthogonal", "pairs", "rbf"])
+def test_a_wider_layer_starts_with_the_narrower_one(smooth, kind):
+    narrow, wide = (
+        build(RBF(n) if kind == "rbf" else Dense(n, weights=kind), *smooth) for n in (13, 1100)
+    )
     assert_allclose(wide.transform(smooth[0])[:, :13], narrow.transform(smooth[0]), atol=1e-12)
 
 
@@ -62,8 +64,61 @@ def test_given_weights_are_copied_and_see_raw_inputs(smooth):
         build(layer, X[:, :2])
 
 
+def test_a_pair_neuron_runs_between_rows_of_different_classes(rng):
+    X, y = rng.normal(size=(60, 4)), rng.integers(0, 3, 60)
+    z = build(Dense(200, activation="identity", weights="pairs"), X, y).transform(X)
+    for neuron in z.T:
+        (start,), (end,) = (np.flatnonzero(np.abs(neuron - at) < 1e-10) for at in (-1, 1))
+        assert y[start] != y[end]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_radial_neurons_sit_on_distinct_rows(smooth, dtype):
+    X = smooth[0][:100] + 100
+    H = build(RBF(100, width=6, gain=2), X, dtype=dtype).transform(X)
+    rows = H.argmax(axis=0)
+    assert len(set(rows)) == 100
+    assert_allclose(H, elm.reference.rbf(X, X[rows], 3), atol=1e-4 if dtype == "float32" else 1e-12)
+
+
+def test_the_automatic_width_is_the_mean_distance(smooth):
+    X = smooth[0] * 37
+    H = build(RBF(200), X).transform(X)
+    assert np.sqrt(-np.log(H)).mean() == pytest.approx(1, abs=0.05)
+
+
+def test_kmeans_finds_clusters(rng):
+    X = np.concatenate([rng.normal(size=(400, 1)), 30 + rng.normal(size=(400, 1))])
+    H = build(RBF(2, centers="kmeans", width=1), X).transform([[0], [30]])
+    assert_allclose(np.sort(H), [[0, 1], [0, 1]], atol=0.03)
+    assert H[0].argmax() != H[1].argmax()
+
+
+def test_compositions(smooth, rng):
+    X, W, b = smooth[0], rng.normal(size=(2, 3)), rng.normal(size=3)
+    inner = Chain(Columns([-1, 0]), Dense.from_weights(W, b, activation="tanh"))
+    expected = np.hstack([X, np.tanh(X[:, [4, 0]] @ W + b)])
+    assert_allclose(build(Concat(Identity(), inner), X).transform(X), expected)
+    picked = Chain(Concat(Identity(), inner), Columns([6]))
+    assert_allclose(build(picked, X).transform(X), expected[:, [6]])
+    twins = build(Concat(Dense(3), Dense(3)), X).transform(X)
+    assert not np.allclose(twins[:, :3], twins[:, 3:])
+    with pytest.raises(ValueError, match="column 5, which is not among the 5"):
+        build(Columns([5]), X)
+
+
+def test_a_wide_composition_is_solved_in_parts(smooth):
+    layer = Concat(Dense(2000), Identity(), Chain(Dense(8), RBF(2500)))
+    model = build(layer, *smooth)
+    coef, _ = elm.reference.readout(
+        model.transform(smooth[0]), smooth[1], alpha=1, fit_intercept=True
+    )
+    assert_allclose(model.coef[:, 0], coef, atol=1e-9)
+
+
 def test_recipes_are_values():
     assert Dense(3) == Dense(3) != Dense(4)
+    assert Chain(RBF(3), Identity()) == Chain(RBF(3), Identity()) != Concat(RBF(3), Identity())
     with pytest.raises(dataclasses.FrozenInstanceError):
         Dense(3).n = 4
 
@@ -76,6 +131,13 @@ def test_recipes_are_values():
         (lambda: Dense(2, activation="swish"), "activation='swish'.*'relu'"),
         (lambda: Dense(2, weights=np.eye(2)), "weights="),
         (lambda: Dense(2, gain=0), "gain"),
+        (lambda: RBF(2, centers="grid"), "centers='grid'"),
+        (lambda: RBF(2, width=0), "width"),
+        (lambda: Columns([]), "indices is empty"),
+        (lambda: Columns("age"), "must be a list"),
+        (lambda: Columns([True, False]), "positions or names"),
+        (lambda: Concat(), "at least one layer"),
+        (lambda: Chain([Dense(2)]), "separate arguments"),
         (lambda: Dense.from_weights(np.ones((2, 3)), np.ones(2)), "b has shape"),
         (lambda: Dense.from_weights([[np.inf]], [0]), "W has infinity"),
     ],

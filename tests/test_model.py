@@ -23,6 +23,15 @@ def test_predictions_are_the_readout_of_the_hidden_matrix(model, smooth):
     assert_array_equal(model.predict(X[17:18]), model.predict(X)[17:18])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_one_row_takes_a_shortcut_to_the_same_bits(smooth, dtype):
+    X = np.exp(2 * smooth[0])
+    model = elm.fit(X, smooth[1], hidden=Dense(99, activation="tanh"), dtype=dtype)
+    assert_array_equal([model.predict(row[None])[0] for row in X[:20]], model.predict(X)[:20])
+    with pytest.raises(ValueError, match="NaN at row 0, column 4"):
+        model.predict([[1, 1, 1, 1, np.nan]])
+
+
 def test_score_is_weighted_r_squared(model, smooth, rng):
     (X, y), w = smooth, rng.random(1000)
     total = w @ (y - np.average(y, weights=w)) ** 2
@@ -54,9 +63,8 @@ def test_threads_can_share_a_model(model, smooth):
 
 
 def test_repr_tells_what_was_fitted(model):
-    assert (
-        repr(model) == "Model(regression, 5 inputs -> 200 relu -> 1 output, alpha=0.1, 1000 rows)"
-    )
+    start = "Model(regression, 5 columns -> 200 relu -> 1 output, alpha=0.1, 1000 rows, "
+    assert repr(model) == f"{start}estimated error: RMSE {model.report.estimated_error:.3g})"
 
 
 def test_bad_input_at_predict(model):

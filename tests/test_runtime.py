@@ -25,7 +25,8 @@ def test_a_forced_level_is_used_and_right(python, level):
         X = np.random.default_rng(0).normal(size=(500, 9))
         for alpha in (0, 1.0):
             model = elm.fit(X, X**2, hidden=Dense(70), alpha=alpha)
-            coef, _ = elm.reference.readout(model.transform(X), X**2, alpha=alpha, fit_intercept=True)
+            H = model.transform(X)
+            coef, _ = elm.reference.readout(H, X**2, alpha=alpha, fit_intercept=True)
             np.testing.assert_allclose(model.coef, coef, atol=1e-9)
         elm.show_config()
         """,

@@ -8,9 +8,14 @@ from numpy.testing import assert_array_equal
 
 import elm_native as elm
 from elm_native._neurons import ACTIVATIONS
-from elm_native.layers import Dense
+from elm_native.layers import RBF, Chain, Columns, Concat, Dense, Identity
 
-LAYERS = [Dense(7, activation=activation) for activation in ACTIVATIONS]
+LAYERS = [
+    *(Dense(7, activation=activation) for activation in ACTIVATIONS),
+    Dense(7, weights="pairs"),
+    Chain(Concat(RBF(5), Identity(), Columns([1])), RBF(4, centers="kmeans")),
+    "auto",
+]
 
 
 @pytest.fixture
@@ -53,6 +58,7 @@ def test_labels_and_report_survive(smooth, tmp_path, classes):
     elm.save(model, tmp_path / "m")
     loaded = elm.load(tmp_path / "m")
     assert_array_equal(loaded.predict(X), model.predict(X), strict=True)
+    assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
     assert (loaded.report, repr(loaded)) == (model.report, repr(model))
 
 

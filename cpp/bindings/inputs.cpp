@@ -1,5 +1,4 @@
-#include "../scaling.hpp"
-#include "arrays.hpp"
+#include "inputs.hpp"
 
 namespace elm::bindings {
 namespace {
@@ -31,6 +30,8 @@ RawRows::Reader reader_for(const py::dtype& type) {
   throw std::invalid_argument("an array has an unsupported dtype");
 }
 
+}  // namespace
+
 RawRows raw_rows(const Array& array) {
   require(array.ndim() == 2, "rows must be 2-D");
   return {static_cast<const char*>(array.data()),
@@ -41,7 +42,13 @@ RawRows raw_rows(const Array& array) {
           reader_for(array.dtype())};
 }
 
-}  // namespace
+StridedView<double> scaling_table(const Array& array, Index columns) {
+  const auto table = input_matrix<double>(array);
+  require(
+      table.rows() == kScalingRows && table.cols() == columns && (array.flags() & Array::c_style),
+      "the scaling table does not fit");
+  return table;
+}
 
 void bind_inputs(py::module_& module) {
   module.def("summarise_columns",
@@ -52,15 +59,19 @@ void bind_inputs(py::module_& module) {
                run(threads, [&](Team& team) { summarise_columns(rows, row_weights, out, team); });
              });
 
-  module.def("scale_rows", [](const Array& array, const Array& shift, const Array& factor,
-                              Array result, int threads) {
+  module.def("scale_rows", [](const Array& array, const Array& scaling, Array result, int threads) {
     const RawRows rows = raw_rows(array);
-    const double* shifts = input_vector<double>(shift, rows.columns);
-    const double* factors = input_vector<double>(factor, rows.columns);
+    const auto table = scaling_table(scaling, rows.columns);
     return with_precision_of(result, [&](auto scalar) {
       const auto out = output_matrix<decltype(scalar)>(result, rows.rows, rows.columns);
-      return run(threads, [&](Team& team) { return scale_rows(rows, shifts, factors, out, team); });
+      return run(threads, [&](Team& team) { return scale_rows(rows, table, out, team); });
     });
+  });
+
+  module.def("hash_rows", [](const Array& array, Array result, int threads) {
+    const RawRows rows = raw_rows(array);
+    auto out = output_vector<std::uint64_t>(result, rows.rows);
+    run(threads, [&](Team& team) { hash_rows(rows, out.data(), team); });
   });
 }
 

@@ -1,6 +1,6 @@
 #include "../layer.hpp"
 #include "../svd.hpp"
-#include "arrays.hpp"
+#include "inputs.hpp"
 
 namespace elm::bindings {
 namespace {
@@ -30,6 +30,41 @@ void call_dense_layer(const Array& inputs, const Array& panels, const Array& bia
   run(threads, [&](Team& team) { dense_layer(rows, weights, biases, activation, out, team); });
 }
 
+// Scaling, one dense layer and the readout in one call, for so few rows that calls are the cost.
+template <typename Scalar>
+bool score_rows(const Array& array, const Array& scaling, const Array& panels, const Array& bias,
+                Activation activation, const Array& readout, const Array& intercept,
+                Array& result) {
+  const RawRows rows = raw_rows(array);
+  const auto table = scaling_table(scaling, rows.columns);
+  const auto weights = input_panels<Scalar>(panels, rows.columns, bias.size());
+  const auto coef = input_panels<double>(readout, weights.width, intercept.size());
+  const Scalar* biases = input_vector<Scalar>(bias, weights.width);
+  const double* intercepts = input_vector<double>(intercept, coef.width);
+  const auto out = output_matrix<double>(result, rows.rows, coef.width);
+  return run(1, [&](Team& team) {
+    RowMatrix<Scalar> scaled(rows.rows, rows.columns), hidden(rows.rows, weights.width);
+    if (!scale_rows(rows, table, writable(scaled), team)) return false;
+    dense_layer(strided(scaled), weights, biases, activation, writable(hidden), team);
+    dense_layer(strided(hidden), coef, intercepts, Activation::kIdentity, out, team);
+    return true;
+  });
+}
+
+SparseRows sparse_rows(const Array& starts, const Array& columns, const Array& values,
+                       Index depth) {
+  const SparseRows rows{input_vector<std::int64_t>(starts, starts.size()),
+                        input_vector<std::int64_t>(columns, values.size()),
+                        input_vector<double>(values, values.size())};
+  require(starts.size() > 0 && rows.starts[0] == 0 &&
+              rows.starts[starts.size() - 1] == values.size() &&
+              std::is_sorted(rows.starts, rows.starts + starts.size()) &&
+              std::all_of(rows.columns, rows.columns + values.size(),
+                          [&](std::int64_t column) { return column >= 0 && column < depth; }),
+          "the indices of a sparse matrix are out of range");
+  return rows;
+}
+
 }  // namespace
 
 void bind_layers(py::module_& module) {
@@ -50,6 +85,28 @@ void bind_layers(py::module_& module) {
                       : holds<float>(panels) ? call_dense_layer<float, float>
                                              : call_dense_layer<float, double>;
     call(inputs, panels, bias, activation_named(activation), result, threads);
+  });
+
+  module.def("score_rows", [](const Array& rows, const Array& table, const Array& panels,
+                              const Array& bias, std::string_view activation, const Array& readout,
+                              const Array& intercept, Array result) {
+    const auto call = holds<float>(panels) ? score_rows<float> : score_rows<double>;
+    return call(rows, table, panels, bias, activation_named(activation), readout, intercept,
+                result);
+  });
+
+  module.def("sparse_layer", [](const Array& starts, const Array& columns, const Array& values,
+                                Index depth, const Array& panels, const Array& bias,
+                                std::string_view name, Array result, int threads) {
+    const SparseRows rows = sparse_rows(starts, columns, values, depth);
+    const Activation activation = activation_named(name);
+    with_precision_of(panels, [&](auto scalar) {
+      using Scalar = decltype(scalar);
+      const auto weights = input_panels<Scalar>(panels, depth, bias.size());
+      const Scalar* biases = input_vector<Scalar>(bias, weights.width);
+      const auto out = output_matrix<Scalar>(result, starts.size() - 1, weights.width);
+      run(threads, [&](Team& team) { sparse_layer(rows, weights, biases, activation, out, team); });
+    });
   });
 
   module.def("orthogonalise_rows", [](Array array, int threads) {

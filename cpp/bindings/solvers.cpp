@@ -89,6 +89,13 @@ void bind_decompositions(py::module_& module) {
   module.def("solve_forward", call_solve<solve_forward>);
   module.def("solve_backward", call_solve<solve_backward>);
 
+  module.def("inverse_forms", [](const Array& array, const Array& rows, Array result, int threads) {
+    const auto factor = square_matrix(array), vectors = input_matrix<double>(rows);
+    require(vectors.cols() == factor.rows(), "the vectors do not fit the factor");
+    auto out = output_vector<double>(result, vectors.rows());
+    run(threads, [&](Team& team) { inverse_forms(factor, vectors, out.data(), team); });
+  });
+
   module.def("factor_wide", [](Array array, Array result, int threads) {
     const auto shape = input_matrix<double>(array);
     require(shape.size() > 0, "the matrix is empty");

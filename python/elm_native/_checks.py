@@ -71,6 +71,10 @@ def as_numbers(name: str, value: Any) -> Array:
         raise TypeError(f"{name} must hold numbers: {error}.") from error
 
 
+def is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(np.all(value != value))
+
+
 def describe_non_finite(value: float) -> str:
     return "NaN" if math.isnan(value) else "infinity"
 

@@ -1,13 +1,14 @@
 """A training set: rows, targets and weights that belong together."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ._arrays import Array, Selection
-from ._checks import as_finite
-from ._rows import Rows
+from ._checks import as_finite, as_number
+from ._inputs.rows import Rows
 from ._targets import Targets
 
 
@@ -24,12 +25,9 @@ class TrainingSet:
     def weights_of(self, selection: Selection) -> Array | None:
         return None if self.weights is None else self.weights[selection]
 
-    def draw_rows(self, count: int, rng: np.random.Generator) -> Array:
-        """The numbers of up to `count` rows with weight, in random order."""
-        if self.weights is None:
-            return rng.choice(self.n_rows, min(count, self.n_rows), replace=False)
-        weighted = np.flatnonzero(self.weights)
-        return rng.choice(weighted, min(count, len(weighted)), replace=False)
+    def take(self, rows: Array) -> "TrainingSet":
+        targets = replace(self.targets, values=self.targets.values[rows])
+        return TrainingSet(self.rows.take(rows), targets, self.weights_of(rows))
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
@@ -47,5 +45,35 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
         row = int(np.argmax(weights < 0))
         raise ValueError(f"sample_weight is negative at row {row}. Weights must be zero or more.")
     if not weights.any():
-        raise ValueError("sample_weight is zero for every row. Give some row a positive weight.")
-    return np.require(weights, np.float64, "CA")
+        raise ValueError("sample_weight is zero for every row. Give some row a weight above zero.")
+    return np.require(weights, np.float64, ["C", "A"])
+
+
+def weigh_classes(class_weight: object, targets: Targets, weights: Array | None) -> Array | None:
+    """The rows' weights times those of their classes."""
+    if class_weight is None:
+        return weights
+    coding = targets.coding
+    if coding.task != "classification" or coding.classes is None:
+        raise ValueError(f"class_weight needs a classification, but the task is {coding.task}.")
+    if isinstance(class_weight, Mapping):
+        by_class = _listed_weights(class_weight, coding.classes.tolist())
+    elif isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(targets.values, weights, coding.n_outputs).astype(np.float64)
+        present = totals > 0
+        by_class = np.divide(totals[present].mean(), totals, out=totals, where=present)
+    else:
+        raise ValueError(f"class_weight must be 'balanced', a dict or None, not {class_weight!r}.")
+    combined: Array = by_class[targets.values] * (1 if weights is None else weights)
+    if not combined.any():
+        raise ValueError("class_weight leaves every row with zero weight.")
+    return combined
+
+
+def _listed_weights(listed: Mapping[Any, Any], classes: list[Any]) -> Array:
+    # A fold of a cross-validation may lack a class; a misspelt label leaves one without a weight.
+    unknown = [label for label in listed if label not in classes]
+    if unknown and not all(label in listed for label in classes):
+        raise ValueError(f"class_weight names {unknown}, but the classes of y are {classes}.")
+    weights = [listed.get(label, 1) for label in classes]
+    return np.array([as_number("class_weight", weight, allow_zero=True) for weight in weights])

@@ -67,3 +67,8 @@ def run_demo() -> None:
     ]:
         print(f"  {name:<32}{accuracy:>9.2%}{1000 * seconds:>9.1f} ms")
     print(f"  {'speed-up':<32}{theirs / ours:>20.1f}x")
+
+    start = time.perf_counter()
+    model = fit(X_train, y_train, random_state=0, progress=False)
+    seconds, accuracy = time.perf_counter() - start, model.score(X_test, y_test)
+    print(f"\nfit(X, y) with no options: {accuracy:.2%} in {seconds:.1f} s\n{model.report}")

@@ -3,73 +3,75 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from ._arrays import Array, Selection, block_rows, empty_block, spans
+from ._inputs.rows import Rows
+from ._inputs.scaling import Scaling
+from ._inputs.schema import Schema
+from ._limits import require_memory
 from ._neurons import Neurons
-from ._rows import Rows, array_rows
-from ._scaling import Scaling
 from ._state import Saveable
+
+# The scaled inputs of a sparse block take this many dense columns' room, at a guess.
+_SPARSE_ROW_ENTRIES = 1024
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Features(Saveable, kind="features"):
     """Built layers and their input scaling. Opaque: pass it as `hidden=` to use them again."""
 
+    schema: Schema
     scaling: Scaling
     neurons: Neurons
     dtype: str
 
     def _is_consistent(self) -> bool:
-        return self.dtype in ("float32", "float64") and self.n_inputs == len(self.scaling.shift)
+        inputs = {self.schema.n_inputs, self.scaling.n_inputs, self.neurons.shape[0]}
+        return self.dtype in ("float32", "float64") and len(inputs) == 1
 
     def __repr__(self) -> str:
-        return f"Features({self.n_inputs} inputs -> {self.neurons.describe()}, {self.dtype})"
-
-    @cached_property
-    def n_inputs(self) -> int:
-        return self.neurons.n_inputs
+        return (
+            f"Features({self.schema.n_columns} columns -> {self.neurons.describe()}, {self.dtype})"
+        )
 
     @cached_property
     def width(self) -> int:
-        return self.neurons.n_outputs
+        return self.neurons.shape[1]
 
     @cached_property
     def precision(self) -> np.dtype:
         return np.dtype(self.dtype)
 
-    @cached_property
-    def block_rows(self) -> int:
-        return block_rows(max(self.n_inputs, self.width))
-
-    def read(self, X: Any) -> Rows:
-        rows = array_rows(X)
-        if rows.shape[1] != self.n_inputs:
-            raise ValueError(
-                f"X has {rows.shape[1]} columns, but the model was fitted on {self.n_inputs}. "
-                "Pass the same columns in the same order."
-            )
-        return rows
+    def _block_rows(self, rows: Rows) -> int:
+        inputs = min(rows.shape[1], _SPARSE_ROW_ENTRIES) if rows.is_sparse else rows.shape[1]
+        return block_rows(max(inputs, self.neurons.widest))
 
     def fill(self, rows: Rows, selection: Selection, out: Array, threads: int) -> None:
         """Write H for one block of rows."""
-        scaled = empty_block(len(out), self.n_inputs, out.dtype)
-        self.scaling.apply(rows, selection, scaled, threads)
-        self.neurons.apply(scaled, out, threads)
+        self.neurons.apply(
+            self.scaling.apply(rows, selection, self.precision, threads), out, threads
+        )
 
     def blocks(self, rows: Rows, threads: int, step: int = 0) -> Iterator[tuple[slice, Array]]:
-        """H a block at a time. Each block overwrites the one before."""
-        step = max(step, self.block_rows)
-        buffer = empty_block(min(step, rows.shape[0]), self.width, self.dtype)
+        """H in blocks of at least `step` rows. Each block overwrites the one before."""
+        step = max(step, self._block_rows(rows))
+        buffer = empty_block(min(step, rows.shape[0]), self.width, self.precision)
         for span in spans(rows.shape[0], step):
             hidden = buffer[: span.stop - span.start]
             self.fill(rows, span, hidden, threads)
             yield span, hidden
 
-    def transform(self, rows: Rows, threads: int) -> Array:
-        hidden = np.empty((rows.shape[0], self.width), self.dtype)
-        for span in spans(len(hidden), self.block_rows):
-            self.fill(rows, span, hidden[span], threads)
+    def transform(self, rows: Rows, threads: int, chosen: Array | None = None) -> Array:
+        """H whole, or for the `chosen` rows."""
+        count = rows.shape[0] if chosen is None else len(chosen)
+        require_memory(
+            count * self.width * self.precision.itemsize,
+            f"The hidden matrix of {count} rows x {self.width} neurons",
+            "Transform fewer rows at a time.",
+        )
+        hidden = np.empty((count, self.width), self.precision)
+        for span in spans(count, self._block_rows(rows)):
+            self.fill(rows, span if chosen is None else chosen[span], hidden[span], threads)
         return hidden

@@ -1,6 +1,7 @@
 """What the machine, or the container around this process, allows."""
 
 import functools
+import itertools
 import math
 import os
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from ._checks import as_count
 from ._kernels import native
 
 _MOST_THREADS = 1024
+_ALWAYS_ALLOWED_BYTES = 2**27
 _forked = False
 
 
@@ -69,3 +71,38 @@ def thread_count(n_threads: int | None) -> int:
         count = min(as_count("n_threads", n_threads), _MOST_THREADS)
     # GNU OpenMP waits for ever on the pool threads that a fork leaves behind.
     return 1 if _forked or not native.has_openmp else count
+
+
+class TooLargeError(MemoryError, ValueError):
+    """A request that cannot fit in memory."""
+
+
+def _counters(path: Path) -> dict[str, int]:
+    words = _words(path)
+    pairs = itertools.pairwise(words)
+    return {name.rstrip(":"): int(value) for name, value in pairs if value.isdigit()}
+
+
+def available_memory(root: Path = Path("/")) -> float:
+    """The bytes that this process could still use, by the tightest limit known."""
+    bounds = [1024 * _counters(root / "proc/meminfo").get("MemAvailable", math.inf)]
+    if hasattr(os, "sysconf"):
+        bounds.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for group in _control_groups("memory", root):
+        limit = _words(group / "memory.max") or _words(group / "memory.limit_in_bytes")
+        if limit and limit[0].isdigit():
+            # Cached file pages count as used too, but the kernel gives them up on demand.
+            used = _counters(group / "memory.stat")
+            bounds.append(int(limit[0]) - used.get("anon", used.get("total_rss", 0)))
+    address_space = _counters(root / "proc/self/limits").get("space")
+    if address_space is not None:
+        bounds.append(address_space - 1024 * _counters(root / "proc/self/status").get("VmSize", 0))
+    return min(bounds)
+
+
+def require_memory(size: float, what: str, remedy: str) -> None:
+    if size > _ALWAYS_ALLOWED_BYTES and size > (available := available_memory()):
+        raise TooLargeError(
+            f"{what} needs about {size / 1e9:,.1f} GB of memory, but {available / 1e9:,.1f} GB "
+            f"is available. {remedy}"
+        )

@@ -25,6 +25,13 @@ def column_means(matrix: Array, weights: Array | None, threads: int) -> Array:
     return means
 
 
+def inverse_forms(factor: Array, vectors: Array, threads: int) -> Array:
+    """`v @ inv(R.T @ R) @ v` for each row v."""
+    forms = np.empty(len(vectors))
+    native.inverse_forms(factor, vectors, forms, threads)
+    return forms
+
+
 @dataclass(frozen=True)
 class Svd:
     """`left @ diag(values) @ right.T`, without the values that count as zero."""
@@ -32,6 +39,9 @@ class Svd:
     left: Array
     values: Array
     right: Array
+
+    def rank(self, rtol: float) -> int:
+        return int(np.count_nonzero(self.values > rtol * self.values[:1]))
 
 
 def truncated_svd(matrix: Array, rtol: float) -> Svd:

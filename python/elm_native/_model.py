@@ -1,23 +1,27 @@
 """A fitted model: features plus a readout."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import EVERY_ROW, Array
+from ._checks import as_number
 from ._data import read_weights
 from ._features import Features
+from ._kernels import native
 from ._limits import thread_count
 from ._metrics import default_score
 from ._neurons import DenseNeurons
-from ._report import Report
+from ._report import Report, describe_error
 from ._state import Saveable
 from ._targets import Coding
+from ._uncertainty import Calibration, Misses
 
-# Below this many hidden values one thread is fastest, and asking for the limits is not free.
-_SERIAL_ENTRIES = 4096
+# Up to this many hidden values, calls cost more than arithmetic.
+_FEW_ENTRIES = 4096
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,9 +32,11 @@ class Model(Saveable, kind="model"):
     report: Report
     _readout: DenseNeurons
     _coding: Coding
+    _uncertainty: Calibration | Misses
 
     def _is_consistent(self) -> bool:
-        return self.coef.shape == (self.features.width, self._coding.n_outputs)
+        fits_task = isinstance(self._uncertainty, Misses) == (self.task == "regression")
+        return fits_task and self.coef.shape == (self.features.width, self._coding.n_outputs)
 
     @property
     def coef(self) -> Array:
@@ -63,25 +69,38 @@ class Model(Saveable, kind="model"):
         noun = {"classification": "classes", "multilabel": "labels"}.get(self.task, "output")
         outputs = f"{count} {noun}{'s' if noun == 'output' and count > 1 else ''}"
         return (
-            f"Model({self.task}, {report.n_inputs} inputs -> {report.hidden} -> {outputs}, "
-            f"alpha={self.alpha:.3g}, {report.n_samples} rows)"
+            f"Model({self.task}, {report.n_columns} columns -> {report.hidden} -> {outputs}, "
+            f"alpha={self.alpha:.3g}, {report.n_samples} rows, "
+            f"estimated error: {describe_error(report)})"
         )
+
+    @cached_property
+    def _one_layer_network(self) -> tuple[Array, Array, Array, str, Array, Array] | None:
+        """What `score_rows` needs, if the hidden layer is a single dense one."""
+        features, neurons = self.features, self.features.neurons
+        if not isinstance(neurons, DenseNeurons):
+            return None
+        hidden, readout = (
+            neurons.packed(features.precision, 1),
+            self._readout.packed(self.coef.dtype, 1),
+        )
+        return features.scaling.table, *hidden, neurons.activation, *readout
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
         """The hidden matrix H, rows x `n_hidden`."""
-        return self.features.transform(self.features.read(X), thread_count(n_threads))
+        return self.features.transform(self.features.schema.read(X), thread_count(n_threads))
 
     def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
         """`transform(X) @ coef + intercept`, rows x outputs, without holding H whole."""
         features = self.features
-        rows = features.read(X)
+        rows = features.schema.read(X)
         n_rows = rows.shape[0]
         scores = np.empty((n_rows, self._coding.n_outputs))
-        if n_rows * features.width <= _SERIAL_ENTRIES and n_threads is None:
-            hidden = np.empty((n_rows, features.width), features.precision)
-            features.fill(rows, EVERY_ROW, hidden, 1)
-            self._readout.apply(hidden, scores, 1)
-            return scores
+        if n_rows * features.width <= _FEW_ENTRIES and not rows.is_sparse and n_threads is None:
+            # A failure falls through, to be located and reported.
+            network = self._one_layer_network
+            if network and native.score_rows(rows.block(EVERY_ROW), *network, scores):
+                return scores
         threads = thread_count(n_threads)
         for span, hidden in features.blocks(rows, threads):
             self._readout.apply(hidden, scores[span], threads)
@@ -90,6 +109,28 @@ class Model(Saveable, kind="model"):
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Values shaped as y was, class labels, or a matrix of 0 and 1 for a multilabel task."""
         return self._coding.decode(self.decision_function(X, n_threads=n_threads))
+
+    def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Calibrated probabilities, a column for each of `classes`. They agree with `predict`."""
+        if not isinstance(self._uncertainty, Calibration):
+            raise TypeError("A regression has no probabilities. Use predict_interval.")
+        scores = self.decision_function(X, n_threads=n_threads)
+        return self._uncertainty.probabilities(scores, self.task == "multilabel")
+
+    def predict_interval(
+        self, X: Any, *, coverage: float = 0.9, n_threads: int | None = None
+    ) -> tuple[Array, Array]:
+        """Lower and upper bounds that hold the share `coverage` of new targets, for each output.
+
+        They are infinite if the fit had too few rows to promise that.
+        """
+        if not isinstance(self._uncertainty, Misses):
+            raise TypeError(f"A {self.task} model has no intervals. Use predict_proba.")
+        if as_number("coverage", coverage) >= 1:
+            raise ValueError(f"coverage must be between 0 and 1, as in 0.9, not {coverage}.")
+        scores = self.decision_function(X, n_threads=n_threads)
+        half = self._uncertainty.half_widths(coverage)
+        return self._coding.decode(scores - half), self._coding.decode(scores + half)
 
     def score(
         self,

@@ -11,25 +11,42 @@ class Report(Saveable, kind="report"):
 
     task: str
     n_samples: int
-    n_inputs: int
+    n_columns: int
     scale: str
     hidden: str
     dtype: str
-    alpha: float
     solver: str
     dual: bool
     rank: int | None
+    alpha: float
+    criterion: str | None
+    alpha_path: tuple[float, ...]
+    error_path: tuple[float, ...]
+    estimated_error: float | None
+    n_held_out: int
     notes: tuple[str, ...]
 
     def __str__(self) -> str:
         solver = self.solver + (", dual form" if self.dual else "")
+        chosen = (
+            f", the best of {len(self.alpha_path)} by {self.criterion}" if self.criterion else ""
+        )
         lines = [
             ("task", self.task),
-            ("data", f"{self.n_samples} rows, {self.n_inputs} inputs"),
+            ("data", f"{self.n_samples} rows, {self.n_columns} columns"),
             ("scale", self.scale),
             ("hidden", f"{self.hidden}, {self.dtype}"),
-            ("alpha", f"{self.alpha:.3g}"),
+            ("alpha", f"{self.alpha:.3g}{chosen}"),
             ("solver", solver if self.rank is None else f"{solver}, rank {self.rank}"),
+            ("error", f"{describe_error(self)}, from {self.n_held_out} rows left out in turn"),
             *(("note", note) for note in self.notes),
         ]
         return "\n".join(f"{name:<8} {value}" for name, value in lines)
+
+
+def describe_error(report: Report) -> str:
+    if report.estimated_error is None:
+        return "unknown"
+    if report.task == "regression":
+        return f"RMSE {report.estimated_error:.3g}"
+    return f"{report.estimated_error:.1%} wrong"

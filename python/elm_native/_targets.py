@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array, Selection, spans
-from ._checks import as_array, as_finite
+from ._checks import as_array, as_finite, is_missing
+from ._inputs.frames import is_categorical
 from ._state import Saveable
 
 TASKS = ("regression", "classification", "multilabel")
@@ -33,7 +34,8 @@ class Coding(Saveable, kind="coding"):
             return scores[:, 0] if self.flat else scores
         if self.task == "multilabel":
             return (scores > 0.5).astype(np.int64)
-        return self.classes[scores.argmax(1)]
+        labels: Array = self.classes[scores.argmax(1)]
+        return labels
 
 
 @dataclass(frozen=True)
@@ -51,20 +53,12 @@ class Targets:
         return one_hot
 
 
-def _is_categorical(y: Any) -> bool:
-    return str(getattr(y, "dtype", "")).lower().startswith(("categor", "enum"))
-
-
-def _is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
 def _typed(values: Array) -> Array:
     """Python objects that are all numbers or all booleans, as an array of that type."""
     items = values.ravel().tolist()
     types = set(map(type, items))
     if types != {str}:
-        missing = next((index for index, item in enumerate(items) if _is_missing(item)), None)
+        missing = next((index for index, item in enumerate(items) if is_missing(item)), None)
         if missing is not None:
             row = np.unravel_index(missing, values.shape)[0]
             raise ValueError(f"y has a missing value (NaN or None) at row {row}. Remove such rows.")
@@ -151,9 +145,9 @@ def _class_targets(values: Array) -> Targets:
     classes = _distinct(labels)
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. At least two are needed.")
-    if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
-        if len(classes) > max(_MOST_INFERRED_CLASSES, len(labels) // 2):
-            raise ValueError("y looks continuous, not like class labels. Pass task='regression'.")
+    fractional = classes.dtype.kind == "f" and (classes != np.round(classes)).any()
+    if fractional and len(classes) > max(_MOST_INFERRED_CLASSES, len(labels) // 2):
+        raise ValueError("y looks continuous, not like class labels. Pass task='regression'.")
     coding = Coding("classification", len(classes), classes)
     return Targets(coding, _class_numbers(labels, classes))
 
@@ -161,7 +155,7 @@ def _class_targets(values: Array) -> Targets:
 def read_targets(y: Any, task: str, n_rows: int) -> Targets:
     values = target_array(y, n_rows)
     if task == "auto":
-        task = "classification" if _is_categorical(y) else _infer_task(values)
+        task = "classification" if is_categorical(y) else _infer_task(values)
     if task == "classification":
         return _class_targets(values)
     matrix = values.reshape(n_rows, -1)

@@ -17,10 +17,13 @@ __all__ = [
     "dense",
     "fit",
     "gram",
+    "leave_one_out",
+    "leverages",
     "orthogonalise",
     "pinv",
     "predict",
     "r_factor",
+    "rbf",
     "readout",
     "scale",
 ]
@@ -65,9 +68,12 @@ def column_summary(X: ArrayLike, *, sample_weight: ArrayLike | None = None) -> _
     return np.array([mean, np.sqrt(variance), np.nanmin(values, 0), np.nanmax(values, 0)])
 
 
-def scale(X: ArrayLike, shift: ArrayLike, factor: ArrayLike) -> _Array:
-    """`(X - shift) * factor`."""
-    return np.asarray((np.asarray(X, np.float64) - np.asarray(shift)) * np.asarray(factor))
+def scale(X: ArrayLike, table: ArrayLike) -> _Array:
+    """Scales by a table whose rows are shift, factor, warp shift, warp factor and fill."""
+    shift, factor, warp_shift, warp_factor, fill = np.asarray(table)
+    values = np.asarray(X, np.float64)
+    z = (np.where(np.isnan(values), fill, values) - shift) * factor
+    return np.asarray(np.where(warp_factor != 0, (np.arcsinh(z) - warp_shift) * warp_factor, z))
 
 
 def dense(X: ArrayLike, W: ArrayLike, b: ArrayLike, *, activation: str) -> _Array:
@@ -78,6 +84,13 @@ def dense(X: ArrayLike, W: ArrayLike, b: ArrayLike, *, activation: str) -> _Arra
     z += b
     with np.errstate(over="ignore"):
         return np.asarray(_ACTIVATIONS[activation](z))
+
+
+def rbf(X: ArrayLike, centers: ArrayLike, width: ArrayLike, *, laplacian: bool = False) -> _Array:
+    """`exp(-r**2)`, or `exp(-r)` if laplacian, where `r = |(x - center) / width|`."""
+    inputs, widths = np.asarray(X, np.float64), np.asarray(width)
+    squares = np.array([(((inputs - c) / widths) ** 2).sum(axis=1) for c in np.asarray(centers)]).T
+    return np.asarray(np.exp(-np.sqrt(squares) if laplacian else -squares))
 
 
 def orthogonalise(W: ArrayLike) -> _Array:
@@ -112,7 +125,7 @@ def gram(A: ArrayLike, *, sample_weight: ArrayLike | None = None) -> _Array:
 def r_factor(A: ArrayLike, *, sample_weight: ArrayLike | None = None) -> _Array:
     """The triangular R with `R.T @ R == gram(A)` and no negative diagonal entry, by QR."""
     centred, _ = _centred(np.asarray(A, np.float64), sample_weight, True)
-    R = np.linalg.qr(centred, mode="r")
+    R = np.asarray(np.linalg.qr(centred, mode="r"))
     return np.asarray(np.copysign(1, R.diagonal())[:, None] * R)
 
 
@@ -120,6 +133,11 @@ def cholesky(A: ArrayLike, *, alpha: float = 0.0) -> _Array:
     """The upper triangular R with `R.T @ R == A + alpha I`."""
     matrix = np.asarray(A, np.float64)
     return np.linalg.cholesky(matrix + alpha * np.eye(len(matrix))).T
+
+
+def leverages(R: ArrayLike, H: ArrayLike) -> _Array:
+    """`h @ inv(R.T @ R) @ h` for each row h."""
+    return np.asarray((np.linalg.solve(np.asarray(R).T, np.asarray(H).T) ** 2).sum(axis=0))
 
 
 def readout(
@@ -145,6 +163,31 @@ def readout(
     else:
         coef = hidden.T @ np.linalg.solve(hidden @ hidden.T + alpha * np.eye(n_rows), targets)
     return coef, target_mean - hidden_mean @ coef
+
+
+def leave_one_out(
+    H: ArrayLike,
+    T: ArrayLike,
+    *,
+    alpha: float = 0.0,
+    fit_intercept: bool = False,
+    sample_weight: ArrayLike | None = None,
+) -> _Array:
+    """Each row's scores under a readout that is fitted again without it."""
+    hidden, targets = np.asarray(H), np.asarray(T)
+    weights = np.ones(len(hidden)) if sample_weight is None else np.asarray(sample_weight)
+    scores = []
+    for row in range(len(hidden)):
+        rest = np.arange(len(hidden)) != row
+        coef, intercept = readout(
+            hidden[rest],
+            targets[rest],
+            alpha=alpha,
+            fit_intercept=fit_intercept,
+            sample_weight=weights[rest],
+        )
+        scores.append(hidden[row] @ coef + intercept)
+    return np.array(scores)
 
 
 def fit(

@@ -1,14 +1,20 @@
 """What every way of solving provides."""
 
+import enum
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from .._arrays import Array
 from .._data import TrainingSet
 from .._features import Features
-from .._linalg import multiply
+from .._linalg import EPSILON, Svd, multiply, truncated_svd
+from .._progress import Progress
+
+# A row that the fit is bound to pass through says nothing about new rows.
+_LEAST_SLACK = 1e-9
 
 
 @dataclass(frozen=True)
@@ -16,37 +22,69 @@ class Problem:
     data: TrainingSet
     features: Features
     fit_intercept: bool
+    sample: Array  # The rows, all with weight, that are left out one at a time.
     threads: int
+    progress: Progress = field(default_factory=Progress)
 
     @property
     def is_wide(self) -> bool:
         return self.features.width >= self.data.n_rows
 
+    @property
+    def sample_weights(self) -> Array:
+        weights = self.data.weights_of(self.sample)
+        return np.ones(len(self.sample)) if weights is None else weights
+
+
+class Trust(enum.IntEnum):
+    """How much rounding in H'H may have changed a solution."""
+
+    SPOILT = 0
+    USABLE = 1  # Far less than the data's own noise does: enough for an automatic alpha.
+    ACCURATE = 2
+
 
 @dataclass(frozen=True)
-class Solution(ABC):
+class Solution:
     """The readout at one alpha."""
 
     alpha: float
-    accurate: bool  # False where rounding in H'H may have spoilt it.
+    trust: Trust
     rank: int | None
-
-    @abstractmethod
-    def coefficients(self) -> tuple[Array, Array]:
-        """The coefficients and the intercept."""
+    # For each row of the sample, its target less the score of a fit without it; NaN if unknown.
+    residuals: Array
+    # Gives the coefficients and the intercept, which may take another pass over the rows.
+    coefficients: Callable[[], tuple[Array, Array]]
 
 
 class System(ABC):
     """The rows, reduced to a form that can be solved for any alpha."""
 
     solver: str
+    trace: float  # Of the centred H'H: the scale of useful alphas.
 
     @abstractmethod
     def solve(self, alpha: float) -> Solution | None:
         """None where the factorisation breaks down."""
 
 
-def intercept_for(coef: Array, centre: Array, threads: int) -> Array:
+def with_intercept(coef: Array, centre: Array, threads: int) -> tuple[Array, Array]:
     """`centre` is that of `[H | T]`: the mean, or zeros without an intercept."""
-    hidden, targets = np.split(centre, [len(coef)])
-    return targets - multiply(hidden[None], coef, threads)[0]  # type: ignore[no-any-return]
+    hidden, targets = centre[: len(coef)], centre[len(coef) :]
+    return coef, targets - multiply(hidden[None], coef, threads)[0]
+
+
+def ridge_svd(matrix: Array) -> Svd:
+    """Without the singular values that are rounding errors of the decomposition itself."""
+    return truncated_svd(matrix, 4 * EPSILON)
+
+
+def rank_at(svd: Svd, alpha: float, size: int) -> int:
+    """How many singular values take part. A penalty makes the cut-off of `lstsq` needless."""
+    rtol = size * EPSILON
+    return len(svd.values) if alpha > (rtol * svd.values[:1].sum()) ** 2 else svd.rank(rtol)
+
+
+def left_out(residuals: Array, slack: Array) -> Array:
+    """Leave-one-out residuals, from those of the full fit and `1 - leverage`."""
+    return residuals / np.where(slack > _LEAST_SLACK, slack, np.nan)[:, None]

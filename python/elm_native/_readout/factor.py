@@ -9,9 +9,16 @@ import numpy as np
 from .._arrays import Array, empty_block, frozen
 from .._kernels import native
 from .._linalg import EPSILON
+from .base import Trust
 
-# The largest estimated relative error of the coefficients that still counts as accurate.
-_TOLERANCE = {"float32": 2e-3, "float64": 1e-7}
+# The largest estimated relative error of a solution that counts as accurate, and that counts as
+# usable, by precision and by whether it is the dual. A dual's error reaches predictions undamped.
+_TOLERANCES = {
+    ("float64", False): (1e-7, 1e-7),
+    ("float64", True): (1e-7, 1e-7),
+    ("float32", False): (1e-2, 1e-1),
+    ("float32", True): (1e-4, 1e-3),
+}
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _PROBES = 4
 # Rounding errors of float32 sums are independent from one run of this many terms to the next.
@@ -31,6 +38,7 @@ class Gram:
     precision: str
     n_terms: int
     rounded_diagonal: Array  # The part of the diagonal that was summed in `precision`.
+    dual: bool
 
     def rounding(self, alpha: float) -> Array:
         """A vector v such that entry (i, j) has a rounding error of about v[i] * v[j]."""
@@ -38,14 +46,14 @@ class Gram:
         if self.precision == "float32":
             runs = max(self.n_terms / _RUN_LENGTH, 1)
             variance = variance + _FLOAT32_EPSILON / math.sqrt(runs) * self.rounded_diagonal
-        return np.sqrt(variance)  # type: ignore[no-any-return]
+        return np.sqrt(variance)
 
 
 @dataclass(frozen=True)
 class Solved:
     factor: Array
     solution: Array
-    accurate: bool
+    trust: Trust
 
 
 def solve_shifted(gram: Gram, alpha: float, rhs: Array, threads: int) -> Solved | None:
@@ -63,4 +71,8 @@ def solve_shifted(gram: Gram, alpha: float, rhs: Array, threads: int) -> Solved 
     native.solve_forward(factor, both, threads)
     native.solve_backward(factor, both, threads)
     error = math.sqrt(np.square(rounding * both[:, -_PROBES:]).sum() / _PROBES)
-    return Solved(factor, both[:, :-_PROBES].copy(), error <= _TOLERANCE[gram.precision])
+    accurate, usable = _TOLERANCES[gram.precision, gram.dual]
+    trust = (
+        Trust.ACCURATE if error <= accurate else Trust.USABLE if error <= usable else Trust.SPOILT
+    )
+    return Solved(factor, both[:, :-_PROBES].copy(), trust)

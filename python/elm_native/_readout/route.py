@@ -1,9 +1,11 @@
 """Picks the fastest way of solving that is accurate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from .base import Problem, Solution, System
-from .tall import TallCholesky, TallSvd, gather_statistics
+from .._limits import require_memory
+from .base import Problem, Solution, System, Trust
+from .path import Path
+from .tall import TallCholesky, TallSvd
 from .wide import WideCholesky, WideSvd
 
 SOLVERS = ("auto", "cholesky", "svd")
@@ -12,45 +14,103 @@ _WHY_NOT = {
     "float32": "alpha is too small for float32 products, so the rows were read again in float64",
     "float64": "alpha is too small for an accurate Cholesky solve, so QR and SVD were used",
 }
+_INACCURATE = "alpha is too small for an accurate Cholesky solve; solver='auto' avoids this"
+# Square float64 matrices alive at once: the scatter, its factor and a packed half of that; or R
+# and the work space of BDCSVD.
+_SQUARES = {"cholesky": 2.5, "svd": 11}
+# The multiply-adds of QR and SVD that an automatic alpha may spend on going below Cholesky's reach.
+_CHEAP_WORK = 2e10
 
 
 @dataclass(frozen=True)
 class Outcome:
     solution: Solution
     solver: str
+    errors: dict[float, float]
+    trace: float
     notes: tuple[str, ...]
 
+    @property
+    def error(self) -> float:
+        return self.errors[self.solution.alpha]
 
-def _forms(solver: str, alpha: float, dtype: str) -> list[str]:
+
+def first_solver(solver: str, alphas: tuple[float, ...] | None) -> str:
+    if solver != "auto":
+        return solver
+    return "svd" if alphas is not None and 0 in alphas else "cholesky"
+
+
+def require_fit_memory(
+    n_rows: int, width: int, n_outputs: int, solver: str, more: float = 0
+) -> None:
+    side = n_rows if width >= n_rows else width + n_outputs
+    entries = _SQUARES[solver] * side**2 + 3 * (width + side) * n_outputs
+    if solver == "svd" and width >= n_rows:
+        entries += n_rows * width
+    require_memory(
+        8 * entries + more,
+        f"Fitting {width:,} neurons and {n_outputs:,} outputs to {n_rows:,} rows by {solver}",
+        "Use fewer neurons"
+        + (", or a larger alpha with solver='auto'." if solver == "svd" else "."),
+    )
+
+
+def _is_cheap(problem: Problem) -> bool:
+    shorter, longer = sorted((problem.data.n_rows, problem.features.width))
+    return shorter**2 * (longer + 20 * shorter) <= _CHEAP_WORK
+
+
+def _forms(problem: Problem, solver: str, alphas: tuple[float, ...] | None) -> list[str]:
     """Forms of the statistics to try, each slower and more accurate than the one before."""
-    if solver == "svd" or (solver == "auto" and alpha == 0):
+    if first_solver(solver, alphas) == "svd":
         return ["qr"]
-    forms = ["float32", "float64"] if dtype == "float32" else ["float64"]
-    return forms if solver == "cholesky" else [*forms, "qr"]
+    forms = ["float32", "float64"] if problem.features.dtype == "float32" else ["float64"]
+    qr_is_wanted = alphas is not None or _is_cheap(problem)
+    return [*forms, "qr"] if solver == "auto" and qr_is_wanted else forms
 
 
 def _system(problem: Problem, form: str) -> System:
-    if problem.is_wide:
-        return WideSvd(problem) if form == "qr" else WideCholesky(problem, form)
-    tall = TallSvd if form == "qr" else TallCholesky
-    return tall(gather_statistics(problem, form), problem.fit_intercept, problem.threads)
+    if form != "qr":
+        return (WideCholesky if problem.is_wide else TallCholesky)(problem, form)
+    n_outputs = problem.data.targets.coding.n_outputs
+    require_fit_memory(problem.data.n_rows, problem.features.width, n_outputs, "svd")
+    return WideSvd(problem) if problem.is_wide else TallSvd(problem)
 
 
-def solve(problem: Problem, solver: str, alpha: float) -> Outcome:
-    forms = _forms(solver, alpha, problem.features.dtype)
+def _attempt(
+    problem: Problem, form: str, alphas: tuple[float, ...] | None, hint: float | None
+) -> tuple[Outcome | None, bool]:
+    """The best solution in one form, and whether a more accurate form might do better."""
+    reading = 0.9 if alphas is not None and len(alphas) == 1 else 0.7
+    system = _system(replace(problem, progress=problem.progress.part(0, reading)), form)
+    path = Path(system, problem, problem.progress.part(reading, 1))
+    if alphas is None:
+        path.search(hint, 0.01 if _is_cheap(problem) else 0.1)
+    else:
+        path.try_each(alphas)
+    if path.best is None:
+        return None, True
+    return Outcome(path.best, system.solver, path.errors, system.trace, ()), path.limited
+
+
+def solve(
+    problem: Problem, solver: str, alphas: tuple[float, ...] | None, hint: float | None = None
+) -> Outcome:
+    """The readout at the best of `alphas`, or at an automatic alpha if that is None."""
+    forms = _forms(problem, solver, alphas)
     notes: tuple[str, ...] = ()
     for form in forms:
-        system = _system(problem, form)
-        solution = system.solve(alpha)
-        if form == forms[-1] or (solution is not None and solution.accurate):
+        outcome, limited = _attempt(problem, form, alphas, hint)
+        if not limited or form == forms[-1]:
             break
-        notes = (_WHY_NOT[form],)
-        del system, solution
-    if solution is None or (alpha == 0 and not solution.accurate):
+        outcome, notes = None, (_WHY_NOT[form],)
+        problem = replace(problem, progress=problem.progress.part(0.9, 1))
+    if outcome is None or (limited and outcome.solution.alpha == 0):
         raise ValueError(
-            f"solver='cholesky' cannot solve this problem at alpha={alpha:g}: H'H is singular or "
+            "solver='cholesky' cannot solve this problem at so small an alpha: H'H is singular or "
             "nearly so. Use solver='auto', or a larger alpha."
         )
-    if not solution.accurate:
-        notes += ("alpha is too small for an accurate Cholesky solve; solver='auto' avoids this",)
-    return Outcome(solution, system.solver, notes)
+    return replace(
+        outcome, notes=(*notes, _INACCURATE) if outcome.solution.trust == Trust.SPOILT else notes
+    )

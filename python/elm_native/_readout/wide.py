@@ -1,15 +1,15 @@
 """At least as many neurons as rows: solve in the space of the rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from .._arrays import EVERY_ROW, Array, block_rows, spans
 from .._kernels import native
-from .._linalg import EPSILON, column_means, multiply, truncated_svd
+from .._linalg import column_means, inverse_forms, multiply
 from .._statistics import check_hidden
-from .base import Problem, Solution, System, intercept_for
+from .base import Problem, Solution, System, Trust, left_out, rank_at, ridge_svd, with_intercept
 from .factor import Gram, solve_shifted
 
 
@@ -17,30 +17,42 @@ class _WideSystem(System):
     """Works on `sqrt(weight) * ([H | T] - centre)`, a block of neurons at a time."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+        self._problem = problem
         data, width = problem.data, problem.features.width
-        self.centre = np.zeros(width + data.targets.coding.n_outputs)
-        self.targets = self._centred(data.targets.block(EVERY_ROW), slice(width, None))
+        self._centre = np.zeros(width + data.targets.coding.n_outputs)
+        self._targets = self._centred(data.targets.block(EVERY_ROW), slice(width, None))
+        self._root_weights = np.sqrt(problem.sample_weights)[:, None]
+        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        # Each row's leverage on the intercept.
+        self._shares = weights / weights.sum() * problem.fit_intercept
+        self._only_block: list[tuple[slice, Array]] = []
 
     def _centred(self, columns: Array, span: slice) -> Array:
-        weights, threads = self.problem.data.weights, self.problem.threads
-        if self.problem.fit_intercept:
-            self.centre[span] = column_means(columns, weights, threads)
+        weights, threads = self._problem.data.weights, self._problem.threads
+        if self._problem.fit_intercept:
+            self._centre[span] = column_means(columns, weights, threads)
         out = np.empty(columns.shape)
-        native.write_centred(columns, out[:, :0], self.centre[span], weights, out, threads)
+        native.write_centred(columns, out[:, :0], self._centre[span], weights, out, threads)
         return out
 
-    def neuron_blocks(self) -> Iterator[tuple[slice, Array]]:
-        data, features = self.problem.data, self.problem.features
-        for span in spans(features.width, max(block_rows(data.n_rows), min(data.n_rows, 1024))):
-            part = features
-            if span.stop - span.start < features.width:
-                neurons = features.neurons.take(np.arange(span.start, span.stop))
-                part = replace(features, neurons=neurons)
-            yield span, self._centred(part.transform(data.rows, self.problem.threads), span)
-
-    def with_intercept(self, coef: Array) -> tuple[Array, Array]:
-        return coef, intercept_for(coef, self.centre, self.problem.threads)
+    def _neuron_blocks(self) -> Iterator[tuple[slice, Array]]:
+        problem, features = self._problem, self._problem.features
+        rows, n_rows = problem.data.rows, problem.data.n_rows
+        step = max(block_rows(n_rows), min(n_rows, 1024))
+        if step >= features.width:
+            if not self._only_block:
+                span = slice(0, features.width)
+                self._only_block = [
+                    (span, self._centred(features.transform(rows, problem.threads), span))
+                ]
+            yield from self._only_block
+            return
+        for span in spans(features.width, step):
+            part = replace(
+                features, neurons=features.neurons.take(np.arange(span.start, span.stop))
+            )
+            yield span, self._centred(part.transform(rows, problem.threads), span)
+            problem.progress.reach(span.stop / features.width)
 
 
 class WideCholesky(_WideSystem):
@@ -50,39 +62,44 @@ class WideCholesky(_WideSystem):
 
     def __init__(self, problem: Problem, precision: str) -> None:
         super().__init__(problem)
-        n_rows, weights = problem.data.n_rows, problem.data.weights
+        n_rows, sample = problem.data.n_rows, problem.sample
         kernel, zeros = np.zeros((n_rows, n_rows)), np.zeros(n_rows)
 
-        def add(columns: Array, in_float64: bool) -> None:
+        def add(columns: Array) -> None:
             none = np.empty((columns.shape[1], 0))
             native.accumulate_gram(
-                columns.T, none, zeros, None, zeros, in_float64, kernel, problem.threads
+                columns.T, none, zeros, None, zeros, False, kernel, problem.threads
             )
 
-        for _, block in self.neuron_blocks():
-            add(block.astype(precision, copy=False), False)
+        for _, block in self._neuron_blocks():
+            add(block.astype(precision, copy=False))
         diagonal = kernel.diagonal().copy()
-        if problem.fit_intercept:
-            # Centring leaves one null direction. T has no part along it, so giving it an
-            # ordinary eigenvalue changes no solution and keeps the matrix well conditioned.
-            shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
-            add(np.sqrt(shares * diagonal.mean())[:, None], True)
-        self._gram = Gram(kernel, precision, problem.features.width, diagonal)
+        check_hidden(diagonal)
+        self.trace = float(diagonal.sum())
+        # Centring leaves one null direction. T has no part along it, so giving it an ordinary
+        # eigenvalue changes no solution and keeps the matrix well conditioned.
+        self._lift = self.trace / n_rows
+        add(np.sqrt(self._shares * self._lift)[:, None])
+        self._gram = Gram(kernel, precision, problem.features.width, diagonal, dual=True)
+        self._unit_vectors = np.zeros((len(sample), n_rows))
+        self._unit_vectors[np.arange(len(sample)), sample] = 1
 
     def solve(self, alpha: float) -> Solution | None:
-        solved = solve_shifted(self._gram, alpha, self.targets, self.problem.threads)
-        return solved and _DualSolution(alpha, solved.accurate, None, self, solved.solution)
+        sample, threads = self._problem.sample, self._problem.threads
+        solved = solve_shifted(self._gram, alpha, self._targets, threads)
+        if solved is None:
+            return None
+        dual = solved.solution
+        # The residuals and 1 - leverage, both over alpha, so that this holds down to alpha = 0.
+        inverse_diagonal = inverse_forms(solved.factor, self._unit_vectors, threads)
+        slack = 1 - self._shares[sample] / (self._lift + alpha) / inverse_diagonal
+        residuals = left_out(dual[sample] / inverse_diagonal[:, None] / self._root_weights, slack)
 
+        def coefficients() -> tuple[Array, Array]:
+            parts = [multiply(block.T, dual, threads) for _, block in self._neuron_blocks()]
+            return with_intercept(np.concatenate(parts), self._centre, threads)
 
-@dataclass(frozen=True)
-class _DualSolution(Solution):
-    system: WideCholesky
-    dual: Array
-
-    def coefficients(self) -> tuple[Array, Array]:
-        threads = self.system.problem.threads
-        parts = [multiply(block.T, self.dual, threads) for _, block in self.system.neuron_blocks()]
-        return self.system.with_intercept(np.concatenate(parts))
+        return Solution(alpha, solved.trust, None, residuals, coefficients)
 
 
 class WideSvd(_WideSystem):
@@ -97,29 +114,43 @@ class WideSvd(_WideSystem):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         n_rows, width = problem.data.n_rows, problem.features.width
-        self.reflectors = np.empty((n_rows, width))
-        for span, block in self.neuron_blocks():
-            self.reflectors[:, span] = block
+        self._reflectors = np.empty((n_rows, width))
+        for span, block in self._neuron_blocks():
+            self._reflectors[:, span] = block
         factor = np.empty((n_rows, n_rows))
-        native.factor_wide(self.reflectors, factor, problem.threads)
+        native.factor_wide(self._reflectors, factor, problem.threads)
         check_hidden(factor)
-        self.svd = truncated_svd(factor.T, width * EPSILON)
-        self.projected = multiply(self.svd.left.T, self.targets, problem.threads)
+        self._svd = ridge_svd(factor.T)
+        self._projected = multiply(self._svd.left.T, self._targets, problem.threads)
+        self.trace = float(np.square(self._svd.values).sum())
+
+    def _residuals(self, alpha: float, rank: int) -> Array:
+        problem, threads = self._problem, self._problem.threads
+        left, squares = self._svd.left[problem.sample, :rank], self._svd.values[:rank, None] ** 2
+        projected = self._projected[:rank]
+        weights = problem.data.weights
+        n_rows = problem.data.n_rows if weights is None else np.count_nonzero(weights)
+        if rank >= max(n_rows - problem.fit_intercept, 1):
+            # The fit can pass through every row: alpha cancels, as in the dual form.
+            damping = 1 / (squares + alpha)
+            residuals = multiply(left, damping * projected, threads)
+            residuals /= multiply(left**2, damping, threads)
+        else:
+            kept = squares / (squares + alpha)
+            slack = 1 - self._shares[problem.sample] - multiply(left**2, kept, threads)[:, 0]
+            fitted = multiply(left, kept * projected, threads)
+            residuals = left_out(self._targets[problem.sample] - fitted, slack)
+        return np.asarray(residuals / self._root_weights)
 
     def solve(self, alpha: float) -> Solution:
-        return _WideSvdSolution(alpha, True, len(self.svd.values), self)
+        rank = rank_at(self._svd, alpha, self._reflectors.shape[1])
+        values, threads = self._svd.values[:rank, None], self._problem.threads
 
+        def coefficients() -> tuple[Array, Array]:
+            shrunk = self._projected[:rank] / (values + alpha / values)
+            small = multiply(self._svd.right[:, :rank], shrunk, threads)
+            coef = np.empty((self._reflectors.shape[1], small.shape[1]))
+            native.apply_wide_q(self._reflectors, small, coef, threads)
+            return with_intercept(coef, self._centre, threads)
 
-@dataclass(frozen=True)
-class _WideSvdSolution(Solution):
-    system: WideSvd
-
-    def coefficients(self) -> tuple[Array, Array]:
-        system, threads = self.system, self.system.problem.threads
-        values = system.svd.values[:, None]
-        small = multiply(
-            system.svd.right, system.projected / (values + self.alpha / values), threads
-        )
-        coef = np.empty((system.reflectors.shape[1], small.shape[1]))
-        native.apply_wide_q(system.reflectors, small, coef, threads)
-        return system.with_intercept(coef)
+        return Solution(alpha, Trust.ACCURATE, rank, self._residuals(alpha, rank), coefficients)

@@ -1,6 +1,8 @@
 """Recipes for the hidden layer. They are immutable and hold no data until `fit` builds them."""
 
 from ._base import Layer
+from ._compose import Chain, Columns, Concat, Identity
 from ._dense import Dense
+from ._radial import RBF
 
-__all__ = ["Dense", "Layer"]
+__all__ = ["RBF", "Chain", "Columns", "Concat", "Dense", "Identity", "Layer"]

@@ -1,9 +1,18 @@
-"""What every recipe is, and what it is built from."""
+"""What every recipe is."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 from .._neurons import Neurons
 from ._source import Source
+
+
+@dataclass(frozen=True)
+class Size:
+    """What a recipe will build, known before it is built. Upper bounds will do."""
+
+    width: int
+    n_weights: int
 
 
 class Layer(ABC):
@@ -12,6 +21,16 @@ class Layer(ABC):
     @abstractmethod
     def _build(self, source: Source) -> Neurons: ...
 
+    @abstractmethod
+    def _size(self, n_inputs: int) -> Size: ...
+
     def _wants_raw_inputs(self) -> bool:
         """Whether `scale="auto"` should leave the inputs alone."""
+        return False
+
+    def _embeds_rows(self) -> bool:
+        """Whether neurons are made from single rows, which they would then flatter."""
+        return False
+
+    def _uses_targets(self) -> bool:
         return False

@@ -1,29 +1,46 @@
 """The training rows as a layer sees them while it is built."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._arrays import Array
 from .._data import TrainingSet
-from .._scaling import Scaling
+from .._inputs.blocks import Block, dense_rows
+from .._inputs.scaling import Scaling
+from .._inputs.schema import Schema
+from .._neurons import Neurons
+from .._row_plan import RowPlan
 from .._seeds import Seed
 
 
 @dataclass(frozen=True)
 class Source:
     data: TrainingSet
+    plan: RowPlan
+    schema: Schema
     scaling: Scaling
     seed: Seed
     threads: int
+    earlier_stages: tuple[Neurons, ...] = ()
 
     @property
     def n_inputs(self) -> int:
-        return len(self.scaling.shift)
+        return self.earlier_stages[-1].shape[1] if self.earlier_stages else self.scaling.n_inputs
 
-    def sample(self, count: int) -> tuple[Array, Array | None]:
-        """The scaled inputs and the weights of up to `count` random rows."""
-        chosen = self.data.draw_rows(count, self.seed.stream("rows"))
-        inputs = np.empty((len(chosen), self.n_inputs))
-        self.scaling.apply(self.data.rows, chosen, inputs, self.threads)
-        return inputs, self.data.weights_of(chosen)
+    def inputs(self, rows: Array) -> Block:
+        """What the layer gets for these rows, in float64."""
+        block = self.scaling.apply(self.data.rows, rows, np.dtype(np.float64), self.threads)
+        for stage in self.earlier_stages:
+            block = stage.outputs(block, np.float64, self.threads)
+        return block
+
+    def dense_inputs(self, rows: Array) -> Array:
+        return dense_rows(self.inputs(rows), np.arange(len(rows)))
+
+    def branch(self, name: str) -> "Source":
+        """The same rows with independent random streams."""
+        return replace(self, seed=self.seed.child(name))
+
+    def after(self, stage: Neurons) -> "Source":
+        return replace(self, earlier_stages=(*self.earlier_stages, stage))

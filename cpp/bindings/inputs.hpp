@@ -1,0 +1,12 @@
+// Views of the user's rows and of their scaling table.
+#pragma once
+
+#include "../scaling.hpp"
+#include "arrays.hpp"
+
+namespace elm::bindings {
+
+RawRows raw_rows(const Array& array);
+StridedView<double> scaling_table(const Array& array, Index columns);
+
+}  // namespace elm::bindings

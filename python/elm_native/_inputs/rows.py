@@ -1,0 +1,104 @@
+"""The user's X, read a block at a time and never copied whole."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._arrays import EVERY_ROW, Array, Selection, block_rows, spans
+from .._checks import as_numbers
+from .._kernels import native
+
+KERNEL_TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
+
+
+def suits_float32(dtype: np.dtype) -> bool:
+    return dtype.itemsize == 1 or (dtype.kind == "f" and dtype.itemsize <= 4)
+
+
+def hash_rows(block: Array, threads: int) -> Array:
+    hashes = np.empty(len(block), np.uint64)
+    native.hash_rows(block, hashes, threads)
+    return hashes
+
+
+class Rows:
+    """An array of numbers. The subclasses hold the other kinds of input."""
+
+    is_sparse = False
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+        self.shape: tuple[int, ...] = data.shape
+
+    def block(self, selection: Selection) -> Any:
+        """Some rows, in a type that the kernels read."""
+        block = self._data if selection is EVERY_ROW else self._data[selection]
+        return block if block.dtype in KERNEL_TYPES else block.astype(np.float64)
+
+    def take(self, rows: Array) -> "Rows":
+        """A copy of some rows."""
+        return Rows(self.block(rows))
+
+    def suits_float32(self) -> bool:
+        return suits_float32(self._data.dtype)
+
+    def column_name(self, column: int) -> str:
+        return str(column)
+
+    def hashes(self, threads: int) -> Array:
+        """A number for each row, the same for equal rows."""
+        blocks = spans(self.shape[0], block_rows(self.shape[1]))
+        return np.concatenate([hash_rows(self.block(span), threads) for span in blocks])
+
+
+class SparseRows(Rows):
+    """A SciPy CSR matrix."""
+
+    is_sparse = True
+
+    def block(self, selection: Selection) -> Any:
+        block = self._data[selection].astype(np.float64)
+        block.sum_duplicates()
+        return block
+
+    def take(self, rows: Array) -> Rows:
+        return SparseRows(self.block(rows))
+
+    def hashes(self, threads: int) -> Array:
+        parts = []
+        for span in spans(self.shape[0], block_rows(1)):
+            block = self.block(span)
+            block.eliminate_zeros()
+            terms = hash_rows(np.column_stack([block.indices, block.data]), threads)
+            parts.append(np.diff(np.append(np.uint64(0), terms.cumsum())[block.indptr]))
+        return np.concatenate(parts)
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        remedy = (
+            "Reshape your data: X.reshape(-1, 1) is one column, X.reshape(1, -1) is one row."
+            if len(shape) < 2
+            else "Flatten each sample with X.reshape(len(X), -1)."
+        )
+        raise ValueError(f"X must be 2-D (rows x columns), but its shape is {shape}. {remedy}")
+    if 0 in shape:
+        raise ValueError(f"X is empty: its shape is {shape}. Pass at least one row and column.")
+
+
+def is_sparse(X: Any) -> bool:
+    scipy_sparse = sys.modules.get("scipy.sparse")
+    return scipy_sparse is not None and bool(scipy_sparse.issparse(X))
+
+
+def numeric_rows(X: Any) -> Rows:
+    """The rows of an array or a sparse matrix."""
+    if is_sparse(X):
+        check_shape(X.shape)
+        matrix = X.tocsr()
+        as_numbers("X", matrix.data)
+        return SparseRows(matrix)
+    array = as_numbers("X", X)
+    check_shape(array.shape)
+    return Rows(array)

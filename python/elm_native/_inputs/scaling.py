@@ -1,0 +1,71 @@
+"""Input scaling and imputation, as stored in a model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._arrays import Array, Selection, empty_block
+from .._checks import describe_non_finite
+from .._kernels import native
+from .._state import Saveable, is_floats
+from .blocks import Block, SparseBlock, with_entries
+from .rows import Rows
+
+# The rows of a scaling table. An entry x, or the fill if x is NaN, becomes
+# z = (x - shift) * factor. Where the warp factor is not zero, it then becomes
+# (asinh(z) - warp shift) * warp factor.
+SHIFT, FACTOR, WARP_SHIFT, WARP_FACTOR, FILL = range(5)
+
+
+def linear_table(shift: Array, factor: Array | float) -> Array:
+    table = np.zeros((5, len(shift)))
+    table[SHIFT], table[FACTOR], table[FILL] = shift, factor, np.nan
+    return table
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling(Saveable, kind="scaling"):
+    method: str
+    table: Array
+
+    def _is_consistent(self) -> bool:
+        return is_floats(self.table, 5, self.n_inputs) and self.table.flags.c_contiguous
+
+    @cached_property
+    def n_inputs(self) -> int:
+        return int(self.table.shape[1])
+
+    @cached_property
+    def _scaled_zeros(self) -> Array:
+        zeros = np.zeros((1, self.n_inputs))
+        native.scale_rows(zeros, self.table, zeros, 1)
+        return zeros.ravel()
+
+    def apply(self, rows: Rows, selection: Selection, dtype: np.dtype, threads: int) -> Block:
+        block = rows.block(selection)
+        if not rows.is_sparse:
+            out = empty_block(len(block), self.n_inputs, dtype)
+            if not native.scale_rows(block, self.table, out, threads):
+                refuse_unusable(rows, selection, block, ~np.isfinite(out))
+            return out
+        # The stored entries are scaled as one long row.
+        values, table = np.empty((1, block.nnz)), self.table.take(block.indices, axis=1)
+        if block.nnz and not native.scale_rows(block.data[None], table, values, threads):
+            refuse_unusable(rows, selection, block, with_entries(block, ~np.isfinite(values[0])))
+        baseline = self._scaled_zeros
+        return SparseBlock(with_entries(block, values[0] - baseline[block.indices]), baseline)
+
+
+def refuse_unusable(rows: Rows, selection: Selection, block: Any, unusable: Any) -> NoReturn:
+    row, column = (int(found[0]) for found in unusable.nonzero())
+    value = float(block[row, column])
+    place = f"row {np.arange(rows.shape[0])[selection][row]}, column {rows.column_name(column)}"
+    if np.isfinite(value):
+        raise ValueError(
+            f"X has {value:g} at {place}, which is too large to compute with. "
+            "Correct the value, or fit with dtype='float64'."
+        )
+    remedy = ", or fit with missing='impute'" if np.isnan(value) else ""
+    raise ValueError(f"X has {describe_non_finite(value)} at {place}. Remove such rows{remedy}.")

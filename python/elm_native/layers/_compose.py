@@ -1,0 +1,127 @@
+"""Recipes that pass inputs on, and recipes made of other recipes."""
+
+import numbers
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._inputs.schema import Schema
+from .._neurons import DirectLinks, InSequence, Neurons, SideBySide
+from ._base import Layer, Size
+from ._source import Source
+
+
+@dataclass(frozen=True)
+class Identity(Layer):
+    """Direct links: the scaled inputs themselves."""
+
+    def _size(self, n_inputs: int) -> Size:
+        return Size(n_inputs, 0)
+
+    def _build(self, source: Source) -> Neurons:
+        return DirectLinks(source.n_inputs, np.arange(source.n_inputs))
+
+
+@dataclass(frozen=True, init=False)
+class Columns(Layer):
+    """Some of the scaled inputs, by position or, for a frame, by name.
+
+    A categorical column brings the inputs of all its categories. Later in a `Chain`, the positions
+    are those of the previous stage's outputs.
+    """
+
+    indices: tuple[int | str, ...]
+
+    def __init__(self, indices: Iterable[int | str]) -> None:
+        if isinstance(indices, str) or not isinstance(indices, Iterable):
+            raise TypeError(f"indices must be a list, as in Columns([{indices!r}]).")
+        items = tuple(indices)
+        for item in items:
+            if isinstance(item, bool) or not isinstance(item, numbers.Integral | str):
+                raise TypeError(f"indices must be positions or names, not {item!r}.")
+        if not items:
+            raise ValueError("indices is empty. Name at least one column.")
+        plain = tuple(str(item) if isinstance(item, str) else int(item) for item in items)
+        object.__setattr__(self, "indices", plain)
+
+    def _size(self, n_inputs: int) -> Size:
+        return Size(len(self.indices), 0)
+
+    def _build(self, source: Source) -> Neurons:
+        schema = Schema(source.n_inputs) if source.earlier_stages else source.schema
+        positions = [_position(index, schema) for index in self.indices]
+        inputs = [np.arange(*schema.starts[position : position + 2]) for position in positions]
+        return DirectLinks(source.n_inputs, np.concatenate(inputs))
+
+
+def _position(index: int | str, schema: Schema) -> int:
+    if isinstance(index, int) and -schema.n_columns <= index < schema.n_columns:
+        return index % schema.n_columns
+    if isinstance(index, str) and schema.names and index in schema.names:
+        return schema.names.index(index)
+    raise ValueError(
+        f"Columns asks for column {index!r}, which is not among the {schema.n_columns} it is given."
+    )
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class _Composite(Layer):
+    layers: tuple[Layer, ...]
+
+    def __init__(self, *layers: Layer) -> None:
+        name = type(self).__name__
+        if not layers:
+            raise ValueError(f"{name} needs at least one layer.")
+        for layer in layers:
+            if not isinstance(layer, Layer):
+                raise TypeError(
+                    f"{name} takes layers as separate arguments, as in {name}(Dense(10), "
+                    f"Identity()), not {layer!r}."
+                )
+        object.__setattr__(self, "layers", layers)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self.layers))})"
+
+    def _embeds_rows(self) -> bool:
+        return any(layer._embeds_rows() for layer in self.layers)
+
+    def _uses_targets(self) -> bool:
+        return any(layer._uses_targets() for layer in self.layers)
+
+
+class Concat(_Composite):
+    """Layers side by side: each sees the same inputs, and their outputs are joined in order."""
+
+    def _size(self, n_inputs: int) -> Size:
+        sizes = [layer._size(n_inputs) for layer in self.layers]
+        return Size(sum(size.width for size in sizes), sum(size.n_weights for size in sizes))
+
+    def _wants_raw_inputs(self) -> bool:
+        return all(layer._wants_raw_inputs() for layer in self.layers)
+
+    def _build(self, source: Source) -> Neurons:
+        layers = enumerate(self.layers)
+        return SideBySide(tuple(layer._build(source.branch(f"part {at}")) for at, layer in layers))
+
+
+class Chain(_Composite):
+    """Layers in sequence: each sees the outputs of the one before."""
+
+    def _size(self, n_inputs: int) -> Size:
+        total = Size(n_inputs, 0)
+        for layer in self.layers:
+            size = layer._size(total.width)
+            total = Size(size.width, total.n_weights + size.n_weights)
+        return total
+
+    def _wants_raw_inputs(self) -> bool:
+        return self.layers[0]._wants_raw_inputs()
+
+    def _build(self, source: Source) -> Neurons:
+        stages = []
+        for index, layer in enumerate(self.layers):
+            stages.append(layer._build(source.branch(f"stage {index}")))
+            source = source.after(stages[-1])
+        return InSequence(tuple(stages))

@@ -1,0 +1,248 @@
+"""scikit-learn estimators. Their options are those of `elm_native.fit`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+try:
+    from sklearn.base import (
+        BaseEstimator,
+        ClassifierMixin,
+        ClassNamePrefixFeaturesOutMixin,
+        RegressorMixin,
+        TransformerMixin,
+    )
+    from sklearn.utils import check_array
+    from sklearn.utils.multiclass import check_classification_targets, type_of_target
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+except ImportError as error:
+    raise ImportError(
+        "elm_native.sklearn needs scikit-learn 1.6 or newer. Install elm_native with its "
+        "'sklearn' extra: pip install '.[sklearn]' in its folder."
+    ) from error
+
+from ._arrays import Array
+from ._build import build_features, read_rows
+from ._data import TrainingSet
+from ._features import Features
+from ._fit import fit
+from ._inputs.frames import is_frame
+from ._inputs.rows import is_sparse
+from ._limits import thread_count
+from ._options import read_options
+from ._progress import Progress, ProgressOption
+from ._seeds import RandomState
+from ._targets import read_targets
+from .layers import Dense, Layer
+
+__all__ = ["ELMClassifier", "ELMRegressor", "ELMTransformer"]
+
+_TRANSFORMER_LAYER = Dense(512)
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    missing: str
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "impute"
+        return tags
+
+    def _checked(self, X: Any, *, fitting: bool = False) -> Any:
+        """Frames pass through, so that their text columns reach the model's own encoding."""
+        if not fitting:
+            check_is_fitted(self)
+        if is_frame(X):
+            return validate_data(self, X, reset=fitting, skip_check_array=True)
+        finite = "allow-nan" if self.missing == "impute" else True
+        return validate_data(self, X, reset=fitting, accept_sparse="csr", ensure_all_finite=finite)
+
+
+class _Predictor(_Estimator):
+    def __init__(
+        self,
+        *,
+        hidden: str | int | Layer | Features = "auto",
+        alpha: str | float | Sequence[float] | Array = "auto",
+        scale: str | None = "auto",
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        missing: str = "error",
+        dtype: DTypeLike | None = None,
+        random_state: RandomState = None,
+        n_threads: int | None = None,
+        progress: ProgressOption = "auto",
+    ) -> None:
+        self.hidden = hidden
+        self.alpha = alpha
+        self.scale = scale
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.missing = missing
+        self.dtype = dtype
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.progress = progress
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _checked_target(self, y: Any, dtype: str | None) -> Array:
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        y = y.toarray() if is_sparse(y) else y
+        return np.asarray(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"))
+
+    def _fit(self, X: Any, y: Array, task: str, sample_weight: ArrayLike | None) -> None:
+        options = self.get_params(deep=False)
+        self.model_ = fit(X, y, task=task, sample_weight=sample_weight, **options)
+        self.alpha_ = self.model_.alpha
+
+    def predict(self, X: Any) -> Array:
+        X = self._checked(X)
+        return self.model_.predict(X, n_threads=self.n_threads)
+
+
+class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
+    """An Extreme Learning Machine for one or many numeric targets.
+
+    After `fit`, `model_` is the `elm_native.Model` and `alpha_` the penalty in use.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        X = self._checked(X, fitting=True)
+        self._fit(X, self._checked_target(y, "numeric"), "regression", sample_weight)
+        return self
+
+    def predict_interval(self, X: Any, *, coverage: float = 0.9) -> tuple[Array, Array]:
+        X = self._checked(X)
+        return self.model_.predict_interval(X, coverage=coverage, n_threads=self.n_threads)
+
+
+class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
+    """An Extreme Learning Machine for classes, or for a multilabel matrix of 0 and 1.
+
+    After `fit`, `model_` is the `elm_native.Model` and `alpha_` the penalty in use.
+    """
+
+    def __init__(
+        self,
+        *,
+        hidden: str | int | Layer | Features = "auto",
+        alpha: str | float | Sequence[float] | Array = "auto",
+        scale: str | None = "auto",
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        class_weight: str | Mapping[Any, float] | None = None,
+        missing: str = "error",
+        dtype: DTypeLike | None = None,
+        random_state: RandomState = None,
+        n_threads: int | None = None,
+        progress: ProgressOption = "auto",
+    ) -> None:
+        super().__init__(
+            hidden=hidden,
+            alpha=alpha,
+            scale=scale,
+            fit_intercept=fit_intercept,
+            solver=solver,
+            missing=missing,
+            dtype=dtype,
+            random_state=random_state,
+            n_threads=n_threads,
+            progress=progress,
+        )
+        self.class_weight = class_weight
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        X, labels = self._checked(X, fitting=True), self._checked_target(y, None)
+        check_classification_targets(labels)
+        if type_of_target(labels) == "multilabel-indicator":
+            self._fit(X, labels, "multilabel", sample_weight)
+        else:
+            self._fit(X, column_or_1d(labels, warn=True), "classification", sample_weight)
+        self.classes_ = np.array(self.model_.classes)
+        self._label_dtype = labels.dtype
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return super().predict(X).astype(self._label_dtype, copy=False)
+
+    def predict_proba(self, X: Any) -> Array:
+        X = self._checked(X)
+        return self.model_.predict_proba(X, n_threads=self.n_threads)
+
+    def decision_function(self, X: Any) -> Array:
+        """A score a class. For two classes, one score that is positive for the second."""
+        X = self._checked(X)
+        scores = self.model_.decision_function(X, n_threads=self.n_threads)
+        if self.model_.task == "multilabel":
+            return scores - 0.5
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+
+class ELMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):  # type: ignore[misc]
+    """The hidden layer alone. `hidden="auto"` is a layer of random neurons that needs no y.
+
+    After `fit`, `features_` can be passed as `hidden=` to `elm_native.fit`.
+    """
+
+    def __init__(
+        self,
+        *,
+        hidden: str | int | Layer | Features = "auto",
+        scale: str | None = "auto",
+        missing: str = "error",
+        dtype: DTypeLike | None = None,
+        random_state: RandomState = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.hidden = hidden
+        self.scale = scale
+        self.missing = missing
+        self.dtype = dtype
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.target_tags.required = isinstance(self.hidden, Layer) and self.hidden._uses_targets()
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "features_")
+
+    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+        hidden = _TRANSFORMER_LAYER if self.hidden == "auto" else self.hidden
+        options = read_options(**self.get_params(deep=False) | {"hidden": hidden})
+        schema, rows = read_rows(self._checked(X, fitting=True), options, [])
+        task = "regression"
+        if not self.__sklearn_tags__().target_tags.required:
+            y = np.zeros(rows.shape[0])
+        elif y is None:
+            raise ValueError(f"{hidden!r} requires y to be passed, but the target y is None.")
+        elif type_of_target(y, raise_unknown=True) in ("binary", "multiclass"):
+            task = "classification"
+        data = TrainingSet(rows, read_targets(y, task, rows.shape[0]), None)
+        self.features_ = build_features(schema, data, options, Progress()).features
+        self._n_features_out = self.features_.width
+        return self
+
+    def transform(self, X: Any) -> Array:
+        X = self._checked(X)
+        return self.features_.transform(self.features_.schema.read(X), thread_count(self.n_threads))
