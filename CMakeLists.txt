@@ -25,14 +25,17 @@ set(SOURCES
     cpp/activation.cpp
     cpp/centred_block.cpp
     cpp/cholesky.cpp
+    cpp/endpoints.cpp
     cpp/gram.cpp
     cpp/layer.cpp
     cpp/product.cpp
     cpp/qr.cpp
     cpp/scaling.cpp
+    cpp/selection.cpp
     cpp/team.cpp
     cpp/tile.cpp)
 set(BINDINGS
+    cpp/bindings/gil.cpp
     cpp/bindings/inputs.cpp
     cpp/bindings/layers.cpp
     cpp/bindings/module.cpp

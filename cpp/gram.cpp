@@ -106,7 +106,7 @@ Index tile_size(Index width, Index panel_width, Index wanted_tiles) {
 
 template <typename Scalar, typename Input>
 void accumulate_gram(const CentredBlock<Input>& block, const double* extra_row,
-                     MatrixView<double> gram, Team& team) {
+                     MatrixView<double> gram, Index known, Team& team) {
   const Index width = block.width(), rows = block.rows();
   const Units units(block);
   Vector<Scalar> storage(Panels<Scalar>::storage(rows, width));
@@ -120,7 +120,8 @@ void accumulate_gram(const CentredBlock<Input>& block, const double* extra_row,
   // Diagonal tiles are half the work: last, they even out the finish.
   for (Index offset = ceil_div(width, size) - 1; offset >= 0; --offset) {
     for (Index i = 0; (i + offset) * size < width; ++i) {
-      tiles.emplace_back(Span(i, size, width), Span(i + offset, size, width));
+      const Span right(i + offset, size, width);
+      if (right.stop() > known) tiles.emplace_back(Span(i, size, width), right);
     }
   }
 
@@ -144,10 +145,10 @@ void accumulate_gram(const CentredBlock<Input>& block, const double* extra_row,
 }
 
 template void accumulate_gram<float>(const CentredBlock<float>&, const double*, MatrixView<double>,
-                                     Team&);
+                                     Index, Team&);
 template void accumulate_gram<double>(const CentredBlock<float>&, const double*, MatrixView<double>,
-                                      Team&);
+                                      Index, Team&);
 template void accumulate_gram<double>(const CentredBlock<double>&, const double*,
-                                      MatrixView<double>, Team&);
+                                      MatrixView<double>, Index, Team&);
 
 }  // namespace elm

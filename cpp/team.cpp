@@ -37,8 +37,9 @@ void run_flushed(const std::function<void(Index)>& task, Index index) {
 
 }  // namespace
 
-Team::Team(int threads, void (*check_interrupt)())
-    : threads_(has_openmp() ? std::max(threads, 1) : 1), check_interrupt_(check_interrupt) {}
+Team::Team(int threads, std::function<void()> check_interrupt)
+    : threads_(has_openmp() ? std::max(threads, 1) : 1),
+      check_interrupt_(std::move(check_interrupt)) {}
 
 void Team::poll() {
   const auto now = std::chrono::steady_clock::now();

@@ -14,7 +14,7 @@ namespace elm {
 class Team {
  public:
   // check_interrupt runs on the calling thread about ten times a second, and throws to stop.
-  Team(int threads, void (*check_interrupt)());
+  Team(int threads, std::function<void()> check_interrupt);
 
   int size() const { return threads_; }
 
@@ -31,7 +31,7 @@ class Team {
   void poll();
 
   int threads_;
-  void (*check_interrupt_)();
+  std::function<void()> check_interrupt_;
   std::chrono::steady_clock::time_point last_poll_;
 };
 

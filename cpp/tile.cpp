@@ -14,7 +14,7 @@ namespace {
 
 using namespace Eigen::internal;
 
-template <typename Scalar, int Rows, int Packets>
+template <typename Scalar, int Rows, int Packets, bool Listed>
 void multiply_tile(const LeftOperand<Scalar>& left, const RightOperand<Scalar>& right, Index depth,
                    Update update, Scalar* out, Index out_stride) {
   using P = Packet<Scalar>;
@@ -27,9 +27,9 @@ void multiply_tile(const LeftOperand<Scalar>& left, const RightOperand<Scalar>& 
     }
   }
   const Scalar* a = left.data;
-  const Scalar* b = right.data;
   const Index row_stride = left.row_stride, a_step = left.depth_stride, b_step = right.stride;
-  for (Index k = 0; k < depth; ++k, a += a_step, b += b_step) {
+  for (Index k = 0; k < depth; ++k, a += a_step) {
+    const Scalar* b = right.data + (Listed ? right.rows[k] : k) * b_step;
     P columns[Packets];
     ELM_UNROLL for (int p = 0; p < Packets; ++p) columns[p] = ploadu<P>(b + p * lanes);
     ELM_UNROLL for (int row = 0; row < Rows; ++row) {
@@ -51,14 +51,15 @@ void multiply_tile(const LeftOperand<Scalar>& left, const RightOperand<Scalar>& 
 
 template <typename Scalar, int... Shape>
 constexpr auto tile_table(std::integer_sequence<int, Shape...>) {
-  return std::array{&multiply_tile<Scalar, Shape / kTilePackets + 1, Shape % kTilePackets + 1>...};
+  return std::array{&multiply_tile<Scalar, Shape / 2 / kTilePackets + 1,
+                                   Shape / 2 % kTilePackets + 1, Shape % 2 == 1>...};
 }
 
 template <typename Scalar>
-auto tile_of_shape(Index rows, Index packets) {
+auto tile_of_shape(Index rows, Index packets, bool listed) {
   static constexpr auto table =
-      tile_table<Scalar>(std::make_integer_sequence<int, kTileRows * kTilePackets>{});
-  return table[(rows - 1) * kTilePackets + packets - 1];
+      tile_table<Scalar>(std::make_integer_sequence<int, 2 * kTileRows * kTilePackets>{});
+  return table[2 * ((rows - 1) * kTilePackets + packets - 1) + listed];
 }
 
 }  // namespace
@@ -72,7 +73,8 @@ void multiply_tiles(LeftOperand<Scalar> left, RightOperand<Scalar> right, Index 
     LeftOperand<Scalar> strip = left;
     for (Index row = 0; row < out.rows(); row += kTileRows) {
       const Index rows = std::min(kTileRows, out.rows() - row);
-      const auto tile = tile_of_shape<Scalar>(rows, ceil_div(columns, kLanes<Scalar>));
+      const auto tile =
+          tile_of_shape<Scalar>(rows, ceil_div(columns, kLanes<Scalar>), right.rows != nullptr);
       strip.data = left.data + row * left.row_stride;
       if (columns % kLanes<Scalar> == 0) {
         tile(strip, right, depth, update, &out(row, column), out.rowStride());

@@ -42,11 +42,13 @@ struct LeftOperand {
   Index depth_stride;
 };
 
-// Entry (k, column) is data[k * stride + column]. Each row is readable up to a whole packet.
+// Entry (k, column) is data[k * stride + column], or data[rows[k] * stride + column] if there is a
+// list of rows. Each row is readable up to a whole packet.
 template <typename Scalar>
 struct RightOperand {
   const Scalar* data;
   Index stride;
+  const int* rows = nullptr;
 };
 
 // Updates out with left (out.rows() x depth) times right (depth x out.cols()), on one thread.

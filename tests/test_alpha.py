@@ -56,6 +56,13 @@ def test_the_search_does_as_well_as_a_full_grid(smooth, rng, layer, noise):
     assert len(found.report.alpha_path) < len(swept.report.alpha_path) / 2
 
 
+def test_reused_features_remember_which_rows_they_embed(smooth):
+    first = elm.fit(*smooth, hidden=Dense(250, weights="pairs"), random_state=0)
+    again = elm.fit(*smooth, hidden=first.features, alpha=first.alpha, random_state=1)
+    assert again.report.estimated_error == pytest.approx(first.report.estimated_error)
+    assert elm.fit(smooth[0] + 0.1, smooth[1], hidden=first.features).report.n_held_out == 1000
+
+
 def test_a_large_fit_leaves_out_a_sample(rng):
     X = rng.normal(size=(40000, 5))
     y = X[:, 0] * X[:, 1] + rng.normal(size=len(X))

@@ -99,6 +99,29 @@ def test_copies_of_rows_do_not_fool_the_choice(smooth, rng, width, copies):
     assert repeated.report.estimated_error == pytest.approx(once.report.estimated_error, rel=0.1)
 
 
+@pytest.mark.parametrize("noise", [0, 0.15])
+def test_categories_that_recur_a_few_times_are_learnt(rng, noise):
+    level = rng.integers(0, 100, 2300)
+    X, y = np.eye(100)[level], (level % 2 == 0) ^ (rng.random(2300) < noise)
+    assert elm.fit(X[:300], y[:300], random_state=0).score(X[300:], y[300:]) > 0.9 - 1.5 * noise
+
+
+def test_a_signal_that_wide_neurons_miss(rng):
+    weeks = rng.permutation(1600)[:1000, None]
+    assert held_out_score(weeks, np.sin(2 * np.pi * weeks[:, 0] / 52)) > 0.9
+
+
+@pytest.mark.parametrize("flaw", ["flag", "unit", "code"])
+def test_a_table_of_similar_columns_is_not_taken_for_pixels(rng, flaw):
+    X = rng.uniform(0, 100, (1000, 40))
+    X[:, 0] = {"flag": X[:, 0] > 50, "unit": X[:, 0] / 1000, "code": X[:, 0]}[flaw]
+    y = X[:, 0].copy()
+    if flaw == "code":
+        X = np.where(rng.random(X.shape) < 0.01, -9999, X)
+    assert elm.fit(X, y, hidden=10).report.scale != "common"
+    assert held_out_score(X, y) > 0.9
+
+
 def test_rows_that_recur_by_nature_are_learnt(rng):
     X = rng.integers(0, 2, (400, 3))
     y = X.sum(axis=1) % 2

@@ -175,6 +175,28 @@ def test_bad_sparse_values_are_located(value, word):
         elm.fit(scipy.sparse.csr_array(X), np.arange(9.0))
 
 
+def test_a_sparse_column_far_from_zero(smooth):
+    X = (smooth[0] * [0.03, 1, 1, 1, 1] + [40.7, 0, 0, 0, 0]).astype(np.float32)
+    model = elm.fit(X, smooth[1], hidden=Concat(RBF(50), Identity()), alpha=1.0)
+    X[3, 0] = 0
+    assert_allclose(model.transform(scipy.sparse.csr_array(X)), model.transform(X), atol=1e-5)
+
+
+def test_hashed_text_uses_only_its_columns(rng):
+    y, vocabulary = rng.integers(0, 4, 800), rng.choice(2**20, 400, replace=False)
+    topical = 100 * y[:, None] + rng.integers(0, 100, (800, 6))
+    words = vocabulary[np.hstack([topical, rng.integers(0, 400, (800, 6))])]
+    X = scipy.sparse.csr_array(
+        (np.ones(words.size), words.ravel(), 12 * np.arange(801)), (800, 2**20)
+    )
+    model = elm.fit(X[:600], y[:600], random_state=0)
+    assert model.score(X[600:], y[600:]) > 0.93
+    assert "400 of 1048576 columns" in str(model.report)
+    assert_allclose(
+        model.decision_function(X[:2].toarray()), model.decision_function(X[:2]), atol=1e-8
+    )
+
+
 def test_a_sparse_matrix_is_never_made_dense(rng):
     rows, columns = 100_000, 50_000  # 40 GB if dense.
     y = rng.integers(0, 2, rows)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.ndimage
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -74,6 +75,17 @@ def test_sparse_and_radial_layers(native, rng, dtype, activation):
         )
         assert_close(out, expected, TOLERANCE[dtype])
         assert_close(dense(native, X.astype(dtype), W, b, activation), expected, TOLERANCE[dtype])
+
+
+@precisions
+@pytest.mark.parametrize("density", [0, 0.02, 0.15])
+def test_skipping_zeros_changes_no_bit(native, rng, dtype, density):
+    X = (rng.normal(size=(101, 700)) * (rng.random((101, 700)) < density)).astype(dtype)
+    W = rng.normal(size=(700, 205)).astype(dtype)
+    skipping = dense(native, X, W, W[0], "identity", threads=1)
+    assert_close(skipping, reference.dense(X, W, W[0], activation="identity"), TOLERANCE[dtype])
+    # Column-major rows take the plain product.
+    assert_array_equal(skipping, dense(native, np.asfortranarray(X), W, W[0], "identity"))
 
 
 def test_readout_of_float32_rows_is_worked_in_float64(native, rng):
@@ -169,7 +181,7 @@ def test_accumulate_gram(native, rng, dtype, products, weighted):
         extra, results = rng.normal(size=width + 3), np.ones((2, width + 3, width + 3))
         for gram, threads in zip(results, (1, 5), strict=True):
             native.accumulate_gram(
-                H, T, centre, weights, extra, products == "float64", gram, threads
+                H, T, centre, weights, extra, products == "float64", gram, threads, 0
             )
         added = reference.gram(np.hstack([H, T]), sample_weight=weights) + np.outer(extra, extra)
         assert_close(results[0], 1 + np.triu(added), TOLERANCE[products])
@@ -244,6 +256,22 @@ def test_orthogonalise_rows(native, rng, inputs, width):
     expected = reference.orthogonalise(vectors.T).T
     native.orthogonalise_rows(vectors, 3)
     assert_close(vectors, expected, 1e-11)
+
+
+@pytest.mark.parametrize(("width", "count"), [(1, 1), (9, 9), (41, 20)])
+def test_select_forward(native, rng, width, count):
+    H = rng.normal(size=(60, width)) @ rng.normal(size=(width, width))
+    T, order = rng.normal(size=(60, 3)), np.empty(count, np.int64)
+    native.select_forward(np.triu(H.T @ H), H.T @ T, 0.5, order, 3)
+    assert order.tolist() == reference.forward_selection(H, T, count, alpha=0.5)
+
+
+@pytest.mark.parametrize(("height", "width", "grid"), [(1, 1, 1), (28, 28, 4), (9, 31, 3)])
+def test_count_endpoints(native, rng, height, width, grid):
+    images = scipy.ndimage.uniform_filter(rng.random((40, height, width)), (1, 3, 3)) ** 2
+    counts = np.empty((40, grid * grid))
+    native.count_endpoints(images.reshape(40, -1), width, grid, counts, 3)
+    assert_array_equal(counts, reference.endpoint_features(images, grid=grid))
 
 
 def test_bindings_refuse_arrays_that_do_not_fit(native):

@@ -49,6 +49,12 @@ def test_a_wider_layer_starts_with_the_narrower_one(smooth, kind):
     assert_allclose(wide.transform(smooth[0])[:, :13], narrow.transform(smooth[0]), atol=1e-12)
 
 
+def test_layers_nest_on_data_with_a_copied_row(smooth):
+    X = np.vstack([smooth[0], smooth[0][:1]])
+    narrow, wide = (build(RBF(n), X).transform(X) for n in (5, 500))
+    assert_allclose(wide[:, :5], narrow, atol=1e-12)
+
+
 def test_gain_multiplies_the_whole_argument(smooth):
     X = smooth[0]
     z = build(Dense(9, activation="identity"), X).transform(X)

@@ -143,6 +143,22 @@ def test_ctrl_c_stops_a_kernel_midway(python, threads):
     assert printed == "unfinished"
 
 
+def test_exiting_while_a_daemon_thread_fits(python):
+    assert (
+        python("""
+        import threading, time
+        X = np.random.default_rng(0).normal(size=(20000, 30))
+        def keep_fitting():
+            while True:
+                elm.fit(X, X[:, 0], hidden=200, alpha=1.0)
+        threading.Thread(target=keep_fitting, daemon=True).start()
+        time.sleep(0.5)
+        print("done")
+    """)
+        == "done"
+    )
+
+
 def test_kernels_release_the_gil():
     A, out = np.broadcast_to(1.0, (3000, 3000)), np.zeros((3000, 3000))
     worker = threading.Thread(target=_kernels.native.multiply, args=(A, A, out, 1))

@@ -8,12 +8,14 @@ from numpy.testing import assert_array_equal
 
 import elm_native as elm
 from elm_native._neurons import ACTIVATIONS
-from elm_native.layers import RBF, Chain, Columns, Concat, Dense, Identity
+from elm_native.layers import RBF, Chain, Columns, Concat, Dense, Identity, broad, cascade
 
 LAYERS = [
     *(Dense(7, activation=activation) for activation in ACTIVATIONS),
     Dense(7, weights="pairs"),
     Chain(Concat(RBF(5), Identity(), Columns([1])), RBF(4, centers="kmeans")),
+    broad(2, 3, 5),
+    cascade(2, 5, modified=True),
     "auto",
 ]
 

@@ -66,6 +66,7 @@ def test_a_matrix_of_zeros_and_ones_is_multilabel(rng):
         ([0, 1], "multilabel", "matrix of 0 and 1"),
         (["a", "b"], "regression", "y must hold numbers"),
         (np.linspace(0, 1, 300), "classification", "continuous"),
+        (np.linspace(0, 1, 300).astype(str), "auto", "continuous"),
     ],
 )
 def test_bad_targets(y, task, message):

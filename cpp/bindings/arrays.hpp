@@ -80,17 +80,18 @@ auto with_precision_of(const Array& array, const Function& function) {
   return holds<float>(array) ? function(float{}) : function(double{});
 }
 
-inline void raise_if_interrupted() {
-  const py::gil_scoped_acquire acquire;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-}
+// Calls work(team) with the GIL released. Ctrl-C stops it between two tasks.
+void run_without_gil(int threads, const std::function<void(Team&)>& work);
 
-// Calls kernel(team) with the GIL released.
 template <typename Kernel>
 auto run(int threads, const Kernel& kernel) {
-  const py::gil_scoped_release release;
-  Team team(threads, raise_if_interrupted);
-  return kernel(team);
+  if constexpr (std::is_void_v<std::invoke_result_t<Kernel, Team&>>) {
+    run_without_gil(threads, std::cref(kernel));
+  } else {
+    bool result = false;
+    run_without_gil(threads, [&](Team& team) { result = kernel(team); });
+    return result;
+  }
 }
 
 }  // namespace elm::bindings

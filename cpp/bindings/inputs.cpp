@@ -1,5 +1,7 @@
 #include "inputs.hpp"
 
+#include "../endpoints.hpp"
+
 namespace elm::bindings {
 namespace {
 
@@ -66,6 +68,15 @@ void bind_inputs(py::module_& module) {
       const auto out = output_matrix<decltype(scalar)>(result, rows.rows, rows.columns);
       return run(threads, [&](Team& team) { return scale_rows(rows, table, out, team); });
     });
+  });
+
+  module.def("count_endpoints", [](const Array& array, Index width, Index grid, Array result,
+                                   int threads) {
+    const RawRows images = raw_rows(array);
+    require(grid > 0 && grid <= width && images.columns > 0 && images.columns % width == 0,
+            "the image size does not fit");
+    const auto counts = output_matrix<double>(result, images.rows, grid * grid);
+    run(threads, [&](Team& team) { count_endpoints(images, width, grid, counts, team); });
   });
 
   module.def("hash_rows", [](const Array& array, Array result, int threads) {

@@ -2,6 +2,7 @@
 #include "../gram.hpp"
 #include "../product.hpp"
 #include "../qr.hpp"
+#include "../selection.hpp"
 #include "../svd.hpp"
 #include "arrays.hpp"
 
@@ -58,14 +59,14 @@ void bind_statistics(py::module_& module) {
 
   module.def("accumulate_gram", [](const Array& hidden, const Array& targets, const Array& centre,
                                    const OptionalArray& weights, const Array& extra_row,
-                                   bool in_float64, Array result, int threads) {
+                                   bool in_float64, Array result, int threads, Index known) {
     with_block(hidden, targets, centre, weights, [&](const auto& block) {
       using Input = typename decltype(block.hidden)::Scalar;
       const double* extra = input_vector<double>(extra_row, block.width());
       const auto gram = output_matrix<double>(result, block.width(), block.width());
       const auto kernel =
           in_float64 ? accumulate_gram<double, Input> : accumulate_gram<Input, Input>;
-      run(threads, [&](Team& team) { kernel(block, extra, gram, team); });
+      run(threads, [&](Team& team) { kernel(block, extra, gram, known, team); });
     });
   });
 
@@ -128,6 +129,15 @@ void bind_decompositions(py::module_& module) {
 void bind_solvers(py::module_& module) {
   bind_statistics(module);
   bind_decompositions(module);
+  module.def("select_forward", [](const Array& square, const Array& products, double alpha,
+                                  Array result, int threads) {
+    const auto gram = square_matrix(square), cross = input_matrix<double>(products);
+    require(cross.rows() == gram.rows() && result.size() <= gram.rows(), "the sizes do not fit");
+    auto order = output_vector<std::int64_t>(result, result.size());
+    run(threads,
+        [&](Team& team) { select_forward(gram, cross, alpha, order.size(), order.data(), team); });
+  });
+
   module.def("multiply", [](const Array& first, const Array& second, Array result, int threads) {
     const auto left = input_matrix<double>(first), right = input_matrix<double>(second);
     require(left.cols() == right.rows(), "the inner sizes differ");

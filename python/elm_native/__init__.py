@@ -1,6 +1,6 @@
 """Extreme Learning Machines and wide networks: a fixed hidden layer, a least-squares readout."""
 
-from . import layers, reference
+from . import layers, reference, selection, significance
 from ._config import __version__, show_config
 from ._fit import fit
 from ._linalg import pinv
@@ -17,5 +17,7 @@ __all__ = [
     "predict",
     "reference",
     "save",
+    "selection",
     "show_config",
+    "significance",
 ]

@@ -16,11 +16,11 @@ def check_choice(name: str, value: object, choices: Collection[str | None]) -> N
         raise ValueError(f"{name}={value!r} is not known. Choose from {listed}.")
 
 
-def as_count(name: str, value: object) -> int:
+def as_count(name: str, value: object, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
-    if int(value) < 1:
-        raise ValueError(f"{name} must be at least 1, not {value}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}.")
     return int(value)
 
 
@@ -63,16 +63,25 @@ def as_numbers(name: str, value: Any) -> Array:
         raise ValueError(
             f"Complex data not supported: pass the real and imaginary parts of {name}."
         )
+    remedy = " For text columns, pass a pandas or polars frame." if name == "X" else ""
     if array.dtype.kind != "O":
-        raise TypeError(f"{name} must hold numbers, not values of type {array.dtype}.")
+        raise TypeError(f"{name} must hold numbers, not values of type {array.dtype}.{remedy}")
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must hold numbers: {error}.") from error
+        raise TypeError(f"{name} must hold numbers: {error}.{remedy}") from error
 
 
 def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(np.all(value != value))
+
+
+def reads_as_number(text: Any) -> bool:
+    try:
+        float(text)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def describe_non_finite(value: float) -> str:

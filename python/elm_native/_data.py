@@ -25,6 +25,12 @@ class TrainingSet:
     def weights_of(self, selection: Selection) -> Array | None:
         return None if self.weights is None else self.weights[selection]
 
+    def without(self, rows: Array) -> "TrainingSet":
+        """The same set with no weight on these rows."""
+        weights = np.ones(self.n_rows) if self.weights is None else self.weights.copy()
+        weights[rows] = 0
+        return replace(self, weights=weights)
+
     def take(self, rows: Array) -> "TrainingSet":
         targets = replace(self.targets, values=self.targets.values[rows])
         return TrainingSet(self.rows.take(rows), targets, self.weights_of(rows))

@@ -1,7 +1,7 @@
 """Features: everything between the user's X and the hidden matrix H."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,9 @@ class Features(Saveable, kind="features"):
     scaling: Scaling
     neurons: Neurons
     dtype: str
+    # For neurons made from training rows: a fingerprint of that X, and the rows kept out of them.
+    made_from: str | None = None
+    reserved_rows: Array | None = None
 
     def _is_consistent(self) -> bool:
         inputs = {self.schema.n_inputs, self.scaling.n_inputs, self.neurons.shape[0]}
@@ -43,6 +46,14 @@ class Features(Saveable, kind="features"):
     @cached_property
     def precision(self) -> np.dtype:
         return np.dtype(self.dtype)
+
+    def take(self, indices: Array) -> "Features":
+        """These neurons alone. The indices rise."""
+        return (
+            self
+            if len(indices) == self.width
+            else replace(self, neurons=self.neurons.take(indices))
+        )
 
     def _block_rows(self, rows: Rows) -> int:
         inputs = min(rows.shape[1], _SPARSE_ROW_ENTRIES) if rows.is_sparse else rows.shape[1]

@@ -6,11 +6,35 @@ import numpy as np
 
 from ._arrays import Array
 from ._checks import as_finite
-from ._targets import target_array
+from ._targets import Coding, target_array
+
+
+def comparable_truth(y: Any, n_rows: int, coding: Coding) -> Array:
+    """y as rows x columns, checked against what a model with this coding predicts."""
+    truth = target_array(y, n_rows).reshape(n_rows, -1)
+    expected = 1 if coding.task == "classification" else coding.n_outputs
+    if truth.shape[1] != expected:
+        raise ValueError(f"y has {truth.shape[1]} columns, but the model predicts {expected}.")
+    if coding.classes is None or coding.task == "multilabel":
+        return as_finite("y", truth)
+    same_kind = (truth.dtype.kind in "biuf") == (coding.classes.dtype.kind in "biuf")
+    if not same_kind and set(coding.classes.tolist()).isdisjoint(truth.ravel().tolist()):
+        raise TypeError(
+            f"y holds labels like {truth.item(0)!r}, but the model's are like "
+            f"{coding.classes.item(0)!r}. Pass labels of the type used in fit."
+        )
+    return truth
+
+
+def row_losses(task: str, truth: Array, predicted: Array) -> Array:
+    """For each row, its mean squared miss, or whether any of its labels is wrong."""
+    predicted = predicted.reshape(truth.shape)
+    if task == "regression":
+        return np.asarray(np.square(truth - predicted).mean(axis=1))
+    return np.asarray((truth != predicted).any(axis=1))
 
 
 def _r_squared(truth: Array, predicted: Array, weights: Array | None) -> float:
-    truth = truth.astype(np.float64)
     missed = np.average((truth - predicted) ** 2, axis=0, weights=weights)
     centred = truth - np.average(truth, axis=0, weights=weights)
     total = np.average(centred**2, axis=0, weights=weights)
@@ -19,20 +43,8 @@ def _r_squared(truth: Array, predicted: Array, weights: Array | None) -> float:
     return float(1 - unexplained.mean())
 
 
-def default_score(task: str, y: Any, predicted: Array, weights: Array | None) -> float:
-    n_rows = len(predicted)
-    truth, predicted = target_array(y, n_rows).reshape(n_rows, -1), predicted.reshape(n_rows, -1)
-    if truth.shape != predicted.shape:
-        raise ValueError(
-            f"y has {truth.shape[1]} columns, but the model predicts {predicted.shape[1]}."
-        )
-    if task == "regression":
-        return _r_squared(as_finite("y", truth), predicted, weights)
-    if (truth.dtype.kind in "biuf") != (predicted.dtype.kind in "biuf") and not any(
-        label in truth.astype(object) for label in set(predicted.ravel().tolist())
-    ):
-        raise TypeError(
-            f"y holds labels like {truth.item(0)!r}, but the model's are like "
-            f"{predicted.item(0)!r}. Pass labels of the type used in fit."
-        )
-    return float(np.average((truth == predicted).all(axis=1), weights=weights))
+def default_score(coding: Coding, y: Any, predicted: Array, weights: Array | None) -> float:
+    truth = comparable_truth(y, len(predicted), coding)
+    if coding.task == "regression":
+        return _r_squared(truth.astype(np.float64), predicted.reshape(truth.shape), weights)
+    return float(np.average(~row_losses(coding.task, truth, predicted), weights=weights))

@@ -16,7 +16,7 @@ from ._limits import thread_count
 from ._metrics import default_score
 from ._neurons import DenseNeurons
 from ._report import Report, describe_error
-from ._state import Saveable
+from ._state import Document
 from ._targets import Coding
 from ._uncertainty import Calibration, Misses
 
@@ -25,7 +25,7 @@ _FEW_ENTRIES = 4096
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Saveable, kind="model"):
+class Model(Document, kind="model"):
     """What `fit` and `load` return. Immutable, picklable and safe to share between threads."""
 
     features: Features
@@ -142,7 +142,9 @@ class Model(Saveable, kind="model"):
     ) -> float:
         """R2 averaged over outputs, or the fraction of rows with every label right."""
         predicted = self.predict(X, n_threads=n_threads)
-        return default_score(self.task, y, predicted, read_weights(sample_weight, len(predicted)))
+        return default_score(
+            self._coding, y, predicted, read_weights(sample_weight, len(predicted))
+        )
 
 
 def predict(model: Model, X: Any, *, n_threads: int | None = None) -> Array:

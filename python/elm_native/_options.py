@@ -1,5 +1,6 @@
 """The options of `fit`, checked before any work starts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,41 +26,44 @@ class Options:
     scale: str | None
     fit_intercept: bool
     solver: str
+    class_weight: Any
     impute: bool
     dtype: str | None
     seed: Seed
     threads: int
 
+    @property
+    def selects_alpha(self) -> bool:
+        return self.alphas is None or len(self.alphas) > 1
 
-def read_options(
-    *,
-    hidden: Any,
-    alpha: Any = "auto",
-    task: Any = "auto",
-    scale: Any,
-    fit_intercept: Any = True,
-    solver: Any = "auto",
-    missing: Any,
-    dtype: Any,
-    random_state: Any,
-    n_threads: Any,
-) -> Options:
-    check_choice("task", task, ("auto", *TASKS))
-    check_choice("scale", scale, SCALES)
-    check_choice("solver", solver, SOLVERS)
-    check_choice("missing", missing, ("error", "impute"))
-    alphas, precision = _read_alphas(alpha), _read_dtype(dtype)
+
+def read_options(arguments: Mapping[str, Any], *, automatic_layer: bool = True) -> Options:
+    """Picks the options out of a public function's arguments. Absent ones take their defaults."""
+
+    def choice(name: str, choices: tuple[str | None, ...]) -> Any:
+        value = arguments.get(name, choices[0])
+        check_choice(name, value, choices)
+        return value
+
+    hidden = _read_hidden(arguments["hidden"])
+    if hidden is None and not automatic_layer:
+        raise ValueError("hidden='auto' cannot be used here. Pass a layer such as Dense(1000).")
+    alphas, dtype = (
+        _read_alphas(arguments.get("alpha", "auto")),
+        _read_dtype(arguments.get("dtype")),
+    )
     return Options(
-        hidden=_read_hidden(hidden),
+        hidden=hidden,
         alphas=alphas,
-        task=task,
-        scale=scale,
-        fit_intercept=as_flag("fit_intercept", fit_intercept),
-        solver=solver,
-        impute=missing == "impute",
-        dtype="float64" if alphas and 0 in alphas else precision,
-        seed=read_seed(random_state),
-        threads=thread_count(n_threads),
+        task=choice("task", ("auto", *TASKS)),
+        scale=choice("scale", SCALES),
+        fit_intercept=as_flag("fit_intercept", arguments.get("fit_intercept", True)),
+        solver=choice("solver", SOLVERS),
+        class_weight=arguments.get("class_weight"),
+        impute=choice("missing", ("error", "impute")) == "impute",
+        dtype="float64" if alphas and 0 in alphas else dtype,
+        seed=read_seed(arguments["random_state"]),
+        threads=thread_count(arguments["n_threads"]),
     )
 
 

@@ -15,6 +15,9 @@ class Report(Saveable, kind="report"):
     scale: str
     hidden: str
     dtype: str
+    fixed_connections: int
+    trained_connections: int
+    fit_intercept: bool
     solver: str
     dual: bool
     rank: int | None
@@ -36,6 +39,7 @@ class Report(Saveable, kind="report"):
             ("data", f"{self.n_samples} rows, {self.n_columns} columns"),
             ("scale", self.scale),
             ("hidden", f"{self.hidden}, {self.dtype}"),
+            ("weights", f"{self.fixed_connections:,} fixed, {self.trained_connections:,} trained"),
             ("alpha", f"{self.alpha:.3g}{chosen}"),
             ("solver", solver if self.rank is None else f"{solver}, rank {self.rank}"),
             ("error", f"{describe_error(self)}, from {self.n_held_out} rows left out in turn"),

@@ -11,10 +11,10 @@ from ._seeds import Seed
 
 _MOST_DRAWN_ROWS = 2**15
 _MOST_RESERVED_ROWS = 2000
-# With more rows a neuron than this, no row is fitted closely enough for its copies to matter.
-_ROWS_A_NEURON_WHERE_COPIES_MATTER = 20
-# Discrete rows that recur more often than this are expected to recur in new data too.
-_NATURAL_REPEATS = 4
+# Below this share, the same inputs often come with different targets.
+_LEAST_DISTINCT_INPUTS = 0.9
+# Discrete rows that all recur alike, and no more often than this, are a table stacked on itself.
+_MOST_STACKED_COPIES = 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,15 @@ class RowPlan:
     def pool_first(self) -> Array:
         return np.roll(self.order, -self.n_reserved)
 
+    def reserving(self, rows: Array) -> "RowPlan":
+        return RowPlan(np.append(rows, self.order[~np.isin(self.order, rows)]), len(rows))
+
+    def with_weight_in(self, data: TrainingSet) -> "RowPlan":
+        if data.weights is None:
+            return self
+        kept = data.weights[self.order] > 0
+        return RowPlan(self.order[kept], int(kept[: self.n_reserved].sum()))
+
 
 def plan_rows(data: TrainingSet, seed: Seed) -> RowPlan:
     weighted = data.n_rows if data.weights is None else np.flatnonzero(data.weights)
@@ -40,24 +49,31 @@ def plan_rows(data: TrainingSet, seed: Seed) -> RowPlan:
     return RowPlan(order, min(count // 4, _MOST_RESERVED_ROWS))
 
 
-def merge_copies(data: TrainingSet, width: int, threads: int) -> TrainingSet:
+def merge_copies(data: TrainingSet, threads: int) -> TrainingSet:
     """Moves the weight of identical rows onto the first of them.
 
     The objective is the same, but leaving a row out no longer leaves its copy in.
     """
-    if data.n_rows > _ROWS_A_NEURON_WHERE_COPIES_MATTER * width:
+    of_inputs = data.rows.hashes(threads)
+    if np.diff(np.sort(of_inputs)).all():
         return data
     blocks = spans(data.n_rows, block_rows(data.targets.coding.n_outputs))
     of_targets = np.concatenate([hash_rows(data.targets.block(span), threads) for span in blocks])
-    hashes = data.rows.hashes(threads) + np.uint64(3) * of_targets
+    hashes = of_inputs + np.uint64(3) * of_targets
     _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
-    if len(firsts) == data.n_rows:
-        return data
-    if data.n_rows > _NATURAL_REPEATS * len(firsts) and _is_discrete(data, np.sort(firsts)[:256]):
+    if len(firsts) == data.n_rows or _recur_by_nature(data, of_inputs, firsts, np.bincount(groups)):
         return data
     weights = np.zeros(data.n_rows)
     weights[firsts] = np.bincount(groups, data.weights)
     return replace(data, weights=weights)
+
+
+def _recur_by_nature(data: TrainingSet, of_inputs: Array, firsts: Array, counts: Array) -> bool:
+    """Whether new rows will repeat the training rows too, so that those are not mere copies."""
+    if len(np.unique(of_inputs)) < _LEAST_DISTINCT_INPUTS * len(firsts):
+        return True
+    stacked = np.gcd.reduce(counts) > 1 and counts.mean() <= _MOST_STACKED_COPIES
+    return not stacked and _is_discrete(data, np.sort(firsts)[:256])
 
 
 def _is_discrete(data: TrainingSet, distinct_rows: Array) -> bool:

@@ -4,6 +4,7 @@ The kinds and field names of saveable classes are the file format: see docs/file
 """
 
 import dataclasses
+from abc import ABC
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -40,6 +41,10 @@ class Saveable:
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         arrays: list[Array] = []
         return restore, (FORMAT_VERSION, flatten(self, arrays), arrays)
+
+
+class Document(Saveable, ABC):
+    """What `save` takes and `load` returns."""
 
 
 def is_floats(value: object, *shape: int) -> bool:

@@ -24,7 +24,10 @@ class Statistics:
         self.mean = np.zeros(n_hidden + n_outputs)
         self.matrix = np.zeros((n_hidden + n_outputs,) * 2)
 
-    def add(self, hidden: Array, targets: Array, weights: Array | None, threads: int) -> None:
+    def add(
+        self, hidden: Array, targets: Array, weights: Array | None, threads: int, n_known: int = 0
+    ) -> None:
+        """The corner of `matrix` for the first `n_known` neurons is left for the caller to fill."""
         added = len(hidden) if weights is None else float(weights.sum())
         if added == 0:
             return
@@ -35,7 +38,7 @@ class Statistics:
         step, share = centre - self.mean, added / (self.weight + added)
         # The scatter of a union is that of its parts plus one row for the gap between their means.
         gap = step * math.sqrt(self.weight * share)
-        self._fold(hidden, targets, centre, weights, gap, self.matrix, threads)
+        self._fold(hidden, targets, centre, weights, gap, self.matrix, threads, n_known)
         self.mean += share * step
         self.weight += added
         self.n_rows += len(hidden) if weights is None else int(np.count_nonzero(weights))
@@ -59,13 +62,14 @@ class Statistics:
         gap: Array,
         matrix: Array,
         threads: int,
+        n_known: int = 0,
     ) -> None:
         if self.form == "qr":
             native.accumulate_qr(hidden, targets, centre, weights, gap, matrix, threads)
         else:
             in_float64 = self.form == "float64"
             native.accumulate_gram(
-                hidden, targets, centre, weights, gap, in_float64, matrix, threads
+                hidden, targets, centre, weights, gap, in_float64, matrix, threads, n_known
             )
 
 

@@ -14,8 +14,7 @@ import numpy as np
 
 from ._arrays import Array
 from ._config import __version__
-from ._model import Model
-from ._state import FORMAT_VERSION, check_version, flatten, restore
+from ._state import FORMAT_VERSION, Document, check_version, flatten, restore
 
 _FORMAT = "elm_native"
 _MANIFEST = "manifest.json"
@@ -59,9 +58,12 @@ def _json_items(array: Array) -> list[Any]:
     return items
 
 
-def save(model_or_trainer: Model, path: str | os.PathLike[str]) -> None:
-    """Write a model to exactly `path`. An existing file is replaced whole or not at all."""
-    if not isinstance(model_or_trainer, Model):
+def save(model_or_trainer: Document, path: str | os.PathLike[str]) -> None:
+    """Write a model or a significance result to exactly `path`.
+
+    An existing file is replaced whole or not at all.
+    """
+    if not isinstance(model_or_trainer, Document):
         raise TypeError(
             f"save takes a Model and then a path, not a {type(model_or_trainer).__name__} first."
         )
@@ -113,7 +115,7 @@ def _reporting_damage(path: Path) -> Iterator[None]:
         ) from error
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read a file that `save` wrote. No code in the file is ever run."""
     source = _as_path(path)
     with open(source, "rb") as file:
@@ -127,6 +129,6 @@ def load(path: str | os.PathLike[str]) -> Model:
         with _reporting_damage(source):
             arrays = [_read_array(archive, entry) for entry in manifest["arrays"]]
             loaded = restore(version, manifest["content"], arrays)
-            if not isinstance(loaded, Model):
+            if not isinstance(loaded, Document):
                 raise ValueError("it holds no model")
     return loaded

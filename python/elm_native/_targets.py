@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array, Selection, spans
-from ._checks import as_array, as_finite, is_missing
+from ._checks import as_array, as_finite, is_missing, reads_as_number
 from ._inputs.frames import is_categorical
+from ._inputs.rows import is_sparse
 from ._state import Saveable
 
 TASKS = ("regression", "classification", "multilabel")
@@ -69,7 +70,7 @@ def _typed(values: Array) -> Array:
 
 def target_array(y: Any, n_rows: int) -> Array:
     """y as a 1-D or 2-D array with a value for every row."""
-    values = as_array("y", y)
+    values = as_array("y", y.toarray() if is_sparse(y) else y)
     if values.dtype.kind == "U" and isinstance(y, list | tuple):
         # NumPy turns a NaN or a number among strings into a string.
         originals = _typed(np.array(y, dtype=object))
@@ -135,6 +136,11 @@ def _infer_task(values: Array) -> str:
     )
 
 
+def _are_fractions(classes: Array) -> bool:
+    numbers = [float(label) for label in classes.tolist() if reads_as_number(label)]
+    return len(numbers) > len(classes) / 2 and not all(number.is_integer() for number in numbers)
+
+
 def _class_targets(values: Array) -> Targets:
     if values.size > len(values):
         raise ValueError(
@@ -145,9 +151,11 @@ def _class_targets(values: Array) -> Targets:
     classes = _distinct(labels)
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. At least two are needed.")
-    fractional = classes.dtype.kind == "f" and (classes != np.round(classes)).any()
-    if fractional and len(classes) > max(_MOST_INFERRED_CLASSES, len(labels) // 2):
-        raise ValueError("y looks continuous, not like class labels. Pass task='regression'.")
+    if len(classes) > max(_MOST_INFERRED_CLASSES, len(labels) // 2) and _are_fractions(classes):
+        raise ValueError(
+            f"y looks continuous, with values like {classes.item(0)!r}, not like class labels. "
+            "Pass it as floats, with task='regression'."
+        )
     coding = Coding("classification", len(classes), classes)
     return Targets(coding, _class_numbers(labels, classes))
 

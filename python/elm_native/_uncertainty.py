@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ._arrays import Array
+from ._metrics import row_losses
 from ._state import Saveable, is_floats
+from ._targets import Coding
 
 # Keeps the logarithm of a score finite.
 _SCORE_FLOOR = 0.05
@@ -116,3 +118,24 @@ def rank_misses(residuals: Array, weights: Array) -> Misses:
         order = np.argsort(column)
         column[:] = column[order[np.searchsorted(np.cumsum(weights[order]), levels)]]
     return Misses(sizes)
+
+
+def judge(
+    coding: Coding, targets: Array, residuals: Array, weights: Array
+) -> tuple[Calibration | Misses, float | None]:
+    """What held-out residuals say: how to state uncertainty, and the error to expect."""
+    if coding.task == "regression":
+        misses = rank_misses(residuals, weights)
+        if len(targets) == 0:
+            return misses, None
+        unit = float(misses.sizes.max()) or 1.0
+        mean_square = np.average(np.square(residuals / unit).mean(axis=1), weights=weights)
+        return misses, unit * math.sqrt(mean_square)
+    scores = targets - residuals
+    calibration = calibrate(scores, targets, weights, coding.task == "multilabel")
+    if len(targets) == 0:
+        return calibration, None
+    wrong = row_losses(
+        coding.task, coding.decode(targets).reshape(len(targets), -1), coding.decode(scores)
+    )
+    return calibration, float(np.average(wrong, weights=weights))

@@ -15,7 +15,10 @@ __all__ = [
     "cholesky",
     "column_summary",
     "dense",
+    "endpoint_features",
+    "error_curve",
     "fit",
+    "forward_selection",
     "gram",
     "leave_one_out",
     "leverages",
@@ -188,6 +191,65 @@ def leave_one_out(
         )
         scores.append(hidden[row] @ coef + intercept)
     return np.array(scores)
+
+
+def error_curve(
+    H: ArrayLike,
+    T: ArrayLike,
+    H_test: ArrayLike,
+    T_test: ArrayLike,
+    widths: list[int],
+    *,
+    alpha: float,
+) -> _Array:
+    """The test RMSE of a separate fit, with an intercept, on the first neurons of each width."""
+    errors = []
+    for width in widths:
+        coef, intercept = readout(np.asarray(H)[:, :width], T, alpha=alpha, fit_intercept=True)
+        misses = np.asarray(H_test)[:, :width] @ coef + intercept - np.asarray(T_test)
+        errors.append(np.sqrt(np.mean(misses**2)))
+    return np.array(errors)
+
+
+def forward_selection(H: ArrayLike, T: ArrayLike, count: int, *, alpha: float) -> list[int]:
+    """Columns of H, each the one that most lowers the ridge objective beside those before it."""
+    hidden, targets = np.asarray(H), np.asarray(T)
+    chosen: list[int] = []
+
+    def objective(column: int) -> float:
+        columns = hidden[:, [*chosen, column]]
+        coef, _ = readout(columns, targets, alpha=alpha)
+        return float(((targets - columns @ coef) ** 2).sum() + alpha * (coef**2).sum())
+
+    for _ in range(count):
+        chosen.append(min(set(range(hidden.shape[1])) - set(chosen), key=objective))
+    return chosen
+
+
+def _rings(ink: _Array) -> tuple[list[_Array], _Array, _Array]:
+    """Each pixel's neighbours clockwise from north, how many are ink, and in how many runs."""
+    padded, (_, height, width) = np.pad(ink, ((0, 0), (1, 1), (1, 1))), ink.shape
+    places = [(0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0), (0, 0)]
+    ring = [padded[:, down : down + height, across : across + width] for down, across in places]
+    runs = [pixel & ~ring[place - 1] for place, pixel in enumerate(ring)]
+    return ring, np.sum(ring, axis=0), np.sum(runs, axis=0)
+
+
+def endpoint_features(images: ArrayLike, *, grid: int = 4) -> _Array:
+    """Counts of stroke ends on a grid, after the thinning of Zhang and Suen (1984)."""
+    pixels = np.asarray(images, np.float64)
+    ink, before = pixels > pixels.max(axis=(1, 2), keepdims=True) / 2, -1
+    while before != (before := int(ink.sum())):
+        for south_east in (True, False):
+            ring, count, runs = _rings(ink)
+            north, east, south, west = ring[::2]
+            inner = south & east & (north | west) if south_east else north & west & (south | east)
+            ink &= (count < 2) | (count > 6) | (runs != 1) | inner
+    _, count, runs = _rings(ink)
+    image, row, column = np.nonzero(ink & (runs == 1) & (count <= 2))
+    counts = np.zeros((len(ink), grid, grid))
+    np.add.at(counts, (image, row * grid // ink.shape[1], column * grid // ink.shape[2]), 1)
+    return counts.reshape(len(ink), -1)
 
 
 def fit(

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from ._extras import missing_extra
+
 try:
     from sklearn.base import (
         BaseEstimator,
@@ -18,10 +20,7 @@ try:
     from sklearn.utils.multiclass import check_classification_targets, type_of_target
     from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
-    raise ImportError(
-        "elm_native.sklearn needs scikit-learn 1.6 or newer. Install elm_native with its "
-        "'sklearn' extra: pip install '.[sklearn]' in its folder."
-    ) from error
+    raise missing_extra("elm_native.sklearn", "scikit-learn 1.6 or newer", "sklearn") from error
 
 from ._arrays import Array
 from ._build import build_features, read_rows
@@ -229,7 +228,7 @@ class ELMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
 
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         hidden = _TRANSFORMER_LAYER if self.hidden == "auto" else self.hidden
-        options = read_options(**self.get_params(deep=False) | {"hidden": hidden})
+        options = read_options(self.get_params(deep=False) | {"hidden": hidden})
         schema, rows = read_rows(self._checked(X, fitting=True), options, [])
         task = "regression"
         if not self.__sklearn_tags__().target_tags.required:

@@ -23,9 +23,15 @@ _LEAST_SHARE_OF_RANGE = 0.25
 
 
 def learn_scalings(
-    method: str | None, impute: bool, data: TrainingSet, plan: RowPlan, threads: int
+    method: str | None,
+    impute: bool,
+    data: TrainingSet,
+    plan: RowPlan,
+    threads: int,
+    *,
+    rivals: bool,
 ) -> list[Scaling]:
-    """The scaling to use; then, if it warps columns, the same without, as a rival."""
+    """The scaling to use, then others that a search may prefer if `rivals` are wanted."""
     n_inputs = data.rows.shape[1]
     if method is None and not impute:
         return [Scaling("none", linear_table(np.zeros(n_inputs), 1))]
@@ -39,6 +45,8 @@ def learn_scalings(
     elif _share_a_unit(summary):
         common = np.sqrt(np.mean(summary.deviation**2))
         tables = {"common": linear_table(summary.mean, 1 / common)}
+        if rivals:
+            tables |= _tables_by_column(summary, data, plan)
     else:
         tables = _tables_by_column(summary, data, plan)
     for table in tables.values():
@@ -59,21 +67,28 @@ def _share_a_unit(summary: ColumnSummary) -> bool:
         return False
     tolerance = 0.1 * high.max() - 0.1 * low.min()
     at_floor, at_ceiling = low <= low.min() + tolerance, high >= high.max() - tolerance
-    # Indicator columns have the largest variance that their mean allows. They count for nothing.
     mean, deviation = summary.mean[summary.varies], summary.deviation[summary.varies]
-    graded = ~_is_two_valued(low, high, mean, deviation)
-    return bool(at_floor.mean() >= 0.9 and (at_ceiling & graded).mean() >= 0.5)
+    graded = _two_valuedness(low, high, mean, deviation) < 0.99
+    fill = (mean - low) / (high - low)
+    # Where a code such as -999 sets the range, every mean lies at one end of it.
+    well_filled = (fill > 0.1) & (fill < 0.9)
+    # A pixel that stays dim is nearly always dark. A small column that is well filled is no pixel.
+    in_another_unit = well_filled & (high - low < 2 * tolerance)
+    alike = at_floor.mean() >= 0.9 and (at_ceiling & graded).mean() >= 0.5
+    return bool(alike and well_filled.mean() >= 0.15 and not in_another_unit.any())
 
 
-def _is_two_valued(low: Array, high: Array, mean: Array, deviation: Array) -> Array:
-    return np.asarray(
-        deviation >= (1 - 1e-6) * np.sqrt(np.abs(high - mean)) * np.sqrt(np.abs(mean - low))
-    )
+def _two_valuedness(low: Array, high: Array, mean: Array, deviation: Array) -> Array:
+    """The deviation over the largest that the mean and range allow, which two values reach."""
+    largest = np.sqrt(np.abs(high - mean)) * np.sqrt(np.abs(mean - low))
+    return np.asarray(np.divide(deviation, largest, out=np.ones(len(mean)), where=largest > 0))
 
 
 def _tables_by_column(summary: ColumnSummary, data: TrainingSet, plan: RowPlan) -> dict[str, Array]:
     span = summary.high - summary.low
-    two_valued = _is_two_valued(summary.low, summary.high, summary.mean, summary.deviation)
+    two_valued = (
+        _two_valuedness(summary.low, summary.high, summary.mean, summary.deviation) > 1 - 1e-6
+    )
     spread = np.where(two_valued, span / 2, summary.deviation)
     varying = np.flatnonzero(summary.varies)
     warps = {}

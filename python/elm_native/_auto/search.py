@@ -14,10 +14,11 @@ from .._neurons import DenseNeurons, Neurons, Rescaled, SideBySide
 from .._progress import Progress
 from .._readout.base import Problem
 from .._readout.route import Outcome, solve
+from ..layers._base import Size
 from ..layers._source import Source
 from .mixture import Mixture
 
-MOST_NEURONS = 4000
+_MOST_NEURONS = 4000
 _FEWEST_NEURONS = 500
 _MOST_WEIGHTS = 2.5e7
 # The multiply-adds of H'H that a table may cost; data with many inputs gets up to four times that.
@@ -46,8 +47,7 @@ class _Search:
         outcome = _trial_fit(layer, source, self._data, hint)[1]
         self._n_trials += 1
         self._progress.reach(self._n_trials / _USUAL_TRIALS)
-        hint = outcome.solution.alpha / outcome.trace if outcome.trace > 0 else None
-        return Choice(layer, source, hint, outcome.error)
+        return Choice(layer, source, outcome.relative_alpha, outcome.error)
 
     def improve(self, best: Choice, layer: Mixture, margin: float = 0.0) -> Choice:
         """The rival, if it lowers the error by more than the share `margin`."""
@@ -78,7 +78,7 @@ def choose_layer(sources: list[Source], progress: Progress) -> Choice:
     if len(sources) > 1:
         source = min((search.judge(pilot, each) for each in sources), key=lambda c: c.error).source
     relevance = None
-    if source.scaling.method != "common" and source.n_inputs > 1 and n_rows >= 40:
+    if source.n_inputs > 1 and n_rows >= 40:
         for _ in range(2):
             relevance = _relevance(replace(pilot, relevance=relevance), source)
     mild = None if relevance is None else _softened(relevance)
@@ -118,12 +118,16 @@ def _best_reach(start: Choice, search: _Search, will_grow: bool) -> Choice:
     return scaled(best, 0.7, -0.03 if will_grow else 0.005)
 
 
+def largest_size(n_inputs: int) -> Size:
+    width = max(int(min(_MOST_NEURONS, _MOST_WEIGHTS / n_inputs)), 32)
+    return Size(width, width * n_inputs)
+
+
 def _widest(source: Source) -> int:
     """The most neurons that time and memory allow."""
     n_rows, n_inputs = source.data.n_rows, source.n_inputs
     affordable = math.sqrt(2 * _BUDGET * math.sqrt(min(max(n_inputs / 50, 1), 16)) / n_rows)
-    width = min(max(affordable, _FEWEST_NEURONS), MOST_NEURONS)
-    return max(int(min(width, _MOST_WEIGHTS / n_inputs)), 32)
+    return min(int(max(affordable, _FEWEST_NEURONS)), largest_size(n_inputs).width)
 
 
 def _full_size(best: Choice, search: _Search, n_rows: int, widest: int) -> Mixture:

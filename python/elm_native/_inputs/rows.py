@@ -22,6 +22,12 @@ def hash_rows(block: Array, threads: int) -> Array:
     return hashes
 
 
+def _hash_sparse_rows(block: Any, threads: int) -> Array:
+    block.eliminate_zeros()
+    terms = hash_rows(np.column_stack([block.indices, block.data]), threads)
+    return np.asarray(np.diff(np.append(np.uint64(0), terms.cumsum())[block.indptr]))
+
+
 class Rows:
     """An array of numbers. The subclasses hold the other kinds of input."""
 
@@ -38,7 +44,7 @@ class Rows:
 
     def take(self, rows: Array) -> "Rows":
         """A copy of some rows."""
-        return Rows(self.block(rows))
+        return (SparseRows if self.is_sparse else Rows)(self.block(rows))
 
     def suits_float32(self) -> bool:
         return suits_float32(self._data.dtype)
@@ -48,8 +54,9 @@ class Rows:
 
     def hashes(self, threads: int) -> Array:
         """A number for each row, the same for equal rows."""
-        blocks = spans(self.shape[0], block_rows(self.shape[1]))
-        return np.concatenate([hash_rows(self.block(span), threads) for span in blocks])
+        blocks = spans(self.shape[0], block_rows(1 if self.is_sparse else self.shape[1]))
+        hash_block = _hash_sparse_rows if self.is_sparse else hash_rows
+        return np.concatenate([hash_block(self.block(span), threads) for span in blocks])
 
 
 class SparseRows(Rows):
@@ -62,17 +69,25 @@ class SparseRows(Rows):
         block.sum_duplicates()
         return block
 
-    def take(self, rows: Array) -> Rows:
-        return SparseRows(self.block(rows))
+    def entries_a_column(self) -> Array:
+        return np.bincount(self._data.indices, minlength=self.shape[1])
 
-    def hashes(self, threads: int) -> Array:
-        parts = []
-        for span in spans(self.shape[0], block_rows(1)):
-            block = self.block(span)
-            block.eliminate_zeros()
-            terms = hash_rows(np.column_stack([block.indices, block.data]), threads)
-            parts.append(np.diff(np.append(np.uint64(0), terms.cumsum())[block.indptr]))
-        return np.concatenate(parts)
+
+class SomeColumns(Rows):
+    """Other rows, seen through some of their columns."""
+
+    def __init__(self, rows: Rows, columns: Array) -> None:
+        self._rows, self._columns = rows, columns
+        self.is_sparse, self.shape = rows.is_sparse, (rows.shape[0], len(columns))
+
+    def block(self, selection: Selection) -> Any:
+        return self._rows.block(selection)[:, self._columns]
+
+    def suits_float32(self) -> bool:
+        return self._rows.suits_float32()
+
+    def column_name(self, column: int) -> str:
+        return self._rows.column_name(self._columns[column])
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

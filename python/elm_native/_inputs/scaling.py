@@ -17,6 +17,7 @@ from .rows import Rows
 # z = (x - shift) * factor. Where the warp factor is not zero, it then becomes
 # (asinh(z) - warp shift) * warp factor.
 SHIFT, FACTOR, WARP_SHIFT, WARP_FACTOR, FILL = range(5)
+_FAR_ZERO = 8
 
 
 def linear_table(shift: Array, factor: Array | float) -> Array:
@@ -43,6 +44,19 @@ class Scaling(Saveable, kind="scaling"):
         native.scale_rows(zeros, self.table, zeros, 1)
         return zeros.ravel()
 
+    @cached_property
+    def _sparse_baseline(self) -> tuple[Array, Array]:
+        """The baseline of sparse blocks, and the columns that are stored in full instead.
+
+        Where zero lies far outside a column's values, differences from it would cancel.
+        """
+        is_far = np.abs(self._scaled_zeros) > _FAR_ZERO
+        return np.where(is_far, 0, self._scaled_zeros), np.flatnonzero(is_far)
+
+    @property
+    def imputes(self) -> bool:
+        return not np.isnan(self.table[FILL]).any()
+
     def apply(self, rows: Rows, selection: Selection, dtype: np.dtype, threads: int) -> Block:
         block = rows.block(selection)
         if not rows.is_sparse:
@@ -54,8 +68,12 @@ class Scaling(Saveable, kind="scaling"):
         values, table = np.empty((1, block.nnz)), self.table.take(block.indices, axis=1)
         if block.nnz and not native.scale_rows(block.data[None], table, values, threads):
             refuse_unusable(rows, selection, block, with_entries(block, ~np.isfinite(values[0])))
-        baseline = self._scaled_zeros
-        return SparseBlock(with_entries(block, values[0] - baseline[block.indices]), baseline)
+        baseline, far = self._sparse_baseline
+        matrix = with_entries(block, values[0] - baseline[block.indices])
+        if len(far):
+            row, at = np.nonzero(with_entries(block, np.ones(block.nnz))[:, far].toarray() == 0)
+            matrix += type(block)((self._scaled_zeros[far[at]], (row, far[at])), shape=block.shape)
+        return SparseBlock(matrix, baseline)
 
 
 def refuse_unusable(rows: Rows, selection: Selection, block: Any, unusable: Any) -> NoReturn:

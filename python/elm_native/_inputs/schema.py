@@ -8,13 +8,24 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, Selection
+from .._checks import reads_as_number
 from .._state import Saveable
 from .frames import column_values, factorise, frame_columns, is_categorical, is_frame
-from .rows import KERNEL_TYPES, Rows, check_shape, is_sparse, numeric_rows, suits_float32
+from .rows import (
+    KERNEL_TYPES,
+    Rows,
+    SomeColumns,
+    SparseRows,
+    check_shape,
+    is_sparse,
+    numeric_rows,
+    suits_float32,
+)
 
 _MOST_CATEGORIES = 256
 # In a column with more categories than this, one that occurs once is taken for an identifier.
 _FEW_CATEGORIES = 32
+_FEW_SPARSE_COLUMNS, _MOST_SPARSE_COLUMNS = 4096, 25_000
 _UNSEEN, _MISSING = -1, -2
 
 
@@ -25,8 +36,11 @@ class Schema(Saveable, kind="schema"):
     n_columns: int
     names: tuple[str, ...] | None = None
     categories: tuple[tuple[str, ...] | None, ...] | None = None  # None where all are numeric.
+    used: Array | None = None  # The only columns of a wide sparse matrix that become inputs.
 
     def _is_consistent(self) -> bool:
+        if self.used is not None and not 0 <= self.used.min() <= self.used.max() < self.n_columns:
+            return False
         lists = (self.names, self.categories)
         return all(each is None or len(each) == self.n_columns for each in lists)
 
@@ -39,9 +53,11 @@ class Schema(Saveable, kind="schema"):
 
     @property
     def n_inputs(self) -> int:
-        return int(self.starts[-1])
+        return int(self.starts[-1]) if self.used is None else len(self.used)
 
     def read(self, X: Any) -> Rows:
+        if self.used is not None:
+            return SomeColumns(Schema(self.n_columns).read(X), self.used)
         # A one-row prediction notices the cost of the general checks.
         plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in KERNEL_TYPES
         if plain and self.categories is None and X.shape[1] == self.n_columns:
@@ -128,14 +144,6 @@ def _encode(name: str, values: Array, categories: tuple[str, ...] | None) -> Arr
     return values
 
 
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
-
-
 def _learn_categories(name: str, column: Any, notes: list[str]) -> tuple[str, ...] | None:
     values = column_values(name, column)
     if values.dtype.kind != "O" and not is_categorical(column):
@@ -147,8 +155,8 @@ def _learn_categories(name: str, column: Any, notes: list[str]) -> tuple[str, ..
             counts[category] += count
     kept = sorted(counts, key=lambda category: (-counts[category], category))
     if len(kept) > _FEW_CATEGORIES:
-        if not is_categorical(column) and sum(map(_is_number, kept)) > 0.9 * len(kept):
-            word = next((text for text in kept if not _is_number(text)), kept[0])
+        if not is_categorical(column) and sum(map(reads_as_number, kept)) > 0.9 * len(kept):
+            word = next((text for text in kept if not reads_as_number(text)), kept[0])
             raise TypeError(
                 f"X has numbers written as text in column {name!r}, such as {word!r}. Convert the "
                 "column to numbers, or to a categorical type if they are labels."
@@ -161,10 +169,26 @@ def _learn_categories(name: str, column: Any, notes: list[str]) -> tuple[str, ..
     return tuple(sorted(kept)) or ("",)
 
 
-def learn_schema(X: Any, notes: list[str]) -> tuple[Schema, Rows]:
+def _fullest_columns(rows: SparseRows, notes: list[str]) -> tuple[Schema, Rows]:
+    """Each input costs a weight in every neuron, which an almost empty column cannot repay."""
+    entries = rows.entries_a_column()
+    count = int(np.clip(np.count_nonzero(entries), 1, _MOST_SPARSE_COLUMNS))
+    used = np.sort(np.argsort(-entries, kind="stable")[:count])
+    if count < rows.shape[1]:
+        notes.append(f"only the fullest {count} of {rows.shape[1]} columns are used")
+    return Schema(rows.shape[1], used=used), SomeColumns(rows, used)
+
+
+def learn_schema(X: Any, notes: list[str], *, may_drop_columns: bool) -> tuple[Schema, Rows]:
     """Appends to `notes` whatever the user should hear of."""
     if not is_frame(X):
         rows = numeric_rows(X)
+        if (
+            may_drop_columns
+            and isinstance(rows, SparseRows)
+            and rows.shape[1] > _FEW_SPARSE_COLUMNS
+        ):
+            return _fullest_columns(rows, notes)
         return Schema(rows.shape[1]), rows
     check_shape(X.shape)
     columns = frame_columns(X)

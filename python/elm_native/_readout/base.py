@@ -2,7 +2,7 @@
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +12,7 @@ from .._data import TrainingSet
 from .._features import Features
 from .._linalg import EPSILON, Svd, multiply, truncated_svd
 from .._progress import Progress
+from .._statistics import Statistics
 
 # A row that the fit is bound to pass through says nothing about new rows.
 _LEAST_SLACK = 1e-9
@@ -25,10 +26,12 @@ class Problem:
     sample: Array  # The rows, all with weight, that are left out one at a time.
     threads: int
     progress: Progress = field(default_factory=Progress)
+    nested: bool = False  # Whether the readouts of the first neurons are wanted too.
+    narrower: "Nested | None" = None  # Work already done on the first neurons.
 
     @property
     def is_wide(self) -> bool:
-        return self.features.width >= self.data.n_rows
+        return self.features.width >= self.data.n_rows and not self.nested
 
     @property
     def sample_weights(self) -> Array:
@@ -50,11 +53,22 @@ class Solution:
 
     alpha: float
     trust: Trust
-    rank: int | None
     # For each row of the sample, its target less the score of a fit without it; NaN if unknown.
     residuals: Array
     # Gives the coefficients and the intercept, which may take another pass over the rows.
     coefficients: Callable[[], tuple[Array, Array]]
+    rank: int | None = None
+    nested: "Nested | None" = None
+
+
+@dataclass(frozen=True)
+class Nested:
+    """What a solution keeps in order to solve for fewer neurons, or to be extended to more."""
+
+    prefixes: Callable[[Sequence[int]], list[Solution]]
+    statistics: Statistics
+    alpha: float
+    factor: Array | None
 
 
 class System(ABC):

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Array, empty_block, frozen
 from .._kernels import native
-from .._linalg import EPSILON
+from .._linalg import EPSILON, multiply
 from .base import Trust
 
 # The largest estimated relative error of a solution that counts as accurate, and that counts as
@@ -52,27 +52,42 @@ class Gram:
 @dataclass(frozen=True)
 class Solved:
     factor: Array
+    projected: Array  # The right-hand side after the forward solve.
     solution: Array
     trust: Trust
 
 
-def solve_shifted(gram: Gram, alpha: float, rhs: Array, threads: int) -> Solved | None:
-    """Solves `(gram + alpha I) x = rhs`.
+def _factorise(matrix: Array, alpha: float, corner: Array | None, out: Array, threads: int) -> bool:
+    if corner is None:
+        return native.cholesky(matrix, alpha, out, threads)
+    known = len(corner)
+    out[:known, :known], border = corner, out[:known, known:]
+    border[:] = matrix[:known, known:]
+    native.solve_forward(corner, border, threads)
+    rest = matrix[known:, known:] - multiply(border.T, border, threads)
+    return native.cholesky(rest, alpha, out[known:, known:], threads)
+
+
+def solve_shifted(
+    gram: Gram, alpha: float, rhs: Array, threads: int, corner: Array | None = None
+) -> Solved | None:
+    """Solves `(gram + alpha I) x = rhs`. `corner` is the factor of its leading part, if known.
 
     Beside `rhs` it solves for random vectors the size of the rounding errors in `gram`. What
     comes out estimates the relative error of x.
     """
     size = len(rhs)
     factor = empty_block(size, size, np.float64)
-    if not native.cholesky(gram.matrix, alpha, factor, threads):
+    if not _factorise(gram.matrix, alpha, corner, factor, threads):
         return None
     rounding = gram.rounding(alpha)[:, None]
     both = np.ascontiguousarray(np.concatenate([rhs, rounding * _probes(size)], axis=1))
     native.solve_forward(factor, both, threads)
+    projected = both[:, :-_PROBES].copy()
     native.solve_backward(factor, both, threads)
     error = math.sqrt(np.square(rounding * both[:, -_PROBES:]).sum() / _PROBES)
     accurate, usable = _TOLERANCES[gram.precision, gram.dual]
     trust = (
         Trust.ACCURATE if error <= accurate else Trust.USABLE if error <= usable else Trust.SPOILT
     )
-    return Solved(factor, both[:, :-_PROBES].copy(), trust)
+    return Solved(factor, projected, both[:, :-_PROBES].copy(), trust)

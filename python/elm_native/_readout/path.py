@@ -1,6 +1,8 @@
 """Choosing alpha by leave-one-out error."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,31 +16,59 @@ _START, _LOWEST, _HIGHEST = -5, -16, 2
 _WORTHWHILE_STEP = 1e-3
 # In standard deviations of the targets, beyond the miss of predicting their mean.
 _WILD_MISS = 4
+# So large an alpha gives a constant model, on a plateau that the walk would never leave.
+_USELESS_HINT = 1e-2
 _USUAL_TRIALS = 7
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """The weighted mean square of left-out residuals, over the variance of those rows' targets."""
+
+    targets: Array
+    weights: Array
+    task: str
+    # Whether to cap a wild miss, so that one outlying row cannot decide for all the others.
+    robust: bool = True
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Criterion":
+        targets = problem.data.targets
+        return cls(targets.block(problem.sample), problem.sample_weights, targets.coding.task)
+
+    @cached_property
+    def units(self) -> Array:
+        """A regression's outputs count alike whatever their units; classes share one unit."""
+        sizes = np.abs(self.targets).max(axis=0) if self.task == "regression" else np.ones(1)
+        sizes[sizes == 0] = 1
+        variances = (self.targets / sizes).var(axis=0)
+        if self.task != "regression":
+            variances[:] = variances.mean()
+        return np.asarray(sizes * np.sqrt(np.where(variances > 0, variances, 1)))
+
+    @cached_property
+    def _caps(self) -> Array | float:
+        deviations = np.abs(self.targets - self.targets.mean(axis=0)) / self.units
+        return deviations + _WILD_MISS if self.robust else math.inf
+
+    def error(self, solution: Solution) -> float:
+        with np.errstate(over="ignore"):
+            misses = np.minimum(np.abs(solution.residuals) / self.units, self._caps)
+            squares = np.square(misses).mean(axis=1)
+        if np.isnan(squares).any():
+            return math.inf
+        return float(np.average(squares, weights=self.weights))
 
 
 class Path:
     """The alphas tried on one system, and the best of their solutions."""
 
-    def __init__(self, system: System, problem: Problem, progress: Progress) -> None:
-        self._system, self._progress = system, progress
-        self._weights = problem.sample_weights
-        self._targets = problem.data.targets.block(problem.sample)
-        self._units = _output_units(self._targets, problem.data.targets.coding.task)
-        self._largest_miss: Array | float = math.inf
+    def __init__(self, system: System, criterion: Criterion, progress: Progress) -> None:
+        self._system, self._criterion, self._progress = system, criterion, progress
         self.errors: dict[float, float] = {}
         self.best: Solution | None = None
         # Whether an alpha that might be best could not be solved accurately.
         self.limited = False
-
-    def _error(self, solution: Solution) -> float:
-        """The weighted mean square of the sample's residuals, over the variance of its targets."""
-        with np.errstate(over="ignore"):
-            misses = np.minimum(np.abs(solution.residuals) / self._units, self._largest_miss)
-            squares = np.square(misses).mean(axis=1)
-        if np.isnan(squares).any():
-            return math.inf
-        return float(np.average(squares, weights=self._weights))
 
     def _try(self, alpha: float, least: Trust) -> float | None:
         """The error at this alpha, or None if there is no solution good enough."""
@@ -46,7 +76,7 @@ class Path:
             solution = self._system.solve(alpha)
             if solution is None or solution.trust < least:
                 return None
-            self.errors[alpha] = self._error(solution)
+            self.errors[alpha] = self._criterion.error(solution)
             if self.best is None or self.errors[alpha] < self.errors[self.best.alpha]:
                 self.best = solution
             self.limited |= solution.trust == Trust.SPOILT
@@ -64,13 +94,12 @@ class Path:
         `hint` is a guess at the best alpha over the trace. If the last accurate decade lowered
         the error by the share `steep_fall`, the search counts as limited.
         """
-        # A wild prediction for one outlying row must not decide alpha for all the others.
-        deviations = np.abs(self._targets - self._targets.mean(axis=0)) / self._units
-        self._largest_miss = deviations + _WILD_MISS
         trace = self._system.trace if self._system.trace > 1e-290 else 1.0
         anchor = round(2 * math.log10(trace))
         lowest, highest = anchor + 2 * _LOWEST, anchor + 2 * _HIGHEST
-        step = anchor + (2 * _START if hint is None else round(2 * math.log10(hint)))
+        step = anchor + (
+            round(2 * math.log10(hint)) if hint and hint < _USELESS_HINT else 2 * _START
+        )
 
         def error(at: int) -> float:
             found = self._try(10 ** (at / 2), Trust.USABLE) if lowest <= at <= highest else None
@@ -91,13 +120,3 @@ class Path:
             step = round(2 * math.log10(self.best.alpha))
             if not error(step - 1) < error(step):
                 error(step + 1)
-
-
-def _output_units(targets: Array, task: str) -> Array:
-    """A regression's outputs count alike whatever their units; classes share one unit."""
-    sizes = np.abs(targets).max(axis=0)
-    sizes[sizes == 0] = 1
-    variances = (targets / sizes).var(axis=0)
-    if task != "regression":
-        variances[:] = variances.mean()
-    return np.asarray(sizes * np.sqrt(np.where(variances > 0, variances, 1)))

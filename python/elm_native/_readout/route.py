@@ -1,10 +1,13 @@
 """Picks the fastest way of solving that is accurate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from .._limits import require_memory
-from .base import Problem, Solution, System, Trust
-from .path import Path
+from .._progress import Progress
+from .base import Nested, Problem, Solution, System, Trust
+from .path import Criterion, Path
+from .reduced import Reduced, read_rows, reduce
 from .tall import TallCholesky, TallSvd
 from .wide import WideCholesky, WideSvd
 
@@ -33,6 +36,16 @@ class Outcome:
     @property
     def error(self) -> float:
         return self.errors[self.solution.alpha]
+
+    @property
+    def relative_alpha(self) -> float | None:
+        """A hint for the search on a similar problem."""
+        return self.solution.alpha / self.trace if self.trace > 0 and self.solution.alpha else None
+
+    def prefixes(self, widths: Sequence[int]) -> list[Solution]:
+        """The solutions on the first neurons of a nested problem."""
+        assert self.solution.nested is not None
+        return self.solution.nested.prefixes(widths)
 
 
 def first_solver(solver: str, alphas: tuple[float, ...] | None) -> str:
@@ -70,28 +83,51 @@ def _forms(problem: Problem, solver: str, alphas: tuple[float, ...] | None) -> l
     return [*forms, "qr"] if solver == "auto" and qr_is_wanted else forms
 
 
+def tall_system(reduced: Reduced, nested: bool = False, narrower: Nested | None = None) -> System:
+    is_factor = reduced.statistics.form == "qr"
+    return TallSvd(reduced) if is_factor else TallCholesky(reduced, nested, narrower)
+
+
 def _system(problem: Problem, form: str) -> System:
-    if form != "qr":
-        return (WideCholesky if problem.is_wide else TallCholesky)(problem, form)
-    n_outputs = problem.data.targets.coding.n_outputs
-    require_fit_memory(problem.data.n_rows, problem.features.width, n_outputs, "svd")
-    return WideSvd(problem) if problem.is_wide else TallSvd(problem)
+    width = problem.features.width
+    n_rows = problem.data.n_rows if problem.is_wide else max(problem.data.n_rows, width + 1)
+    solver = "svd" if form == "qr" else "cholesky"
+    require_fit_memory(n_rows, width, problem.data.targets.coding.n_outputs, solver)
+    if problem.is_wide:
+        return WideSvd(problem) if form == "qr" else WideCholesky(problem, form)
+    known = problem.narrower.statistics if problem.narrower else None
+    reduced = reduce(*read_rows(problem, form, known), problem.fit_intercept, problem.threads)
+    return tall_system(reduced, problem.nested, problem.narrower)
 
 
-def _attempt(
-    problem: Problem, form: str, alphas: tuple[float, ...] | None, hint: float | None
+def best_of(
+    system: System,
+    criterion: Criterion,
+    alphas: tuple[float, ...] | None,
+    progress: Progress,
+    hint: float | None = None,
+    steep_fall: float = 0.1,
 ) -> tuple[Outcome | None, bool]:
-    """The best solution in one form, and whether a more accurate form might do better."""
-    reading = 0.9 if alphas is not None and len(alphas) == 1 else 0.7
-    system = _system(replace(problem, progress=problem.progress.part(0, reading)), form)
-    path = Path(system, problem, problem.progress.part(reading, 1))
+    """The best solution of one system, and whether a more accurate form might do better."""
+    path = Path(system, replace(criterion, robust=alphas is None), progress)
     if alphas is None:
-        path.search(hint, 0.01 if _is_cheap(problem) else 0.1)
+        path.search(hint, steep_fall)
     else:
         path.try_each(alphas)
     if path.best is None:
         return None, True
     return Outcome(path.best, system.solver, path.errors, system.trace, ()), path.limited
+
+
+def _attempt(
+    problem: Problem, form: str, alphas: tuple[float, ...] | None, hint: float | None
+) -> tuple[Outcome | None, bool]:
+    reading, progress = 0.9 if alphas is not None and len(alphas) == 1 else 0.7, problem.progress
+    system = _system(replace(problem, progress=progress.part(0, reading)), form)
+    steep_fall = 0.01 if _is_cheap(problem) else 0.1
+    return best_of(
+        system, Criterion.of(problem), alphas, progress.part(reading, 1), hint, steep_fall
+    )
 
 
 def solve(

@@ -1,88 +1,90 @@
 """More rows than neurons: solve from the statistics."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from .._arrays import Array
 from .._kernels import native
 from .._linalg import inverse_forms, multiply
-from .._statistics import Statistics, check_hidden
-from .base import Problem, Solution, System, Trust, left_out, rank_at, ridge_svd, with_intercept
+from .base import Nested, Solution, System, Trust, rank_at, ridge_svd
 from .factor import Gram, solve_shifted
+from .reduced import Reduced
+
+# A smaller alpha, over the trace, leaves a singular triangle singular.
+_LEAST_RELATIVE_PENALTY = 1e-24
 
 
-class _TallSystem(System):
-    def __init__(self, problem: Problem, form: str) -> None:
-        data, features, threads = problem.data, problem.features, problem.threads
-        width, sample = features.width, problem.sample
-        statistics = Statistics(width, data.targets.coding.n_outputs, form)
-        sampled = np.empty((len(sample), width), features.precision)
-        # Each block reads and writes the whole matrix, so a wide layer needs rows to pay for that.
-        for span, hidden in features.blocks(data.rows, threads, min(width // 2, 2048)):
-            statistics.add(hidden, data.targets.block(span), data.weights_of(span), threads)
-            inside = (span.start <= sample) & (sample < span.stop)
-            sampled[inside] = hidden[sample[inside] - span.start]
-            problem.progress.reach(span.stop / data.n_rows)
-
-        scatter = statistics.scatter(problem.fit_intercept, threads)
-        self._statistics, self._threads = statistics, threads
-        self._square, self._cross = scatter[:width, :width], scatter[:width, width:]
-        self._centre = statistics.mean if problem.fit_intercept else np.zeros(len(scatter))
-        check_hidden(self._square.diagonal())
-        centred = np.empty((len(sample), len(scatter)))
-        targets = data.targets.block(sample)
-        native.write_centred(sampled, targets, self._centre, None, centred, threads)
-        self._hidden, self._targets = centred[:, :width], centred[:, width:]
-        self._weights = problem.sample_weights
-        self._mean_leverage = 1 / statistics.weight if problem.fit_intercept else 0
-
-    def _solution(
-        self, alpha: float, trust: Trust, rank: int | None, coef: Array, leverage: Array
-    ) -> Solution:
-        centre, threads = self._centre, self._threads
-        residuals = self._targets - multiply(self._hidden, coef, threads)
-        slack = 1 - self._weights * (leverage + self._mean_leverage)
-        held_out = left_out(residuals, slack)
-        return Solution(alpha, trust, rank, held_out, lambda: with_intercept(coef, centre, threads))
-
-
-class TallCholesky(_TallSystem):
-    """`(H'H + alpha I) B = H'T`."""
+class TallCholesky(System):
+    """`(H'H + alpha I) B = H'T`. `narrower` may hold the factor's leading corner."""
 
     solver = "cholesky"
 
-    def __init__(self, problem: Problem, precision: str) -> None:
-        super().__init__(problem, precision)
-        centred = self._statistics.matrix.diagonal()[: len(self._square)]
-        self._gram = Gram(self._square, precision, self._statistics.n_rows, centred, dual=False)
+    def __init__(self, reduced: Reduced, nested: bool, narrower: Nested | None) -> None:
+        statistics = reduced.statistics
+        self._reduced, self._nested = reduced, nested
+        self._narrower = (
+            narrower if narrower and narrower.statistics.form == statistics.form else None
+        )
+        centred = statistics.matrix.diagonal()[: len(reduced.square)]
+        self._gram = Gram(reduced.square, statistics.form, statistics.n_rows, centred, dual=False)
         self.trace = float(centred.sum())
 
     def solve(self, alpha: float) -> Solution | None:
-        solved = solve_shifted(self._gram, alpha, self._cross, self._threads)
+        reduced, narrower = self._reduced, self._narrower
+        corner = narrower.factor if narrower and narrower.alpha == alpha else None
+        solved = solve_shifted(self._gram, alpha, reduced.cross, reduced.threads, corner)
         if solved is None:
             return None
-        leverage = inverse_forms(solved.factor, self._hidden, self._threads)
-        return self._solution(alpha, solved.trust, None, solved.solution, leverage)
+        leverage = inverse_forms(solved.factor, reduced.sample.hidden, reduced.threads)
+        solution = reduced.solution(alpha, solved.trust, solved.solution, leverage)
+        if not self._nested:
+            return solution
+        prefixes = partial(reduced.prefix_solutions, solution, solved.factor, solved.projected)
+        return replace(solution, nested=Nested(prefixes, reduced.statistics, alpha, solved.factor))
 
 
-class TallSvd(_TallSystem):
+class TallSvd(System):
     """`H = QR` and `R = U S V'`, so `B = V (S / (S^2 + alpha)) U' Q'T`."""
 
     solver = "svd"
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem, "qr")
-        width = len(self._square)
-        self._svd = ridge_svd(self._square)
-        self._projected = multiply(self._svd.left.T, self._cross, self._threads)
-        self._squares = (
-            multiply(self._hidden, self._svd.right, self._threads) / self._svd.values
-        ) ** 2
-        self.trace = float(np.square(self._statistics.matrix[:width, :width]).sum())
+    def __init__(self, reduced: Reduced) -> None:
+        self._reduced, threads, width = reduced, reduced.threads, len(reduced.square)
+        self._svd = svd = ridge_svd(reduced.square)
+        self._projected = multiply(svd.left.T, reduced.cross, threads)
+        self._squares = (multiply(reduced.sample.hidden, svd.right, threads) / svd.values) ** 2
+        self.trace = float(np.square(reduced.statistics.matrix[:width, :width]).sum())
 
     def solve(self, alpha: float) -> Solution:
-        rank = rank_at(self._svd, alpha, max(self._statistics.n_rows, len(self._square)))
-        values, threads = self._svd.values[:rank, None], self._threads
+        reduced, threads = self._reduced, self._reduced.threads
+        rank = rank_at(self._svd, alpha, max(reduced.statistics.n_rows, len(reduced.square)))
+        values = self._svd.values[:rank, None]
         divisors = values + alpha / values
         coef = multiply(self._svd.right[:, :rank], self._projected[:rank] / divisors, threads)
         leverage = multiply(self._squares[:, :rank], values / divisors, threads)[:, 0]
-        return self._solution(alpha, Trust.ACCURATE, rank, coef, leverage)
+        solution = replace(reduced.solution(alpha, Trust.ACCURATE, coef, leverage), rank=rank)
+        prefixes = partial(self._prefix_solutions, solution)
+        return replace(solution, nested=Nested(prefixes, reduced.statistics, alpha, None))
+
+    def _prefix_solutions(self, whole: Solution, widths: Sequence[int]) -> list[Solution]:
+        reduced, width = self._reduced, len(self._reduced.square)
+        if whole.rank != width and whole.alpha <= _LEAST_RELATIVE_PENALTY * self.trace:
+            # A singular triangle has no inverse: each width needs its own pseudoinverse.
+            return [TallSvd(reduced.narrowed(each)).solve(whole.alpha) for each in widths]
+        factor = _with_penalty_rows(reduced, whole.alpha)
+        return reduced.prefix_solutions(whole, factor[:, :width], factor[:, width:], widths)
+
+
+def _with_penalty_rows(reduced: Reduced, alpha: float) -> Array:
+    """`[R | Q'T]` for H with `sqrt(alpha) I` below it."""
+    width, n_outputs = reduced.cross.shape
+    factor, zeros = np.zeros((width + n_outputs,) * 2), np.zeros(width + n_outputs)
+    factor[:width] = np.hstack([reduced.square, reduced.cross])
+    if alpha > 0:
+        rows, targets = math.sqrt(alpha) * np.eye(width), np.zeros((width, n_outputs))
+        native.accumulate_qr(rows, targets, zeros, None, zeros, factor, reduced.threads)
+    return factor[:width]

@@ -1,7 +1,6 @@
 """At least as many neurons as rows: solve in the space of the rows."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -48,9 +47,7 @@ class _WideSystem(System):
             yield from self._only_block
             return
         for span in spans(features.width, step):
-            part = replace(
-                features, neurons=features.neurons.take(np.arange(span.start, span.stop))
-            )
+            part = features.take(np.arange(span.start, span.stop))
             yield span, self._centred(part.transform(rows, problem.threads), span)
             problem.progress.reach(span.stop / features.width)
 
@@ -68,7 +65,7 @@ class WideCholesky(_WideSystem):
         def add(columns: Array) -> None:
             none = np.empty((columns.shape[1], 0))
             native.accumulate_gram(
-                columns.T, none, zeros, None, zeros, False, kernel, problem.threads
+                columns.T, none, zeros, None, zeros, False, kernel, problem.threads, 0
             )
 
         for _, block in self._neuron_blocks():
@@ -99,7 +96,7 @@ class WideCholesky(_WideSystem):
             parts = [multiply(block.T, dual, threads) for _, block in self._neuron_blocks()]
             return with_intercept(np.concatenate(parts), self._centre, threads)
 
-        return Solution(alpha, solved.trust, None, residuals, coefficients)
+        return Solution(alpha, solved.trust, residuals, coefficients)
 
 
 class WideSvd(_WideSystem):
@@ -153,4 +150,4 @@ class WideSvd(_WideSystem):
             native.apply_wide_q(self._reflectors, small, coef, threads)
             return with_intercept(coef, self._centre, threads)
 
-        return Solution(alpha, Trust.ACCURATE, rank, self._residuals(alpha, rank), coefficients)
+        return Solution(alpha, Trust.ACCURATE, self._residuals(alpha, rank), coefficients, rank)

@@ -34,3 +34,11 @@ class Layer(ABC):
 
     def _uses_targets(self) -> bool:
         return False
+
+    def _nests(self) -> bool:
+        """Whether a narrower layer is the start of a wider one."""
+        return True
+
+    def _widened(self, extra: int) -> "Layer | None":
+        """The same with more neurons at its end, if it can have them."""
+        return None

@@ -84,6 +84,13 @@ class _Composite(Layer):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self.layers))})"
 
+    def _nests(self) -> bool:
+        return self.layers[-1]._nests()
+
+    def _widened(self, extra: int) -> Layer | None:
+        last = self.layers[-1]._widened(extra)
+        return last and type(self)(*self.layers[:-1], last)
+
     def _embeds_rows(self) -> bool:
         return any(layer._embeds_rows() for layer in self.layers)
 
@@ -99,7 +106,7 @@ class Concat(_Composite):
         return Size(sum(size.width for size in sizes), sum(size.n_weights for size in sizes))
 
     def _wants_raw_inputs(self) -> bool:
-        return all(layer._wants_raw_inputs() for layer in self.layers)
+        return any(layer._wants_raw_inputs() for layer in self.layers)
 
     def _build(self, source: Source) -> Neurons:
         layers = enumerate(self.layers)

@@ -1,6 +1,6 @@
 """Fully connected neurons."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,6 +65,9 @@ class Dense(Layer):
 
     def _size(self, n_inputs: int) -> Size:
         return Size(int(self.n), int(self.n) * n_inputs)
+
+    def _widened(self, extra: int) -> Layer:
+        return replace(self, n=self.n + extra)
 
     def _embeds_rows(self) -> bool:
         return self.weights == "pairs"

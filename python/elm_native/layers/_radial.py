@@ -1,6 +1,6 @@
 """Radial neurons."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,12 @@ class RBF(Layer):
 
     def _size(self, n_inputs: int) -> Size:
         return Size(int(self.n), int(self.n) * n_inputs)
+
+    def _nests(self) -> bool:
+        return self.centers == "sample"
+
+    def _widened(self, extra: int) -> Layer:
+        return replace(self, n=self.n + extra)
 
     def _embeds_rows(self) -> bool:
         return True

@@ -21,6 +21,7 @@ class Source:
     schema: Schema
     scaling: Scaling
     seed: Seed
+    dtype: str  # Of the finished features.
     threads: int
     earlier_stages: tuple[Neurons, ...] = ()
 

@@ -1,0 +1,107 @@
+"""Published networks, as compositions."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._checks import as_count, as_flag
+from .._features import Features
+from .._inputs.blocks import moments
+from .._neurons import InSequence, Neurons, TrainedNeurons
+from .._readout.base import Problem
+from .._readout.route import solve
+from ._base import Layer, Size
+from ._compose import Chain, Concat, Identity
+from ._dense import Dense
+from ._source import Source
+
+_SAMPLE_ROWS = 1000
+# For estimates of memory, which are made before y is seen.
+_USUAL_OUTPUTS = 10
+
+
+def rvfl(n: int, *, activation: str = "relu", weights: str = "gaussian") -> Layer:
+    """A random vector functional link network: the readout sees the inputs and `n` neurons."""
+    return Concat(Identity(), Dense(n, activation=activation, weights=weights))
+
+
+def broad(
+    n_groups: int,
+    group_size: int,
+    n_enhancement: int,
+    *,
+    activation: str = "relu",
+    weights: str = "orthogonal",
+) -> Layer:
+    """A Broad Learning System (Chen and Liu, 2018).
+
+    Groups of linear mapped features feed the enhancement neurons, and the readout sees both, in
+    that order. `selection.grow` adds groups of either without starting again.
+    """
+    group = Dense(as_count("group_size", group_size), activation="identity", weights=weights)
+    mapped = Concat(*[group] * as_count("n_groups", n_groups))
+    enhanced = rvfl(
+        as_count("n_enhancement", n_enhancement), activation=activation, weights=weights
+    )
+    return Chain(mapped, enhanced)
+
+
+def cascade(
+    n_stages: int,
+    stage_size: int,
+    *,
+    modified: bool = False,
+    activation: str = "relu",
+    weights: str = "gaussian",
+) -> Layer:
+    """Stages of `stage_size` neurons. With no stage it is the linear model.
+
+    Fully connected: each stage sees the inputs and all earlier stages, and the readout sees all.
+    Modified: each stage has a readout of its own, and it and that readout see only the inputs and
+    the fitted outputs of the stage before.
+    """
+    stage = rvfl(as_count("stage_size", stage_size), activation=activation, weights=weights)
+    if as_count("n_stages", n_stages, least=0) == 0:
+        return Identity()
+    if not as_flag("modified", modified):
+        return Chain(*[stage] * n_stages)
+    network = stage
+    for _ in range(n_stages - 1):
+        network = Chain(Concat(Identity(), _FittedOutputs(network)), stage)
+    return network
+
+
+@dataclass(frozen=True)
+class _FittedOutputs(Layer):
+    """The scores of a readout on `layer`, centred, and as loud as the inputs beside them."""
+
+    layer: Layer
+
+    def _size(self, n_inputs: int) -> Size:
+        size = self.layer._size(n_inputs)
+        return Size(_USUAL_OUTPUTS, size.n_weights + size.width * _USUAL_OUTPUTS)
+
+    def _embeds_rows(self) -> bool:
+        return True
+
+    def _uses_targets(self) -> bool:
+        return True
+
+    def _build(self, source: Source) -> Neurons:
+        neurons, plan, threads = self.layer._build(source), source.plan, source.threads
+        data = source.data.without(plan.order[: plan.n_reserved])
+        whole = InSequence((*source.earlier_stages, neurons))
+        features = Features(source.schema, source.scaling, whole, source.dtype)
+        sample = plan.pool[:_SAMPLE_ROWS]
+        problem = Problem(data, features, True, sample, threads)
+        coef, _ = solve(problem, "cholesky", None).solution.coefficients()
+
+        inputs = source.inputs(sample)
+        readout = TrainedNeurons(coef, np.zeros(coef.shape[1]), "identity")
+        mean, variance = moments(
+            InSequence((neurons, readout)).outputs(inputs, np.float64, threads), None, threads
+        )
+        wanted = moments(inputs, None, threads)[1].sum()
+        factor = math.sqrt(wanted / variance.sum()) if variance.any() else 1.0
+        return InSequence((neurons, TrainedNeurons(factor * coef, -factor * mean, "identity")))
