@@ -80,8 +80,7 @@ def kinds_of_neuron() -> None:
 def endpoints() -> None:
     def with_endpoints(pixels: np.ndarray) -> np.ndarray:
         counts = significance.endpoint_features(pixels.reshape(-1, 28, 28))
-        # On the pixels' scale, since all the columns share one.
-        return np.hstack([pixels, 255 * counts], dtype=np.float32)
+        return np.hstack([pixels / 255, counts], dtype=np.float32)
 
     X, y, X_test, y_test = digits()
     X, test = with_endpoints(X), (with_endpoints(X_test), y_test)
@@ -95,6 +94,7 @@ def endpoints() -> None:
             reference=curve("random"),
             validation=test,
             repeats=3,
+            scale=None,  # Scaling by column would make the base worse than the reference.
             **OPTIONS,
         )
         print(f"beside {width} random neurons: {result}")
