@@ -28,6 +28,7 @@ set(SOURCES
     cpp/endpoints.cpp
     cpp/gram.cpp
     cpp/layer.cpp
+    cpp/online.cpp
     cpp/product.cpp
     cpp/qr.cpp
     cpp/scaling.cpp

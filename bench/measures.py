@@ -1,4 +1,4 @@
-"""How honest a model's uncertainty is."""
+"""Figures that tests and benchmarks share."""
 
 import numpy as np
 
@@ -17,3 +17,8 @@ def coverage(model: elm.Model, X, y: np.ndarray) -> float:
     """The share of targets inside their 90% intervals."""
     lower, upper = model.predict_interval(X)
     return float(np.mean((lower <= y) & (y <= upper)))
+
+
+def versus(ours: float, theirs: float) -> str:
+    unit, scale = ("s", 1) if theirs > 0.5 else ("ms", 1e3) if theirs > 5e-4 else ("us", 1e6)
+    return f"{theirs / ours:5.2f}x  ({ours * scale:.3g} {unit} against {theirs * scale:.3g})"

@@ -18,6 +18,7 @@ import elm_native as elm
 import peers
 from elm_native._demo import load_satellite
 from elm_native.layers import Dense
+from measures import versus
 
 WIDTH, ALPHA = 1024, 1.0
 LAYER = Dense(WIDTH, activation="sigmoid", weights="uniform")
@@ -45,11 +46,6 @@ def problem(mnist, dtype, n_rows=None):
         check=check,
         X_test=X_test,
     )
-
-
-def versus(ours, theirs):
-    unit, scale = ("s", 1) if theirs > 0.5 else ("ms", 1e3) if theirs > 5e-4 else ("us", 1e6)
-    return f"{theirs / ours:5.2f}x  ({ours * scale:.3g} {unit} against {theirs * scale:.3g})"
 
 
 def sgemm():

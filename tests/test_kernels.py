@@ -284,3 +284,28 @@ def test_bindings_refuse_arrays_that_do_not_fit(native):
     ]:
         with pytest.raises(ValueError, match=message):
             native.multiply(A, A, out, 1)
+
+
+@precisions
+@pytest.mark.parametrize("width", [1, 2, 7, 8, 9, 33, 100])
+def test_online_rotations(native, rng, dtype, width):
+    H, T = rng.normal(size=(40, width)).astype(dtype), rng.normal(size=(40, 3))
+    weights, centre = rng.random(40), rng.normal(size=width + 3)
+    rows = np.column_stack([np.ones(40), np.hstack([H, T]) - centre])
+    factor, solutions = np.eye(width + 1, width + 4), np.empty((3, width + 1))
+
+    def assert_solves(count, forgetting):
+        native.solve_rotated(factor, solutions)
+        inputs, targets = rows[:count, :-3], rows[:count, -3:]
+        expected = reference.recursive_least_squares(
+            inputs, targets, alpha=1, forgetting=forgetting, sample_weight=weights[:count]
+        )
+        assert_close(solutions.T, expected, 1e-10)
+
+    assert native.rotate_rows(H, T, centre, weights, 1, 0.9, False, factor)
+    assert_solves(40, 0.9)
+    factor[:] = np.eye(width + 1, width + 4)
+    assert native.rotate_rows(H, T, centre, weights, 1, 1, False, factor)
+    assert native.rotate_rows(H[25:], T[25:], centre, weights[25:], 1, 1, True, factor)
+    assert_solves(25, 1)
+    assert not native.rotate_rows(100 * H, T, centre, None, 1, 1, True, factor)

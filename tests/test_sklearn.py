@@ -102,3 +102,28 @@ def test_threadpoolctl_is_obeyed(smooth, monkeypatch):
 def test_the_error_without_scikit_learn_names_the_extra(python):
     with pytest.raises(RuntimeError, match="'sklearn' extra"):
         python("import sys; sys.modules['sklearn'] = None; import elm_native.sklearn")
+
+
+@pytest.mark.parametrize("hidden", [50, 900])
+def test_partial_fit_continues_after_fit_and_after_loading(smooth, hidden):
+    X, y = smooth
+    estimator = ELMRegressor(hidden=hidden, alpha=0.1, random_state=0).fit(X[:600], y[:600])
+    features = estimator.model_.features
+    estimator = pickle.loads(pickle.dumps(estimator.partial_fit(X[600:610], y[600:610])))
+    estimator.partial_fit(X[610:], y[610:])
+    expected = elm.fit(X, y, hidden=features, alpha=0.1)
+    np.testing.assert_allclose(estimator.model_.coef, expected.coef, atol=1e-6)
+    np.testing.assert_allclose(estimator.predict(X), expected.predict(X), atol=1e-6)
+
+
+def test_partial_fit_meets_new_classes():
+    X, y = load_iris(return_X_y=True)
+    declared, open_ended = ELMClassifier(random_state=0), ELMClassifier(random_state=0)
+    assert declared.partial_fit(X[:10], y[:10], classes=[0, 1, 2]).predict_proba(X).shape == (
+        150,
+        3,
+    )
+    for rows in np.split(np.arange(150), 15):
+        open_ended.partial_fit(X[rows], y[rows] * 10)
+    assert_array_equal(open_ended.classes_, [0, 10, 20])
+    assert open_ended.score(X, y * 10) > 0.95

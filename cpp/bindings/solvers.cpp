@@ -1,5 +1,6 @@
 #include "../cholesky.hpp"
 #include "../gram.hpp"
+#include "../online.hpp"
 #include "../product.hpp"
 #include "../qr.hpp"
 #include "../selection.hpp"
@@ -124,9 +125,40 @@ void bind_decompositions(py::module_& module) {
   });
 }
 
+void bind_online(py::module_& module) {
+  module.def("rotate_rows", [](const Array& hidden, const Array& targets, const Array& centre,
+                               const OptionalArray& weights, double one, double forgetting,
+                               bool remove, Array result) {
+    bool done = false;
+    with_block(hidden, targets, centre, weights, [&](const auto& block) {
+      const auto factor = output_matrix<double>(result, block.hidden.cols() + 1, block.width() + 1);
+      done = run(1, [&](Team&) { return rotate_rows(block, one, forgetting, remove, factor); });
+    });
+    return done;
+  });
+
+  module.def("solve_rotated", [](const Array& array, Array result) {
+    const auto factor = input_matrix<double>(array);
+    require(factor.colStride() == 1 && factor.cols() > factor.rows(), "the factor does not fit");
+    const auto solutions =
+        output_matrix<double>(result, factor.cols() - factor.rows(), factor.rows());
+    run(1, [&](Team&) { solve_rotated(factor, solutions); });
+  });
+
+  module.def("squares_in_range",
+             [](const Array& hidden, const Array& targets, const OptionalArray& weights) {
+               return with_precision_of(hidden, [&](auto scalar) {
+                 const auto rows = input_matrix<decltype(scalar)>(hidden);
+                 return squares_in_range(rows, input_matrix<double>(targets),
+                                         optional_vector<double>(weights, rows.rows()));
+               });
+             });
+}
+
 }  // namespace
 
 void bind_solvers(py::module_& module) {
+  bind_online(module);
   bind_statistics(module);
   bind_decompositions(module);
   module.def("select_forward", [](const Array& square, const Array& products, double alpha,

@@ -6,9 +6,11 @@ from ._fit import fit
 from ._linalg import pinv
 from ._model import Model, predict
 from ._storage import load, save
+from ._trainer import Trainer
 
 __all__ = [
     "Model",
+    "Trainer",
     "__version__",
     "fit",
     "layers",

@@ -9,6 +9,9 @@ import numpy as np
 
 from ._arrays import Array
 
+# Up to this many, Python checks values faster than NumPy starts a reduction.
+_FEW_VALUES = 32
+
 
 def check_choice(name: str, value: object, choices: Collection[str | None]) -> None:
     if not (value is None or isinstance(value, str)) or value not in choices:
@@ -91,7 +94,8 @@ def describe_non_finite(value: float) -> str:
 def as_finite(name: str, value: Any) -> Array:
     """An array of numbers, none of them NaN or infinite."""
     array = as_numbers(name, value)
-    if array.size and not (np.isfinite(array.min()) and np.isfinite(array.max())):
+    ends = array.ravel().tolist() if array.size <= _FEW_VALUES else (array.min(), array.max())
+    if not all(map(math.isfinite, ends)):
         index = tuple(np.argwhere(~np.isfinite(np.atleast_1d(array)))[0])
         place = ", ".join(
             f"{axis} {at}" for axis, at in zip(("row", "column"), index, strict=False)

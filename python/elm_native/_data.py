@@ -36,7 +36,7 @@ class TrainingSet:
         return TrainingSet(self.rows.take(rows), targets, self.weights_of(rows))
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
+def read_weights(sample_weight: Any, n_rows: int, *, allow_all_zero: bool = False) -> Array | None:
     if sample_weight is None:
         return None
     weights = as_finite("sample_weight", sample_weight)
@@ -50,7 +50,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if weights.min() < 0:
         row = int(np.argmax(weights < 0))
         raise ValueError(f"sample_weight is negative at row {row}. Weights must be zero or more.")
-    if not weights.any():
+    if not (allow_all_zero or weights.any()):
         raise ValueError("sample_weight is zero for every row. Give some row a weight above zero.")
     return np.require(weights, np.float64, ["C", "A"])
 
@@ -65,15 +65,19 @@ def weigh_classes(class_weight: object, targets: Targets, weights: Array | None)
     if isinstance(class_weight, Mapping):
         by_class = _listed_weights(class_weight, coding.classes.tolist())
     elif isinstance(class_weight, str) and class_weight == "balanced":
-        totals = np.bincount(targets.values, weights, coding.n_outputs).astype(np.float64)
-        present = totals > 0
-        by_class = np.divide(totals[present].mean(), totals, out=totals, where=present)
+        by_class = balanced_weights(targets.values, weights, coding.n_outputs)
     else:
         raise ValueError(f"class_weight must be 'balanced', a dict or None, not {class_weight!r}.")
     combined: Array = by_class[targets.values] * (1 if weights is None else weights)
     if not combined.any():
         raise ValueError("class_weight leaves every row with zero weight.")
     return combined
+
+
+def balanced_weights(numbers: Array, weights: Array | None, n_classes: int) -> Array:
+    """For each class, the weight that gives all classes the same total."""
+    totals = np.bincount(numbers, weights, n_classes).astype(np.float64)
+    return np.asarray(np.divide(totals[totals > 0].mean(), totals, out=totals, where=totals > 0))
 
 
 def _listed_weights(listed: Mapping[Any, Any], classes: list[Any]) -> Array:

@@ -9,8 +9,9 @@ from ._arrays import Array
 from ._build import build_features
 from ._features import Features
 from ._model import Model
-from ._options import read_options
+from ._options import Options, read_options
 from ._progress import ProgressOption, reporting
+from ._readout.reduced import Reduced
 from ._readout.route import solve
 from ._seeds import RandomState
 from ._training import evidence_of, make_model, pose_problem, read_training_set
@@ -60,7 +61,13 @@ def fit(
 
     What "auto" picks may improve between releases. `model.report` says what it picked.
     """
-    options = read_options(locals())
+    return train(X, y, sample_weight, read_options(locals()), progress)[0]
+
+
+def train(
+    X: Any, y: Any, sample_weight: Any, options: Options, progress: ProgressOption
+) -> tuple[Model, Reduced | None]:
+    """The model, and the sums that it was solved from if there were more rows than neurons."""
     notes: list[str] = []
     schema, data = read_training_set(X, y, sample_weight, options, notes)
     with reporting(progress) as whole:
@@ -68,4 +75,5 @@ def fit(
         built = build_features(schema, data, options, whole.part(0, building))
         problem = pose_problem(built, options, whole.part(building, 1))
         outcome = solve(problem, options.solver, options.alphas, built.alpha_hint)
-        return make_model(built.features, outcome, evidence_of(problem, built), options, notes)
+        evidence = evidence_of(problem, built)
+        return make_model(built.features, outcome, evidence, options, notes), outcome.reduced

@@ -38,6 +38,10 @@ class Saveable:
     def _is_consistent(self) -> bool:
         return True
 
+    @classmethod
+    def _from_fields(cls, **fields: Any) -> "Saveable":
+        return cls(**fields)
+
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         arrays: list[Array] = []
         return restore, (FORMAT_VERSION, flatten(self, arrays), arrays)
@@ -64,7 +68,16 @@ def flatten(value: Any, arrays: list[Array]) -> Any:
         return {"array": len(arrays) - 1}
     if isinstance(value, tuple):
         return [flatten(item, arrays) for item in value]
-    return value
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def are_same(first: Saveable, second: Saveable) -> bool:
+    ours: list[Array] = []
+    theirs: list[Array] = []
+    return first is second or (
+        flatten(first, ours) == flatten(second, theirs)
+        and all(np.array_equal(a, b, equal_nan=True) for a, b in zip(ours, theirs, strict=True))
+    )
 
 
 def _rebuild(data: Any, arrays: list[Array]) -> Any:
@@ -76,7 +89,9 @@ def _rebuild(data: Any, arrays: list[Array]) -> Any:
         return arrays[data["array"]]
     cls = _CLASSES[data["kind"]]
     fields = dataclasses.fields(cls)
-    return cls(**{field.name: _rebuild(data[field.name.lstrip("_")], arrays) for field in fields})
+    return cls._from_fields(
+        **{field.name: _rebuild(data[field.name.lstrip("_")], arrays) for field in fields}
+    )
 
 
 def check_version(version: int, source: str) -> None:
@@ -90,4 +105,5 @@ def check_version(version: int, source: str) -> None:
 def restore(version: int, data: Any, arrays: list[Array]) -> Any:
     """The inverse of `flatten`. Pickles refer to this function by name, so it never moves."""
     check_version(version, "This pickle")
-    return _rebuild(data, arrays)
+    # An array that came over a network may be a view at any offset of the message.
+    return _rebuild(data, [np.require(array, requirements="A") for array in arrays])

@@ -43,15 +43,50 @@ class Statistics:
         self.weight += added
         self.n_rows += len(hidden) if weights is None else int(np.count_nonzero(weights))
 
+    def merge(self, other: "Statistics", threads: int) -> None:
+        """Adds the rows of `other`, which has the same form and some weight."""
+        step, share = other.mean - self.mean, other.weight / (self.weight + other.weight)
+        gap, zeros = step * math.sqrt(self.weight * share), np.zeros(len(step))
+        if self.form == "qr":
+            self._fold(
+                other.matrix[:, : self.n_hidden],
+                other.matrix[:, self.n_hidden :],
+                zeros,
+                None,
+                gap,
+                self.matrix,
+                threads,
+            )
+        else:
+            self.matrix += other.with_row(gap, threads)
+        self.mean += share * step
+        self.weight += other.weight
+        self.n_rows += other.n_rows
+
+    def decay(self, factor: float) -> None:
+        """Multiplies the weight of every row so far."""
+        self.weight *= factor
+        self.matrix *= math.sqrt(factor) if self.form == "qr" else factor
+
+    def with_row(self, row: Array, threads: int) -> Array:
+        """`matrix` with one more row folded in as it is."""
+        matrix, zeros = self.matrix.copy(), np.zeros(len(row))
+        self._fold(
+            zeros[None, : self.n_hidden],
+            zeros[None, self.n_hidden :],
+            zeros,
+            None,
+            row,
+            matrix,
+            threads,
+        )
+        return matrix
+
     def scatter(self, centred: bool, threads: int) -> Array:
         """`matrix`, about the mean or about zero."""
-        if centred:
-            return self.matrix
-        matrix = self.matrix.copy()
-        hidden, targets = np.split(self.mean[None], [self.n_hidden], axis=1)
-        gap = self.mean * math.sqrt(self.weight)
-        self._fold(hidden, targets, self.mean, None, gap, matrix, threads)
-        return matrix
+        return (
+            self.matrix if centred else self.with_row(self.mean * math.sqrt(self.weight), threads)
+        )
 
     def _fold(
         self,
@@ -73,10 +108,14 @@ class Statistics:
             )
 
 
+def too_large_error() -> ValueError:
+    return ValueError(
+        "The hidden layer's outputs, y or the weights are too large to compute with. "
+        "Use scale='auto', or bring them to a smaller range."
+    )
+
+
 def check_hidden(summary: Array) -> None:
     """Refuses sums over H that have overflowed."""
     if not np.isfinite(summary).all():
-        raise ValueError(
-            "The hidden layer's outputs, y or the weights are too large to compute with. "
-            "Use scale='auto', or bring them to a smaller range."
-        )
+        raise too_large_error()

@@ -15,6 +15,8 @@ import numpy as np
 from ._arrays import Array
 from ._config import __version__
 from ._state import FORMAT_VERSION, Document, check_version, flatten, restore
+from ._stream.state import State
+from ._trainer import Trainer
 
 _FORMAT = "elm_native"
 _MANIFEST = "manifest.json"
@@ -48,9 +50,9 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _json_items(array: Array) -> list[Any]:
-    items = [item.item() if isinstance(item, np.generic) else item for item in array]
+    items = [item.item() if isinstance(item, np.generic) else item for item in array.ravel()]
     for item in items:
-        if type(item) not in (str, int, float, bool):
+        if type(item) not in (str, int, float, bool, type(None)):
             raise TypeError(
                 f"The label {item!r} is a {type(item).__name__}, which a model file cannot hold. "
                 "Use strings, numbers or booleans as labels, or pickle the model."
@@ -58,17 +60,20 @@ def _json_items(array: Array) -> list[Any]:
     return items
 
 
-def save(model_or_trainer: Document, path: str | os.PathLike[str]) -> None:
-    """Write a model or a significance result to exactly `path`.
+def save(model_or_trainer: Document | Trainer, path: str | os.PathLike[str]) -> None:
+    """Write a model, a trainer or a significance result to exactly `path`.
 
     An existing file is replaced whole or not at all.
     """
-    if not isinstance(model_or_trainer, Document):
+    document = (
+        model_or_trainer._state() if isinstance(model_or_trainer, Trainer) else model_or_trainer
+    )
+    if not isinstance(document, Document):
         raise TypeError(
-            f"save takes a Model and then a path, not a {type(model_or_trainer).__name__} first."
+            f"save takes a Model or a Trainer and then a path, not a {type(document).__name__}."
         )
     arrays: list[Array] = []
-    content = flatten(model_or_trainer, arrays)
+    content = flatten(document, arrays)
     manifest = {
         "format": _FORMAT,
         "version": FORMAT_VERSION,
@@ -131,4 +136,4 @@ def load(path: str | os.PathLike[str]) -> Any:
             loaded = restore(version, manifest["content"], arrays)
             if not isinstance(loaded, Document):
                 raise ValueError("it holds no model")
-    return loaded
+    return Trainer._of(loaded) if isinstance(loaded, State) else loaded

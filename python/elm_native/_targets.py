@@ -12,7 +12,7 @@ from ._inputs.rows import is_sparse
 from ._state import Saveable
 
 TASKS = ("regression", "classification", "multilabel")
-_MOST_INFERRED_CLASSES = 100
+MOST_INFERRED_CLASSES = 100
 _CHUNK_ROWS = 2**16
 
 
@@ -48,7 +48,7 @@ class Targets:
         """Rows of T, in float64. Classes are one-hot."""
         values = self.values[selection]
         if self.coding.task != "classification":
-            return np.require(values, np.float64, "A")
+            return np.array(values, np.float64)
         one_hot = np.zeros((len(values), self.coding.n_outputs))
         one_hot[np.arange(len(values)), values] = 1
         return one_hot
@@ -86,7 +86,7 @@ def target_array(y: Any, n_rows: int) -> Array:
     return as_finite("y", values) if values.dtype.kind in "fc" else values
 
 
-def _distinct(labels: Array) -> Array:
+def distinct(labels: Array) -> Array:
     if labels.dtype.kind != "O":
         parts = [np.unique(labels[chunk]) for chunk in spans(len(labels), _CHUNK_ROWS)]
         return parts[0] if len(parts) == 1 else np.unique(np.concatenate(parts))
@@ -98,7 +98,7 @@ def _distinct(labels: Array) -> Array:
     return np.fromiter(ordered, dtype=object, count=len(ordered))
 
 
-def _class_numbers(labels: Array, classes: Array) -> Array:
+def class_numbers(labels: Array, classes: Array) -> Array:
     dtype = np.min_scalar_type(len(classes))
     if labels.dtype.kind == "O":
         number = {label: index for index, label in enumerate(classes)}
@@ -113,7 +113,14 @@ def _is_indicator(values: Array) -> bool:
     return values.dtype.kind in "biuf" and bool(((values == 0) | (values == 1)).all())
 
 
-def _infer_task(values: Array) -> str:
+def are_class_codes(codes: Array) -> bool:
+    """Whether distinct, rising integers are 0..k-1, 1..k, or -1 and 1."""
+    low, high, count = int(codes[0]), int(codes[-1]), len(codes)
+    consecutive = low in (0, 1) and high - low + 1 == count <= MOST_INFERRED_CLASSES
+    return consecutive or (low, high, count) == (-1, 1, 2)
+
+
+def infer_task(values: Array) -> str:
     if values.dtype.kind == "f":
         return "regression"
     if values.size > len(values):
@@ -125,11 +132,10 @@ def _infer_task(values: Array) -> str:
         )
     if values.dtype.kind not in "iu":
         return "classification"
-    codes = _distinct(values.ravel())
-    low, high, count = int(codes[0]), int(codes[-1]), len(codes)
-    consecutive = low in (0, 1) and high - low + 1 == count <= _MOST_INFERRED_CLASSES
-    if consecutive or (low, high, count) == (-1, 1, 2):
+    codes = distinct(values.ravel())
+    if are_class_codes(codes):
         return "classification"
+    low, high, count = codes[0], codes[-1], len(codes)
     raise ValueError(
         f"y holds {count} distinct integers from {low} to {high}, which could be quantities or "
         "labels. Pass task='regression' or task='classification'."
@@ -148,22 +154,22 @@ def _class_targets(values: Array) -> Targets:
             "Pass the labels themselves, or task='multilabel'."
         )
     labels = values.ravel()
-    classes = _distinct(labels)
+    classes = distinct(labels)
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. At least two are needed.")
-    if len(classes) > max(_MOST_INFERRED_CLASSES, len(labels) // 2) and _are_fractions(classes):
+    if len(classes) > max(MOST_INFERRED_CLASSES, len(labels) // 2) and _are_fractions(classes):
         raise ValueError(
             f"y looks continuous, with values like {classes.item(0)!r}, not like class labels. "
             "Pass it as floats, with task='regression'."
         )
     coding = Coding("classification", len(classes), classes)
-    return Targets(coding, _class_numbers(labels, classes))
+    return Targets(coding, class_numbers(labels, classes))
 
 
 def read_targets(y: Any, task: str, n_rows: int) -> Targets:
     values = target_array(y, n_rows)
     if task == "auto":
-        task = "classification" if is_categorical(y) else _infer_task(values)
+        task = "classification" if is_categorical(y) else infer_task(values)
     if task == "classification":
         return _class_targets(values)
     matrix = values.reshape(n_rows, -1)

@@ -28,6 +28,7 @@ __all__ = [
     "r_factor",
     "rbf",
     "readout",
+    "recursive_least_squares",
     "scale",
 ]
 
@@ -166,6 +167,26 @@ def readout(
     else:
         coef = hidden.T @ np.linalg.solve(hidden @ hidden.T + alpha * np.eye(n_rows), targets)
     return coef, target_mean - hidden_mean @ coef
+
+
+def recursive_least_squares(
+    H: ArrayLike,
+    T: ArrayLike,
+    *,
+    alpha: float,
+    forgetting: float = 1.0,
+    sample_weight: ArrayLike | None = None,
+) -> _Array:
+    """The ridge B, a row at a time (OS-ELM). Forgetting decays the penalty along with the rows."""
+    hidden, targets = np.asarray(H, np.float64), np.asarray(T, np.float64)
+    weights = np.ones(len(hidden)) if sample_weight is None else np.asarray(sample_weight)
+    inverse, coef = np.eye(hidden.shape[1]) / alpha, np.zeros((hidden.shape[1], targets.shape[1]))
+    for h, t, weight in zip(hidden, targets, weights, strict=True):
+        direction = inverse @ h
+        gain = weight * direction / (forgetting + weight * h @ direction)
+        coef += np.outer(gain, t - h @ coef)
+        inverse = (inverse - np.outer(gain, direction)) / forgetting
+    return coef
 
 
 def leave_one_out(

@@ -1,6 +1,7 @@
 """scikit-learn estimators. Their options are those of `elm_native.fit`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,16 +25,22 @@ except ImportError as error:
 
 from ._arrays import Array
 from ._build import build_features, read_rows
-from ._data import TrainingSet
+from ._data import TrainingSet, balanced_weights, read_weights
 from ._features import Features
-from ._fit import fit
+from ._fit import train
 from ._inputs.frames import is_frame
 from ._inputs.rows import is_sparse
 from ._limits import thread_count
-from ._options import read_options
+from ._model import Model
+from ._options import Options, read_options
 from ._progress import Progress, ProgressOption
 from ._seeds import RandomState
-from ._targets import read_targets
+from ._stream.held import HeldRows
+from ._stream.resume import state_after
+from ._stream.settings import Settings
+from ._stream.state import State
+from ._targets import class_numbers, read_targets
+from ._trainer import Trainer
 from .layers import Dense, Layer
 
 __all__ = ["ELMClassifier", "ELMRegressor", "ELMTransformer"]
@@ -87,7 +94,17 @@ class _Predictor(_Estimator):
         self.progress = progress
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
+        return hasattr(self, "_trainer")
+
+    @property
+    def model_(self) -> Model:
+        """The model of all the rows so far."""
+        check_is_fitted(self)
+        return self._model or self._trainer.solve()
+
+    @property
+    def alpha_(self) -> float:
+        return self.model_.alpha
 
     def _checked_target(self, y: Any, dtype: str | None) -> Array:
         if y is None:
@@ -96,14 +113,51 @@ class _Predictor(_Estimator):
         y = y.toarray() if is_sparse(y) else y
         return np.asarray(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"))
 
+    def _options(self, task: str) -> Options:
+        return read_options(self.get_params(deep=False) | {"task": task})
+
     def _fit(self, X: Any, y: Array, task: str, sample_weight: ArrayLike | None) -> None:
-        options = self.get_params(deep=False)
-        self.model_ = fit(X, y, task=task, sample_weight=sample_weight, **options)
-        self.alpha_ = self.model_.alpha
+        """Also keeps what `partial_fit` needs: the sums, or the rows where those are smaller."""
+        options, weights = self._options(task), read_weights(sample_weight, len(y))
+        model, reduced = train(X, y, weights, options, self.progress)
+        if isinstance(options.class_weight, str) and model.classes is not None:
+            balanced = balanced_weights(
+                class_numbers(y, model.classes), weights, len(model.classes)
+            )
+            options = replace(
+                options, class_weight=dict(zip(model.classes.tolist(), balanced, strict=True))
+            )
+        settings = Settings.of(replace(options, hidden=model.features), 1.0)
+        if reduced is None:
+            state = State(
+                settings, task, len(y), held=(HeldRows.of(X, y, weights),), n_basis=len(y)
+            )
+        else:
+            state = state_after(model, reduced, settings)
+        self._trainer = Trainer._of(state, self.n_threads, self.progress)
+        self._model: Model | None = model
+
+    def _partial_fit(
+        self,
+        X: Any,
+        y: Array,
+        task: str,
+        sample_weight: ArrayLike | None,
+        classes: Array | None = None,
+    ) -> None:
+        if self.__sklearn_is_fitted__():
+            trainer = self._trainer
+        else:
+            state = State(Settings.of(self._options(task), 1.0), task, declared_classes=classes)
+            trainer = Trainer._of(state, self.n_threads, self.progress)
+        trainer.update(X, y, sample_weight=sample_weight)
+        self._trainer, self._model = trainer, None
 
     def predict(self, X: Any) -> Array:
         X = self._checked(X)
-        return self.model_.predict(X, n_threads=self.n_threads)
+        if self._model is None:
+            return self._trainer.predict(X)
+        return self._model.predict(X, n_threads=self.n_threads)
 
 
 class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
@@ -120,6 +174,12 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         X = self._checked(X, fitting=True)
         self._fit(X, self._checked_target(y, "numeric"), "regression", sample_weight)
+        return self
+
+    def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Add rows to those of `fit` and of earlier calls."""
+        X = self._checked(X, fitting=not self.__sklearn_is_fitted__())
+        self._partial_fit(X, self._checked_target(y, "numeric"), "regression", sample_weight)
         return self
 
     def predict_interval(self, X: Any, *, coverage: float = 0.9) -> tuple[Array, Array]:
@@ -167,19 +227,46 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         tags.classifier_tags.multi_label = True
         return tags
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        X, labels = self._checked(X, fitting=True), self._checked_target(y, None)
+    def _labels_and_task(self, y: Any) -> tuple[Array, str]:
+        labels = self._checked_target(y, None)
         check_classification_targets(labels)
         if type_of_target(labels) == "multilabel-indicator":
-            self._fit(X, labels, "multilabel", sample_weight)
-        else:
-            self._fit(X, column_or_1d(labels, warn=True), "classification", sample_weight)
-        self.classes_ = np.array(self.model_.classes)
-        self._label_dtype = labels.dtype
+            return labels, "multilabel"
+        return column_or_1d(labels, warn=True), "classification"
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        X, (labels, task) = self._checked(X, fitting=True), self._labels_and_task(y)
+        self._fit(X, labels, task, sample_weight)
+        self.classes_, self._indicator_dtype = np.array(self.model_.classes), labels.dtype
+        return self
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add rows to those of `fit` and of earlier calls.
+
+        New classes may appear at any time. On a first call, `classes` may name them in advance.
+        """
+        first = not self.__sklearn_is_fitted__()
+        X, (labels, task) = self._checked(X, fitting=first), self._labels_and_task(y)
+        declared = None if classes is None or task == "multilabel" else np.unique(classes)
+        self._partial_fit(X, labels, task, sample_weight, declared)
+        known = (labels if declared is None else declared) if first else self.classes_
+        self.classes_ = (
+            np.arange(labels.shape[1]) if task == "multilabel" else np.union1d(known, labels)
+        )
+        self._indicator_dtype = labels.dtype
         return self
 
     def predict(self, X: Any) -> Array:
-        return super().predict(X).astype(self._label_dtype, copy=False)
+        predicted = super().predict(X)
+        return predicted.astype(
+            self._indicator_dtype if predicted.ndim == 2 else self.classes_.dtype, copy=False
+        )
 
     def predict_proba(self, X: Any) -> Array:
         X = self._checked(X)

@@ -11,6 +11,17 @@ from .._arrays import Array
 from .._checks import is_missing
 
 
+class ColumnTable:
+    """Named columns, as the library itself keeps them. A column of objects is categorical."""
+
+    def __init__(self, columns: dict[str, Array]) -> None:
+        self._columns = columns
+        self.shape = len(next(iter(columns.values()))), len(columns)
+
+    def to_dict(self) -> dict[str, Array]:
+        return self._columns
+
+
 def _is_from(library: str, name: str, value: Any) -> bool:
     module = sys.modules.get(library)
     return module is not None and isinstance(value, getattr(module, name))
@@ -19,7 +30,11 @@ def _is_from(library: str, name: str, value: Any) -> bool:
 def is_frame(X: Any) -> bool:
     if _is_from("polars", "LazyFrame", X):
         raise TypeError("X is a polars LazyFrame. Pass X.collect().")
-    return _is_from("pandas", "DataFrame", X) or _is_from("polars", "DataFrame", X)
+    return (
+        isinstance(X, ColumnTable)
+        or _is_from("pandas", "DataFrame", X)
+        or _is_from("polars", "DataFrame", X)
+    )
 
 
 def frame_columns(frame: Any) -> dict[str, Any]:

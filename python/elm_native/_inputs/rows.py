@@ -73,6 +73,35 @@ class SparseRows(Rows):
         return np.bincount(self._data.indices, minlength=self.shape[1])
 
 
+class StoredRows(Rows):
+    """A data set on disk, such as HDF5 or Zarr, which is only ever sliced."""
+
+    def block(self, selection: Selection) -> Any:
+        if isinstance(selection, slice):
+            return Rows(as_numbers("X", self._data[selection])).block(EVERY_ROW)
+        order, step = np.argsort(selection), block_rows(self.shape[1])
+        rising, out = selection[order], np.empty((len(selection), self.shape[1]))
+        for group in np.split(np.arange(len(rising)), np.flatnonzero(np.diff(rising // step)) + 1):
+            if len(group):
+                first, last = rising[group[[0, -1]]].tolist()
+                out[order[group]] = self.block(slice(first, last + 1))[rising[group] - first]
+        return out
+
+
+class RowWindow:
+    """A run of a stored data set's rows, which reads nothing until it is sliced."""
+
+    chunks = None
+
+    def __init__(self, data: Any, span: slice) -> None:
+        self._data, self._rows = data, range(span.start, span.stop)
+        self.shape, self.dtype = (len(self._rows), *data.shape[1:]), data.dtype
+
+    def __getitem__(self, span: slice) -> Any:
+        rows = self._rows[span]
+        return self._data[rows.start : rows.stop]
+
+
 class SomeColumns(Rows):
     """Other rows, seen through some of their columns."""
 
@@ -107,6 +136,14 @@ def is_sparse(X: Any) -> bool:
     return scipy_sparse is not None and bool(scipy_sparse.issparse(X))
 
 
+def is_stored(X: Any) -> bool:
+    """Whether X is an array on disk. HDF5 and Zarr have chunks, but so do Dask and xarray."""
+    chunked = hasattr(X, "chunks") and isinstance(getattr(X, "dtype", None), np.dtype)
+    return isinstance(X, np.memmap) or (
+        chunked and not hasattr(X, "dask") and not hasattr(X, "coords")
+    )
+
+
 def numeric_rows(X: Any) -> Rows:
     """The rows of an array or a sparse matrix."""
     if is_sparse(X):
@@ -114,6 +151,11 @@ def numeric_rows(X: Any) -> Rows:
         matrix = X.tocsr()
         as_numbers("X", matrix.data)
         return SparseRows(matrix)
+    if is_stored(X) and not isinstance(X, np.ndarray):
+        check_shape(X.shape)
+        return StoredRows(X)
+    if hasattr(X, "__next__"):
+        raise TypeError("X is an iterator. Pass each of its batches to a Trainer's update.")
     array = as_numbers("X", X)
     check_shape(array.shape)
     return Rows(array)

@@ -10,7 +10,7 @@ import numpy as np
 from .._arrays import Array, Selection
 from .._checks import reads_as_number
 from .._state import Saveable
-from .frames import column_values, factorise, frame_columns, is_categorical, is_frame
+from .frames import ColumnTable, column_values, factorise, frame_columns, is_categorical, is_frame
 from .rows import (
     KERNEL_TYPES,
     Rows,
@@ -144,7 +144,9 @@ def _encode(name: str, values: Array, categories: tuple[str, ...] | None) -> Arr
     return values
 
 
-def _learn_categories(name: str, column: Any, notes: list[str]) -> tuple[str, ...] | None:
+def _learn_categories(
+    name: str, column: Any, notes: list[str], trusted: bool
+) -> tuple[str, ...] | None:
     values = column_values(name, column)
     if values.dtype.kind != "O" and not is_categorical(column):
         return None
@@ -155,7 +157,9 @@ def _learn_categories(name: str, column: Any, notes: list[str]) -> tuple[str, ..
             counts[category] += count
     kept = sorted(counts, key=lambda category: (-counts[category], category))
     if len(kept) > _FEW_CATEGORIES:
-        if not is_categorical(column) and sum(map(reads_as_number, kept)) > 0.9 * len(kept):
+        if not (is_categorical(column) or trusted) and sum(map(reads_as_number, kept)) > 0.9 * len(
+            kept
+        ):
             word = next((text for text in kept if not reads_as_number(text)), kept[0])
             raise TypeError(
                 f"X has numbers written as text in column {name!r}, such as {word!r}. Convert the "
@@ -192,6 +196,9 @@ def learn_schema(X: Any, notes: list[str], *, may_drop_columns: bool) -> tuple[S
         return Schema(rows.shape[1]), rows
     check_shape(X.shape)
     columns = frame_columns(X)
-    categories = tuple(_learn_categories(name, column, notes) for name, column in columns.items())
+    categories = tuple(
+        _learn_categories(name, column, notes, isinstance(X, ColumnTable))
+        for name, column in columns.items()
+    )
     schema = Schema(len(columns), tuple(columns), categories if any(categories) else None)
     return schema, FrameRows(schema, columns)

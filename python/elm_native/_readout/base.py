@@ -4,6 +4,7 @@ import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -75,6 +76,7 @@ class System(ABC):
     """The rows, reduced to a form that can be solved for any alpha."""
 
     solver: str
+    reduced: Any = None  # What a tall system was made from.
     trace: float  # Of the centred H'H: the scale of useful alphas.
 
     @abstractmethod

@@ -52,6 +52,8 @@ class Criterion:
         return deviations + _WILD_MISS if self.robust else math.inf
 
     def error(self, solution: Solution) -> float:
+        if len(self.targets) == 0:
+            return math.inf
         with np.errstate(over="ignore"):
             misses = np.minimum(np.abs(solution.residuals) / self.units, self._caps)
             squares = np.square(misses).mean(axis=1)

@@ -1,13 +1,16 @@
 """A tall problem once its rows have been read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._arrays import Array
+from .._features import Features
+from .._inputs.rows import Rows
 from .._kernels import native
 from .._linalg import multiply
+from .._progress import Progress
 from .._statistics import Statistics, check_hidden
 from .base import Problem, Solution, Trust, left_out, with_intercept
 
@@ -21,6 +24,15 @@ class Sampled:
     weights: Array
 
 
+def training_blocks(
+    features: Features, rows: Rows, threads: int, progress: Progress
+) -> Iterator[tuple[slice, Array]]:
+    # Each block reads and writes the whole matrix, so a wide layer needs rows to pay for that.
+    for span, hidden in features.blocks(rows, threads, min(features.width // 2, 2048)):
+        yield span, hidden
+        progress.reach(span.stop / rows.shape[0])
+
+
 def read_rows(problem: Problem, form: str, known: Statistics | None) -> tuple[Statistics, Sampled]:
     """One pass. `known` holds the statistics of the first neurons, which are not summed again."""
     data, features, threads = problem.data, problem.features, problem.threads
@@ -28,12 +40,10 @@ def read_rows(problem: Problem, form: str, known: Statistics | None) -> tuple[St
     statistics = Statistics(width, data.targets.coding.n_outputs, form)
     n_known = known.n_hidden if known and known.form == form != "qr" else 0
     sampled = np.empty((len(sample), width), features.precision)
-    # Each block reads and writes the whole matrix, so a wide layer needs rows to pay for that.
-    for span, hidden in features.blocks(data.rows, threads, min(width // 2, 2048)):
+    for span, hidden in training_blocks(features, data.rows, threads, problem.progress):
         statistics.add(hidden, data.targets.block(span), data.weights_of(span), threads, n_known)
         inside = (span.start <= sample) & (sample < span.stop)
         sampled[inside] = hidden[sample[inside] - span.start]
-        problem.progress.reach(span.stop / data.n_rows)
     if known:
         statistics.matrix[:n_known, :n_known] = known.matrix[:n_known, :n_known]
     return statistics, Sampled(sampled, data.targets.block(sample), problem.sample_weights)

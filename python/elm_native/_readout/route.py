@@ -31,7 +31,8 @@ class Outcome:
     solver: str
     errors: dict[float, float]
     trace: float
-    notes: tuple[str, ...]
+    reduced: Reduced | None
+    notes: tuple[str, ...] = ()
 
     @property
     def error(self) -> float:
@@ -116,7 +117,9 @@ def best_of(
         path.try_each(alphas)
     if path.best is None:
         return None, True
-    return Outcome(path.best, system.solver, path.errors, system.trace, ()), path.limited
+    return Outcome(
+        path.best, system.solver, path.errors, system.trace, system.reduced
+    ), path.limited
 
 
 def _attempt(
@@ -142,11 +145,15 @@ def solve(
             break
         outcome, notes = None, (_WHY_NOT[form],)
         problem = replace(problem, progress=problem.progress.part(0.9, 1))
+    return checked(outcome, limited, notes)
+
+
+def checked(outcome: Outcome | None, limited: bool, notes: tuple[str, ...] = ()) -> Outcome:
+    """The result of the last form tried, with a note or an error if it fell short."""
     if outcome is None or (limited and outcome.solution.alpha == 0):
         raise ValueError(
             "solver='cholesky' cannot solve this problem at so small an alpha: H'H is singular or "
             "nearly so. Use solver='auto', or a larger alpha."
         )
-    return replace(
-        outcome, notes=(*notes, _INACCURATE) if outcome.solution.trust == Trust.SPOILT else notes
-    )
+    spoilt = outcome.solution.trust == Trust.SPOILT
+    return replace(outcome, notes=(*notes, _INACCURATE) if spoilt else notes)

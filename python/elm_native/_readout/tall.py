@@ -22,10 +22,11 @@ class TallCholesky(System):
     """`(H'H + alpha I) B = H'T`. `narrower` may hold the factor's leading corner."""
 
     solver = "cholesky"
+    reduced: Reduced
 
     def __init__(self, reduced: Reduced, nested: bool, narrower: Nested | None) -> None:
         statistics = reduced.statistics
-        self._reduced, self._nested = reduced, nested
+        self.reduced, self._nested = reduced, nested
         self._narrower = (
             narrower if narrower and narrower.statistics.form == statistics.form else None
         )
@@ -34,7 +35,7 @@ class TallCholesky(System):
         self.trace = float(centred.sum())
 
     def solve(self, alpha: float) -> Solution | None:
-        reduced, narrower = self._reduced, self._narrower
+        reduced, narrower = self.reduced, self._narrower
         corner = narrower.factor if narrower and narrower.alpha == alpha else None
         solved = solve_shifted(self._gram, alpha, reduced.cross, reduced.threads, corner)
         if solved is None:
@@ -51,16 +52,17 @@ class TallSvd(System):
     """`H = QR` and `R = U S V'`, so `B = V (S / (S^2 + alpha)) U' Q'T`."""
 
     solver = "svd"
+    reduced: Reduced
 
     def __init__(self, reduced: Reduced) -> None:
-        self._reduced, threads, width = reduced, reduced.threads, len(reduced.square)
+        self.reduced, threads, width = reduced, reduced.threads, len(reduced.square)
         self._svd = svd = ridge_svd(reduced.square)
         self._projected = multiply(svd.left.T, reduced.cross, threads)
         self._squares = (multiply(reduced.sample.hidden, svd.right, threads) / svd.values) ** 2
         self.trace = float(np.square(reduced.statistics.matrix[:width, :width]).sum())
 
     def solve(self, alpha: float) -> Solution:
-        reduced, threads = self._reduced, self._reduced.threads
+        reduced, threads = self.reduced, self.reduced.threads
         rank = rank_at(self._svd, alpha, max(reduced.statistics.n_rows, len(reduced.square)))
         values = self._svd.values[:rank, None]
         divisors = values + alpha / values
@@ -71,12 +73,25 @@ class TallSvd(System):
         return replace(solution, nested=Nested(prefixes, reduced.statistics, alpha, None))
 
     def _prefix_solutions(self, whole: Solution, widths: Sequence[int]) -> list[Solution]:
-        reduced, width = self._reduced, len(self._reduced.square)
+        reduced, width = self.reduced, len(self.reduced.square)
         if whole.rank != width and whole.alpha <= _LEAST_RELATIVE_PENALTY * self.trace:
             # A singular triangle has no inverse: each width needs its own pseudoinverse.
             return [TallSvd(reduced.narrowed(each)).solve(whole.alpha) for each in widths]
         factor = _with_penalty_rows(reduced, whole.alpha)
         return reduced.prefix_solutions(whole, factor[:, :width], factor[:, width:], widths)
+
+
+def penalised_factor(reduced: Reduced, alpha: float) -> Array | None:
+    """`[R | Z]` with `R'R = H'H + alpha I` and `R'Z = H'T`, from either form. None on breakdown."""
+    if reduced.statistics.form == "qr":
+        return _with_penalty_rows(reduced, alpha)
+    width = len(reduced.square)
+    factor = np.zeros((width, width + reduced.cross.shape[1]))
+    factor[:, width:] = reduced.cross
+    if not native.cholesky(reduced.square, alpha, factor[:, :width], reduced.threads):
+        return None
+    native.solve_forward(factor[:, :width], factor[:, width:], reduced.threads)
+    return np.triu(factor)
 
 
 def _with_penalty_rows(reduced: Reduced, alpha: float) -> Array:

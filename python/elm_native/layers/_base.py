@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from .._neurons import Neurons
+from .._state import Saveable
 from ._source import Source
 
 
@@ -15,7 +16,7 @@ class Size:
     n_weights: int
 
 
-class Layer(ABC):
+class Layer(Saveable, ABC):
     """The type of all recipes, for annotations and `isinstance`. Not for subclassing."""
 
     @abstractmethod

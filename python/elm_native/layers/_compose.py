@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ._source import Source
 
 
 @dataclass(frozen=True)
-class Identity(Layer):
+class Identity(Layer, kind="identity recipe"):
     """Direct links: the scaled inputs themselves."""
 
     def _size(self, n_inputs: int) -> Size:
@@ -24,7 +25,7 @@ class Identity(Layer):
 
 
 @dataclass(frozen=True, init=False)
-class Columns(Layer):
+class Columns(Layer, kind="columns recipe"):
     """Some of the scaled inputs, by position or, for a frame, by name.
 
     A categorical column brings the inputs of all its categories. Later in a `Chain`, the positions
@@ -81,6 +82,10 @@ class _Composite(Layer):
                 )
         object.__setattr__(self, "layers", layers)
 
+    @classmethod
+    def _from_fields(cls, **fields: Any) -> Layer:
+        return cls(*fields["layers"])
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self.layers))})"
 
@@ -98,7 +103,7 @@ class _Composite(Layer):
         return any(layer._uses_targets() for layer in self.layers)
 
 
-class Concat(_Composite):
+class Concat(_Composite, kind="concat recipe"):
     """Layers side by side: each sees the same inputs, and their outputs are joined in order."""
 
     def _size(self, n_inputs: int) -> Size:
@@ -113,7 +118,7 @@ class Concat(_Composite):
         return SideBySide(tuple(layer._build(source.branch(f"part {at}")) for at, layer in layers))
 
 
-class Chain(_Composite):
+class Chain(_Composite, kind="chain recipe"):
     """Layers in sequence: each sees the outputs of the one before."""
 
     def _size(self, n_inputs: int) -> Size:

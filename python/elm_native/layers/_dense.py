@@ -23,7 +23,7 @@ _PAIRS_A_NEURON = 16
 
 
 @dataclass(frozen=True)
-class Dense(Layer):
+class Dense(Layer, kind="dense recipe"):
     """`n` neurons `activation(gain * (X @ W + b))`.
 
     activation: "relu", "sigmoid", "tanh", "sin", "hardlim" (1 from zero up, else 0),
@@ -90,7 +90,7 @@ class Dense(Layer):
 
 
 @dataclass(frozen=True, repr=False)
-class _GivenDense(Layer):
+class _GivenDense(Layer, kind="given recipe"):
     neurons: DenseNeurons
 
     def __repr__(self) -> str:

@@ -73,7 +73,7 @@ def cascade(
 
 
 @dataclass(frozen=True)
-class _FittedOutputs(Layer):
+class _FittedOutputs(Layer, kind="fitted recipe"):
     """The scores of a readout on `layer`, centred, and as loud as the inputs beside them."""
 
     layer: Layer

@@ -19,7 +19,7 @@ _KMEANS_ROUNDS = 10
 
 
 @dataclass(frozen=True)
-class RBF(Layer):
+class RBF(Layer, kind="radial recipe"):
     """`n` neurons `exp(-(gain * |x - centre| / width)**2)`.
 
     centers: "sample" takes training rows; with the same seed, a wider layer then starts with the

@@ -1,0 +1,133 @@
+"""Raw rows, kept until there are enough of them to build the features from."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, Selection
+from .._extras import import_extra
+from .._inputs.frames import (
+    ColumnTable,
+    column_values,
+    factorise,
+    frame_columns,
+    is_categorical,
+    is_frame,
+)
+from .._inputs.rows import check_shape, numeric_rows
+from .._state import Saveable
+from .labels import joined_labels
+
+
+@dataclass(frozen=True, eq=False)
+class HeldRows(Saveable, kind="held rows"):
+    """A copy of a batch. `parts` is its array, its CSR arrays, or its columns."""
+
+    layout: str  # "dense", "sparse" or "frame".
+    n_columns: int
+    names: tuple[str, ...]
+    parts: tuple[Array, ...]
+    y: Array
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Array, weights: Array | None, rows: Selection = slice(None)
+    ) -> "HeldRows":
+        y, weights = (
+            np.array(y[rows]),
+            np.array((np.ones(len(y)) if weights is None else weights)[rows]),
+        )
+        if y.dtype.kind == "O":
+            y = y.ravel() if y.size == len(y) else y
+        if is_frame(X):
+            check_shape(X.shape)
+            columns = frame_columns(X)
+            parts = tuple(_plain(name, column)[rows].copy() for name, column in columns.items())
+            return cls("frame", len(parts), tuple(columns), parts, y, weights)
+        source = numeric_rows(X)
+        block, small = source.block(rows), source.suits_float32()
+        if not source.is_sparse:
+            return cls(
+                "dense",
+                block.shape[1],
+                (),
+                (np.array(block, np.float32 if small else np.float64),),
+                y,
+                weights,
+            )
+        values = block.data.astype(np.float32) if small else block.data
+        return cls("sparse", block.shape[1], (), (values, block.indices, block.indptr), y, weights)
+
+    @property
+    def X(self) -> Any:
+        if self.layout == "frame":
+            return ColumnTable(dict(zip(self.names, self.parts, strict=True)))
+        if self.layout == "dense":
+            return self.parts[0]
+        sparse = import_extra("scipy.sparse", "A trainer with sparse rows", "sklearn")
+        return sparse.csr_array(self.parts, shape=(len(self), self.n_columns))
+
+    def take(self, rows: Array) -> "HeldRows":
+        return HeldRows.of(self.X, self.y, self.weights, rows)
+
+    def matching(self, first: "HeldRows") -> "HeldRows":
+        """These rows with the columns of an earlier batch, or an error."""
+        if self.layout != first.layout:
+            raise TypeError(
+                f"X is {self.layout}, but earlier batches were {first.layout}. Use one kind."
+            )
+        absent = [name for name in first.names if name not in self.names]
+        if absent:
+            raise ValueError(f"X lacks columns that earlier batches had: {absent}. Add them.")
+        if not first.names and self.n_columns != first.n_columns:
+            raise ValueError(
+                f"X has {self.n_columns} columns, but earlier batches had {first.n_columns}."
+            )
+        if self.y.size // len(self) != first.y.size // len(first):
+            raise ValueError(
+                f"y has shape {self.y.shape}, but an earlier batch had {first.y.shape}."
+            )
+        joined_labels(first.y.ravel()[:1], self.y.ravel()[:1])
+        same = replace(self, y=self.y.reshape(len(self), *first.y.shape[1:]))
+        if not first.names:
+            return same
+        parts = tuple(self.parts[self.names.index(name)] for name in first.names)
+        for name, known, new in zip(first.names, first.parts, parts, strict=True):
+            if new.dtype.kind == "O" != known.dtype.kind and not np.isnan(known).all():
+                raise TypeError(
+                    f"X has text in column {name!r}, where earlier batches had numbers."
+                )
+        return replace(same, n_columns=len(parts), names=first.names, parts=parts)
+
+
+def _plain(name: str, column: Any) -> Array:
+    """Numbers, or else text and None."""
+    values = column_values(name, column)
+    if values.dtype.kind != "O" and not is_categorical(column):
+        return values
+    found, codes = factorise(values)
+    return np.array(found, dtype=object).take(codes)
+
+
+def joined(batches: Sequence[HeldRows]) -> HeldRows:
+    """Matching batches as one."""
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+    y, weights = (
+        np.concatenate([getattr(each, name) for each in batches]) for name in ("y", "weights")
+    )
+    if first.layout == "sparse":
+        matrices = [each.X for each in batches]
+        return HeldRows.of(sys.modules["scipy.sparse"].vstack(matrices), y, weights)
+    parts = tuple(
+        np.concatenate(same) for same in zip(*(each.parts for each in batches), strict=True)
+    )
+    return replace(first, parts=parts, y=y, weights=weights)

@@ -1,0 +1,66 @@
+"""A bounded sample of a stream's rows, for leave-one-out errors."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from .._arrays import Array
+from .._inputs.rows import hash_rows
+from .._state import Saveable
+
+SIZE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Reservoir(Saveable, kind="reservoir"):
+    """The rows with the highest keys, so that two reservoirs merge into that of both streams."""
+
+    hidden: Array
+    targets: Array
+    weights: Array
+    keys: Array
+    embedded: Array  # Whether a neuron may have been made from the row.
+
+    def _is_consistent(self) -> bool:
+        return len({len(part) for part in self._parts()}) == 1 and self.hidden.ndim == 2
+
+    @classmethod
+    def empty(cls, width: int, n_outputs: int, dtype: str) -> "Reservoir":
+        hidden, targets = np.empty((0, width), dtype), np.empty((0, n_outputs))
+        return cls(hidden, targets, np.empty(0), np.empty(0), np.empty(0, bool))
+
+    def _parts(self) -> list[Array]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+    def take(self, rows: Array) -> "Reservoir":
+        return Reservoir(*(part[rows] for part in self._parts()))
+
+    def merged(self, other: "Reservoir") -> "Reservoir":
+        """`other` may be a view of a whole block: only the rows that get in are copied."""
+        least = self.keys.min() if len(self.keys) == SIZE else -np.inf
+        rivals = np.flatnonzero((other.keys > least) & (other.weights > 0))
+        if len(rivals) == 0:
+            return self
+        best = np.sort(np.argsort(-np.append(self.keys, other.keys[rivals]), kind="stable")[:SIZE])
+        own, new = (
+            best[best < len(self.keys)],
+            rivals[best[best >= len(self.keys)] - len(self.keys)],
+        )
+        pairs = zip(self._parts(), other._parts(), strict=True)
+        return Reservoir(*(np.concatenate([ours[own], theirs[new]]) for ours, theirs in pairs))
+
+    def without(self, hidden: Array, threads: int) -> "Reservoir":
+        return self.take(~np.isin(hash_rows(self.hidden, threads), hash_rows(hidden, threads)))
+
+    def decayed(self, factor: float) -> "Reservoir":
+        return replace(self, weights=self.weights * factor)
+
+    def with_outputs(self, places: Array, n_outputs: int) -> "Reservoir":
+        targets = np.zeros((len(self.targets), n_outputs))
+        targets[:, places] = self.targets
+        return replace(self, targets=targets)
+
+
+def random_keys(numbers: Array, hidden: Array) -> Array:
+    """Keys that need no generator state, and differ between workers that count alike."""
+    return hash_rows(np.column_stack([numbers, hidden[:, :4]]), 1).astype(np.float64)

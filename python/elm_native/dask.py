@@ -1,0 +1,262 @@
+"""Training and prediction on Dask arrays and frames."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ._extras import import_extra, missing_extra
+
+try:
+    import dask
+    import dask.array
+except ImportError as error:
+    raise missing_extra("elm_native.dask", "Dask", "dask") from error
+
+from ._arrays import Array, spans
+from ._data import balanced_weights, read_weights
+from ._features import Features
+from ._limits import thread_count
+from ._model import Model
+from ._options import read_options
+from ._progress import Progress
+from ._seeds import RandomState
+from ._stream.engine import Engine
+from ._stream.held import HeldRows, joined
+from ._stream.labels import first_coding, one_label_a_row, stream_task
+from ._stream.reservoir import Reservoir
+from ._stream.settings import Settings
+from ._stream.state import State
+from ._stream.totals import Totals
+from ._targets import Coding, class_numbers, distinct, target_array
+from .layers import Layer
+
+__all__ = ["fit", "predict"]
+
+_SAMPLE_ROWS = 8000
+# Partitions offer this many times their even share of the sample, since they differ in size.
+_OVERSAMPLING = 4
+_FAN_IN = 4
+_dask: Any = dask
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What one partition tells the client."""
+
+    n_rows: int
+    sample: HeldRows
+    task: str
+    labels: Array  # Its distinct targets, unless they are quantities.
+    label_weights: Array
+
+
+class _Start:
+    """What every task needs. It makes its own empty sums, so that those do not travel."""
+
+    def __init__(self, settings: Settings, features: Features, coding: Coding) -> None:
+        self.settings, self.features, self.coding = settings, features, coding
+
+    def state(self) -> State:
+        engine = Engine.empty(self.features, self.coding, self.settings)
+        return State(self.settings, self.coding.task, engine=engine)
+
+
+@dataclass(frozen=True)
+class _Sums:
+    n_rows: int
+    totals: Totals
+    reservoir: Reservoir
+
+
+def _check_collection(X: Any) -> None:
+    if not _dask.is_dask_collection(X):
+        raise TypeError(f"X must be a Dask array or frame, not a {type(X).__name__}.")
+    if X.ndim != 2:
+        raise ValueError(f"X must be 2-D (rows x columns), but it is {X.ndim}-D.")
+
+
+def _partitions(X: Any, *others: Any) -> list[tuple[Any, ...]]:
+    """The delayed pieces of X and of each column beside it, row for row."""
+    _check_collection(X)
+    pieces: list[list[Any]] = []
+    for name, each in zip(("X", "y", "sample_weight"), (X, *others), strict=False):
+        if isinstance(X, _dask.array.Array) and each is not None:
+            each = _aligned(name, _dask.array.asarray(each), X)
+        elif each is not None and not _dask.is_dask_collection(each):
+            raise TypeError(f"{name} must be a Dask collection with the partitions of X.")
+        pieces.append([None] * len(pieces[0]) if each is None else _flat(each.to_delayed()))
+        if len(pieces[-1]) != len(pieces[0]):
+            raise ValueError(
+                f"X has {len(pieces[0])} partitions but {name} has {len(pieces[-1])}. Align them."
+            )
+    return list(zip(*pieces, strict=True))
+
+
+def _flat(delayed: Any) -> list[Any]:
+    return list(delayed.ravel() if isinstance(delayed, np.ndarray) else delayed)
+
+
+def _aligned(name: str, array: Any, X: Any) -> Any:
+    """Whole rows in each chunk, cut where X is."""
+    chunks = dict.fromkeys(range(1, array.ndim), -1)
+    if not np.isnan(array.shape[0] + X.shape[0]):
+        if array.shape[0] != X.shape[0]:
+            raise ValueError(f"X has {X.shape[0]} rows but {name} has {array.shape[0]}.")
+        chunks[0] = X.chunks[0]
+    return array.rechunk(chunks) if chunks else array
+
+
+def _survey(
+    X: Any, y: Any, sample_weight: Any, task: str, quota: int, seed: tuple[int, ...]
+) -> _Survey | None:
+    n_rows = X.shape[0]
+    if n_rows == 0:
+        return None
+    values, weights = (
+        target_array(y, n_rows),
+        read_weights(sample_weight, n_rows, allow_all_zero=True),
+    )
+    task = stream_task(task, y, values)
+    labels = values[:1]
+    label_weights: Array = np.zeros(1)
+    if task in ("auto", "classification"):
+        labels = distinct(one_label_a_row(values))
+        label_weights = np.bincount(class_numbers(values.ravel(), labels), weights)
+    rows = np.random.default_rng(seed).choice(n_rows, min(quota, n_rows), replace=False)
+    return _Survey(n_rows, HeldRows.of(X, values, weights, rows), task, labels, label_weights)
+
+
+def _sample(surveys: list[_Survey]) -> HeldRows:
+    """Rows from each partition in proportion to its size."""
+    share, first = _SAMPLE_ROWS / sum(each.n_rows for each in surveys), surveys[0].sample
+    counts = [min(int(np.ceil(share * each.n_rows)), len(each.sample)) for each in surveys]
+    return joined(
+        [
+            each.sample.take(np.arange(count)).matching(first)
+            for each, count in zip(surveys, counts, strict=True)
+        ]
+    )
+
+
+def _balanced(surveys: list[_Survey], coding: Coding) -> dict[Any, float]:
+    if coding.task != "classification" or coding.classes is None:
+        raise ValueError(f"class_weight needs a classification, but the task is {coding.task}.")
+    labels, weights = (
+        np.concatenate(parts)
+        for parts in zip(*((each.labels, each.label_weights) for each in surveys), strict=True)
+    )
+    by_class = balanced_weights(class_numbers(labels, coding.classes), weights, coding.n_outputs)
+    return dict(zip(coding.classes.tolist(), by_class.tolist(), strict=True))
+
+
+def _learn(start: _Start, X: Any, y: Any, sample_weight: Any, threads: int) -> _Sums:
+    state = start.state().plus(X, y, sample_weight, threads, Progress())
+    assert state.engine is not None
+    return _Sums(state.n_samples, state.engine.totals, state.engine.reservoir)
+
+
+def _merge(parts: list[_Sums], threads: int) -> _Sums:
+    total = parts[0]
+    for part in parts[1:]:
+        totals, reservoir = (
+            total.totals.merged(part.totals, threads),
+            total.reservoir.merged(part.reservoir),
+        )
+        total = _Sums(total.n_rows + part.n_rows, totals, reservoir)
+    return total
+
+
+def fit(
+    X: Any,
+    y: Any,
+    *,
+    hidden: str | int | Layer | Features = "auto",
+    alpha: str | float | Sequence[float] | Array = "auto",
+    task: str = "auto",
+    scale: str | None = "auto",
+    fit_intercept: bool = True,
+    solver: str = "auto",
+    sample_weight: Any = None,
+    class_weight: str | Mapping[Any, float] | None = None,
+    missing: str = "error",
+    dtype: DTypeLike | None = None,
+    random_state: RandomState = None,
+    n_threads: int | None = None,
+) -> Model:
+    """`elm_native.fit` on the current Dask scheduler, in two passes over the partitions.
+
+    The first draws a sample from all of them, from which this process builds the features. The
+    second sums each partition, and merges the sums as a tree. y and `sample_weight` are
+    partitioned as X is. `n_threads` is for each task; None means 1, since Dask runs a task a core.
+    """
+    options = read_options(locals())
+    partitions = _partitions(X, y, sample_weight)
+    quota = max(_OVERSAMPLING * _SAMPLE_ROWS // len(partitions), 1)
+    found = _dask.compute(
+        *(
+            _dask.delayed(_survey)(*piece, options.task, quota, options.seed.child(str(at)).path)
+            for at, piece in enumerate(partitions)
+        )
+    )
+    surveys = [each for each in found if each is not None]
+    if not surveys:
+        raise ValueError("X is empty. Pass at least one row.")
+    coding = first_coding(surveys[0].task, np.concatenate([each.labels for each in surveys]))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        options = replace(options, class_weight=_balanced(surveys, coding))
+    settings, sample = Settings.of(options, 1.0), _sample(surveys)
+    engine = State(settings, coding.task).started(
+        sample.X, sample.y, sample.weights, coding, options.threads
+    )
+
+    start = _dask.delayed(
+        _Start(replace(settings, hidden=None), engine.features, coding), traverse=False
+    )
+    threads = 1 if n_threads is None else options.threads
+    level = [
+        _dask.delayed(_learn)(start, *piece, threads)
+        for piece, survey in zip(partitions, found, strict=True)
+        if survey is not None
+    ]
+    while len(level) > 1:
+        level = [_dask.delayed(_merge)(level[span], threads) for span in spans(len(level), _FAN_IN)]
+    sums = level[0].compute()
+    engine = replace(engine, totals=sums.totals, reservoir=sums.reservoir)
+    return engine.solve(settings, sums.n_rows, options.threads)
+
+
+def _predict_rows(X: Any, model: Model, threads: int, nothing: Array) -> Array:
+    return model.predict(X, n_threads=threads) if X.shape[0] else nothing
+
+
+def _predict_frame(X: Any, model: Model, threads: int, nothing: Array) -> Any:
+    pandas, predicted = (
+        import_extra("pandas", "A Dask frame", "dask"),
+        _predict_rows(X, model, threads, nothing),
+    )
+    if predicted.ndim == 1:
+        return pandas.Series(predicted, index=X.index, name="prediction")
+    return pandas.DataFrame(predicted, index=X.index)
+
+
+def predict(model: Model, X: Any, *, n_threads: int | None = None) -> Any:
+    """Lazy predictions: a Dask array for an array; a Dask series or frame for a frame."""
+    if not isinstance(model, Model):
+        raise TypeError(f"model must be what fit or load returned, not a {type(model).__name__}.")
+    _check_collection(X)
+    threads = 1 if n_threads is None else thread_count(n_threads)
+    nothing = model._coding.decode(np.empty((0, model.coef.shape[1])))
+    arguments = _dask.delayed(model, traverse=False), threads, _dask.delayed(nothing)
+    if not isinstance(X, _dask.array.Array):
+        meta = _predict_frame(X._meta, model, threads, nothing)
+        return X.map_partitions(_predict_frame, *arguments, meta=meta)
+    pieces = [_dask.delayed(_predict_rows)(piece, *arguments) for (piece,) in _partitions(X)]
+    return _dask.array.concatenate(
+        [
+            _dask.array.from_delayed(piece, (count, *nothing.shape[1:]), nothing.dtype)
+            for piece, count in zip(pieces, X.chunks[0], strict=True)
+        ]
+    )

@@ -1,0 +1,116 @@
+"""Dask, on a real cluster of worker processes on loopback."""
+
+import os
+import time
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+
+import elm_native as elm
+import elm_native.dask
+from elm_native.layers import RBF
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as c,
+    ):
+        yield c
+
+
+def assert_equals_one_process(model, X, y, **options):
+    expected = elm.fit(X, y, hidden=model.features, alpha=model.alpha, **options)
+    assert model.report.n_samples == len(X)
+    assert_allclose(model.coef, expected.coef, rtol=0, atol=1e-6 * np.abs(expected.coef).max())
+
+
+@pytest.mark.parametrize("options", [{"hidden": 100, "alpha": 0}, {"hidden": RBF(300)}, {}])
+def test_data_sorted_by_class(client, satellite, options):
+    X, y, X_test, y_test = satellite
+    X, y = X[np.argsort(y)], np.sort(y)
+    model = elm.dask.fit(da.from_array(X, (250, 20)), y, random_state=0, **options)
+    assert_equals_one_process(model, X, y)
+    predicted = elm.dask.predict(model, da.from_array(X_test, (700, 9)))
+    assert predicted.shape == y_test.shape
+    assert_array_equal(predicted.compute(), model.predict(X_test))
+    assert model.score(X_test, y_test) > (0.89 if not options else 0.83)
+
+
+def test_frames_with_text_weights_and_an_empty_partition(client, smooth, rng):
+    X, y = smooth
+    frame = pd.DataFrame(X).add_prefix("x")
+    frame = frame.assign(site=np.repeat(list("abcd"), 250), w=rng.random(1000), y=y > 1)
+    whole = dd.from_pandas(frame, npartitions=8)
+    parts, frame = whole.map_partitions(lambda part: part[part.index >= 130]), frame[130:]
+    inputs = list(frame.columns[:-2])
+    options = {"class_weight": "balanced"}
+    model = elm.dask.fit(parts[inputs], parts.y, sample_weight=parts.w, hidden=50, **options)
+    assert_equals_one_process(model, frame[inputs], frame.y, sample_weight=frame.w, **options)
+    predicted = elm.dask.predict(model, parts).compute()
+    assert_array_equal(predicted.index, frame.index)
+    assert_array_equal(predicted, model.predict(frame))
+
+
+def test_a_worker_killed_midway(client, smooth, tmp_path):
+    X, y = smooth
+
+    def load(block, block_id=None):
+        """The second read of one partition, which is the summing pass, kills its worker."""
+        if block_id[0] == 6:
+            for name in ("surveyed", "killed"):
+                if not (tmp_path / name).exists():
+                    (tmp_path / name).touch()
+                    return block if name == "surveyed" else os._exit(9)
+        return block
+
+    rows = da.from_array(X, (100, 5)).map_blocks(load, meta=X[:0])
+    model = elm.dask.fit(rows, y, hidden=50, alpha=0.1)
+    assert (tmp_path / "killed").exists()
+    assert_equals_one_process(model, X, y)
+    client.wait_for_workers(2)
+
+
+def test_each_task_uses_one_thread_and_rows_do_not_travel(client):
+    def watch():
+        from elm_native._kernels import native
+
+        native.seen, original = set(), native.accumulate_gram
+        native.accumulate_gram = lambda *given: (native.seen.add(given[7]), original(*given))
+
+    def threads_seen():
+        from elm_native._kernels import native
+
+        return native.seen
+
+    def bytes_sent(dask_worker):
+        return dask_worker.transfer_outgoing_bytes_total
+
+    client.run(watch)
+    X = da.random.default_rng(0).normal(size=(1_600_000, 20), chunks=(200_000, 20))
+    time.sleep(0.2)
+    before = sum(client.run(bytes_sent).values())
+    model = elm.dask.fit(X, X[:, 0] * 2, hidden=30, alpha=0.1)
+    assert model.report.n_samples == 1_600_000
+    assert set().union(*client.run(threads_seen).values()) == {1}
+    assert 0 < sum(client.run(bytes_sent).values()) - before < X.nbytes / 10
+
+
+def test_bad_input(client, smooth):
+    X, y = smooth
+    rows = da.from_array(X, (300, 5))
+    with pytest.raises(TypeError, match="must be a Dask array"):
+        elm.dask.fit(X, y)
+    with pytest.raises(ValueError, match="1000 rows but y has 999"):
+        elm.dask.fit(rows, y[1:])
+    with pytest.raises(ValueError, match="task="):
+        elm.dask.fit(rows, np.arange(1000) % 7 * 2)
+    with pytest.raises(ValueError, match="NaN"):
+        elm.dask.fit(da.where(rows > 3, np.nan, rows), y, hidden=9)
