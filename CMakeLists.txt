@@ -25,8 +25,10 @@ set(SOURCES
     cpp/activation.cpp
     cpp/centred_block.cpp
     cpp/cholesky.cpp
+    cpp/convolution.cpp
     cpp/endpoints.cpp
     cpp/gram.cpp
+    cpp/hadamard.cpp
     cpp/layer.cpp
     cpp/online.cpp
     cpp/product.cpp
@@ -34,9 +36,11 @@ set(SOURCES
     cpp/scaling.cpp
     cpp/selection.cpp
     cpp/team.cpp
-    cpp/tile.cpp)
+    cpp/tile.cpp
+    cpp/warp.cpp)
 set(BINDINGS
     cpp/bindings/gil.cpp
+    cpp/bindings/images.cpp
     cpp/bindings/inputs.cpp
     cpp/bindings/layers.cpp
     cpp/bindings/module.cpp
@@ -75,7 +79,7 @@ if(TARGET_IS_X86_64 AND NOT MSVC)
   add_level(avx2 -mavx2 -mfma)
   add_level(avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl
             -mprefer-vector-width=512)
-  # Eigen's hand-unrolled AVX-512 products compile slowly and do not speed up the SVD.
+  # Eigen's hand-unrolled AVX-512 products compile slowly, and only the SVD would use them.
   target_compile_definitions(avx512 PRIVATE EIGEN_USE_AVX512_GEMM_KERNELS=0
                                             EIGEN_USE_AVX512_TRSM_KERNELS=0)
 endif()

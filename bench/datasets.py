@@ -3,7 +3,9 @@
 import csv
 import functools
 import gzip
+import io
 import os
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -44,3 +46,28 @@ def mnist(part: str) -> tuple[np.ndarray, np.ndarray]:
 def split(n_rows: int, n_train: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     order = np.random.default_rng(seed).permutation(n_rows)
     return order[:n_train], order[n_train:]
+
+
+def mnist_images(part: str) -> tuple[np.ndarray, np.ndarray]:
+    rows, labels = mnist(part)
+    return rows.reshape(-1, 28, 28), labels
+
+
+@functools.cache
+def cifar10() -> tuple[np.ndarray, ...]:
+    """Training images and labels, then test images and labels, of the JPEG copy; shuffled."""
+    from PIL import Image
+
+    found = {"train": [], "test": []}
+    with tarfile.open(locate("cifar10-jpeg.tar.xz"), "r|xz") as archive:
+        for member in archive:
+            if member.name.endswith(".jpg"):
+                part, label, _ = member.name.split("/")[-3:]
+                image = Image.open(io.BytesIO(archive.extractfile(member).read()))
+                found[part].append((member.name, np.asarray(image.convert("RGB")), label))
+    arrays = []
+    for items in found.values():
+        _, images, labels = zip(*sorted(items, key=lambda item: item[0]), strict=True)
+        order = np.random.default_rng(0).permutation(len(items))
+        arrays += [np.array(images)[order], np.array(labels)[order]]
+    return tuple(arrays)

@@ -4,6 +4,15 @@ import numpy as np
 
 import elm_native as elm
 
+GEMM_SIZE = 4096
+GEMM_FLOPS = 2 * GEMM_SIZE**3
+
+
+def sgemm():
+    """A large float32 product in NumPy: the machine's practical limit."""
+    A, B, C = np.random.default_rng(0).random((3, GEMM_SIZE, GEMM_SIZE), np.float32)
+    return lambda: np.matmul(A, B, out=C)
+
 
 def calibration_error(model: elm.Model, X, y: np.ndarray, bins: int = 15) -> float:
     """The expected gap between confidence and accuracy, over equal bins of confidence."""

@@ -1,7 +1,8 @@
-"""Other ways to fit a sigmoid ELM. Each returns the output weights."""
+"""The peers: other ways to fit a sigmoid ELM, and a back-propagation network."""
 
 import contextlib
 import io
+import time
 
 import numpy as np
 import scipy.linalg
@@ -42,3 +43,35 @@ def hpelm_single(X, T, W, b, alpha, batch=1000):
         model.add_neurons(W.shape[1], "sigm", -W, -b)
         model.train(X, T)
     return model.nnet.get_B()
+
+
+def hpelm_default(X, y, X_test, y_test, width):
+    """The seconds and the accuracy of hpelm with its own sigmoid weights, in single precision."""
+    import hpelm
+
+    classes = np.unique(y)
+    T = (y[:, None] == classes).astype(np.float32)
+    np.random.seed(0)  # noqa: NPY002  hpelm draws from the global generator.
+    with contextlib.redirect_stdout(io.StringIO()):
+        start = time.perf_counter()
+        model = hpelm.ELM(X.shape[1], len(classes), precision="single", norm=0.1, batch=6000)
+        model.add_neurons(width, "sigm")
+        model.train(X, T)
+        seconds = time.perf_counter() - start
+    return seconds, float(np.mean(classes[model.predict(X_test).argmax(1)] == y_test))
+
+
+def mlp_history(X, y, X_test, y_test, epochs):
+    """The training seconds so far and the accuracy of scikit-learn's MLP, ten times an epoch."""
+    from sklearn.neural_network import MLPClassifier
+
+    network, elapsed, history = MLPClassifier((256,), random_state=0), 0.0, []
+    rng, classes = np.random.default_rng(0), np.unique(y)
+    for _ in range(epochs):
+        for rows in np.array_split(rng.permutation(len(X)), 10):
+            batch = X[rows], y[rows]
+            start = time.perf_counter()
+            network.partial_fit(*batch, classes=classes)
+            elapsed += time.perf_counter() - start
+            history.append((elapsed, network.score(X_test, y_test)))
+    return history

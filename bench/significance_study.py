@@ -6,19 +6,18 @@ python bench/significance_study.py [section ...]
 import argparse
 import functools
 import time
-from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
-from sklearn.neural_network import MLPClassifier
+from matplotlib.ticker import FuncFormatter
 
 import datasets
 import elm_native as elm
+import peers
 from elm_native import significance
 from elm_native.layers import RBF, Chain, Columns, Dense, Layer, broad, cascade, rvfl
+from figures import error_axes, finish
 
-FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 WIDTHS = [50, 75, 100, 150, 200, 300, 500, 750, 1000, 1500, 2000, 3000, 4000, 5000, 6000]
 KINDS = {"random": Dense(6000), "RBF": RBF(6000, gain=1.5), "pairs": Dense(6000, weights="pairs")}
 PIXELS, OPTIONS = 784, {"random_state": 0, "progress": False}
@@ -26,21 +25,6 @@ PIXELS, OPTIONS = 784, {"random_state": 0, "progress": False}
 
 def digits() -> tuple[np.ndarray, ...]:
     return (*datasets.mnist("train"), *datasets.mnist("t10k"))
-
-
-def finish(figure, name: str) -> None:
-    for axes in figure.axes:
-        axes.grid(alpha=0.3)
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
-        axes.legend()
-    FIGURES.mkdir(exist_ok=True)
-    figure.savefig(FIGURES / f"{name}.png", dpi=100)
-
-
-def error_axes(axes, xlabel: str, title: str) -> None:
-    axes.set(xlabel=xlabel, ylabel="test error", title=title)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
 
 
 @functools.cache
@@ -54,6 +38,7 @@ def curve(kind: str) -> significance.ErrorCurve:
 def timed_fit(layer: Layer) -> tuple[elm.Model, float, float]:
     """The model, its test error and the seconds that fitting took."""
     X, y, *test = digits()
+    time.sleep(0.3)  # The last contender's idle threads spin for a while.
     start = time.perf_counter()
     model = elm.fit(X, y, hidden=layer, **OPTIONS)
     seconds = time.perf_counter() - start
@@ -72,7 +57,6 @@ def kinds_of_neuron() -> None:
     errors.set_yscale("log")
     errors.set_yticks([0.02, 0.03, 0.05, 0.1, 0.2, 0.3])
     error_axes(errors, "neurons", "Error against width")
-    errors.yaxis.set_minor_formatter(NullFormatter())
     worth.set(title="Significance against random neurons", ylabel="random neurons' extra error, %")
     finish(figure, "significance")
 
@@ -126,6 +110,7 @@ def networks() -> None:
             print(f"{name}: {trained} trained, {fixed} fixed, error {error:.2%}, {seconds:.1f} s")
             points.append((trained, error))
         by_weights.plot(*zip(*points, strict=True), marker="o", label=name)
+    by_weights.set_xticks([20000, 30000, 40000])
     error_axes(by_weights, "trained weights", "Networks at equal trained weights")
 
     depths = [1, 2, 4, 8]
@@ -143,19 +128,11 @@ def networks() -> None:
 
 
 def back_propagation() -> None:
-    """The network's time excludes scoring, and it gets the first moment it reaches an error."""
+    """The network gets the first moment that it reaches an error."""
     X, y, X_test, y_test = digits()
     X, X_test = X.astype(np.float32) / 255, X_test.astype(np.float32) / 255
-    network, elapsed, history = MLPClassifier((256,), random_state=0), 0.0, []
-    rng = np.random.default_rng(0)
-    for _ in range(20):
-        for rows in np.split(rng.permutation(len(X)), 10):
-            batch = X[rows], y[rows]
-            start = time.perf_counter()
-            network.partial_fit(*batch, classes=range(10))
-            elapsed += time.perf_counter() - start
-            history.append((elapsed, 1 - network.score(X_test, y_test)))
-    times, errors = np.transpose(history)
+    times, accuracies = np.transpose(peers.mlp_history(X, y, X_test, y_test, epochs=20))
+    errors = 1 - accuracies
     figure, axes = plt.subplots(figsize=(6, 4), layout="constrained")
     axes.semilogx(times, np.minimum.accumulate(errors), color="grey", label="MLP, 256 units, Adam")
     for name, make in {

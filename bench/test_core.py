@@ -18,11 +18,10 @@ import elm_native as elm
 import peers
 from elm_native._demo import load_satellite
 from elm_native.layers import Dense
-from measures import versus
+from measures import GEMM_FLOPS, sgemm, versus
 
 WIDTH, ALPHA = 1024, 1.0
 LAYER = Dense(WIDTH, activation="sigmoid", weights="uniform")
-GEMM_SIZE = 4096
 
 pytestmark = pytest.mark.filterwarnings("ignore:::hpelm", "ignore::DeprecationWarning")
 
@@ -48,25 +47,24 @@ def problem(mnist, dtype, n_rows=None):
     )
 
 
-def sgemm():
-    A, B, C = np.random.default_rng(0).random((3, GEMM_SIZE, GEMM_SIZE), np.float32)
-    return lambda: np.matmul(A, B, out=C)
-
-
 def test_float32_ridge(mnist, race, record):
     single = problem(mnist, np.float32)
-    (ours, careful, *hpelm, product), results = race(
+    hadamard = Dense(WIDTH, activation="sigmoid", weights="hadamard", gain=2)
+    (ours, structured, careful, *hpelm, product), results = race(
         single.fit,
+        partial(single.fit, hidden=hadamard),
         partial(peers.numpy_cholesky, *single.arrays, ALPHA),
         partial(peers.hpelm_single, *single.arrays, ALPHA),
         partial(peers.hpelm_single, *single.arrays, ALPHA, batch=6000),
         sgemm(),
         rounds=7,
     )
-    single.check(*results[:-1])
+    single.check(results[1])
+    single.check(results[0], *results[2:-1])
     record("float32 ridge / hpelm, single precision, its better batch", versus(ours, min(hpelm)))
+    record("the same with Hadamard weights / hpelm", versus(structured, min(hpelm)))
     record("float32 ridge / careful NumPy", versus(ours, careful))
-    rate = 2 * GEMM_SIZE**3 / product
+    rate = GEMM_FLOPS / product
     limit = 60000 * WIDTH * (2 * 784 + WIDTH) / rate
     record("float32 ridge / the limit", f"{limit / ours:6.0%}  (sgemm at {rate / 1e9:.0f} GFLOP/s)")
 

@@ -1,7 +1,5 @@
 #include "online.hpp"
 
-#include <cmath>
-
 #include "tile.hpp"
 
 namespace elm {
@@ -10,76 +8,98 @@ namespace {
 using namespace Eigen::internal;
 using P = Packet<double>;
 constexpr Index kStep = kLanes<double>;
-// A removal that leaves less of a pivot's square than this is not trusted.
+// Roots updated together, so that the gain is loaded and stored once for all of them.
+constexpr int kRun = 4;
+// A removal that leaves less than this of 1 - leverage is not trusted.
 constexpr double kLeastShareLeft = 1e-6;
 
-// Sets pivots = a * pivots + b * row and row = c * pivots + d * row, from `first` on. Packets
-// start at multiples of their size, so that each store is read back whole by the next rotation.
-void mix(double a, double b, double c, double d, Index first, Index width, double* pivots,
-         double* row) {
-  const auto mix_one = [&](Index j) {
-    const double upper = pivots[j], lower = row[j];
-    pivots[j] = a * upper + b * lower;
-    row[j] = c * upper + d * lower;
-  };
-  const P pa = pset1<P>(a), pb = pset1<P>(b), pc = pset1<P>(c), pd = pset1<P>(d);
-  Index j = first / kStep * kStep;
-  for (; j + kStep <= width; j += kStep) {
-    const P upper = ploadu<P>(pivots + j), lower = ploadu<P>(row + j);
-    pstoreu(pivots + j, pmadd(pa, upper, pmul(pb, lower)));
-    pstoreu(row + j, pmadd(pc, upper, pmul(pd, lower)));
+// Updates the roots from `first` on, and adds their part to the gain and to the total.
+template <int Count>
+void update_roots(Index first, const double* row, double growth, double& total, double* gain,
+                  Recursion& recursion) {
+  const Index length = round_up(first + Count, kStep);
+  double* roots[Count];
+  P sums[Count], steps[Count], shares[Count];
+  ELM_UNROLL for (int i = 0; i < Count; ++i) {
+    roots[i] = &recursion.roots[root_start(first + i)];
+    sums[i] = pset1<P>(0.0);
   }
-  for (j = std::max(j, first); j < width; ++j) mix_one(j);
+  for (Index j = 0; j < length; j += kStep) {
+    const P values = ploadu<P>(row + j);
+    ELM_UNROLL for (int i = 0; i < Count; ++i) sums[i] =
+        pmadd(ploadu<P>(roots[i] + j), values, sums[i]);
+  }
+  ELM_UNROLL for (int i = 0; i < Count; ++i) {
+    const double along = predux(sums[i]), share = recursion.scales[first + i] * along;
+    const double before = total;
+    total += along * share;
+    recursion.scales[first + i] *= growth * before / total;
+    steps[i] = pset1<P>(-along / before);
+    shares[i] = pset1<P>(share);
+  }
+  for (Index j = 0; j < length; j += kStep) {
+    P sum = ploadu<P>(gain + j);
+    ELM_UNROLL for (int i = 0; i < Count; ++i) {
+      const P root = ploadu<P>(roots[i] + j);
+      pstoreu(roots[i] + j, pmadd(steps[i], sum, root));
+      sum = pmadd(shares[i], root, sum);
+    }
+    pstoreu(gain + j, sum);
+  }
 }
 
 }  // namespace
 
 template <typename Input>
-bool rotate_rows(const CentredBlock<Input>& block, double one, double forgetting, bool remove,
-                 MatrixView<double> factor) {
-  const Index width = factor.cols();
-  const double decay = std::sqrt(forgetting), sign = remove ? -1 : 1;
-  Vector<double> row(width);
+bool follow_rows(const CentredBlock<Input>& block, double one, double forgetting, bool remove,
+                 Recursion recursion) {
+  const Index size = recursion.scales.size(), outputs = block.targets.cols();
+  Vector<double> row(round_up(size, kRootPadding)), gain(row.size()), targets(outputs);
   for (Index index = 0; index < block.rows(); ++index) {
     const double root = block.root_weight(index);
+    row.setZero();
+    gain.setZero();
     row[0] = one * root;
-    block.load(index, 0, width - 1, root, nullptr, &row[1]);
-    for (Index i = 0; i < factor.rows(); ++i) {
-      const double pivot = decay * factor(i, i), entry = row[i];
-      const double square = pivot * pivot + sign * entry * entry;
-      if (!(square > kLeastShareLeft * pivot * pivot)) return false;
-      const double inverse = 1 / std::sqrt(square), cosine = pivot * inverse,
-                   sine = entry * inverse;
-      mix(cosine * decay, sign * sine, -sine * decay, cosine, i, width, &factor(i, 0), row.data());
+    block.load(index, 0, size - 1, root, nullptr, row.data() + 1);
+    block.load(index, size - 1, outputs, root, nullptr, targets.data());
+    double total = remove ? -1 : forgetting;
+    Index first = 0;
+    for (; first + kRun <= size; first += kRun) {
+      update_roots<kRun>(first, row.data(), 1 / forgetting, total, gain.data(), recursion);
+    }
+    for (; first < size; ++first) {
+      update_roots<1>(first, row.data(), 1 / forgetting, total, gain.data(), recursion);
+    }
+    if (!std::isfinite(total) || (remove && total > -kLeastShareLeft)) return false;
+    for (Index output = 0; output < outputs; ++output) {
+      auto coef = recursion.coef.row(output).transpose();
+      coef += gain.head(size) * ((targets[output] - coef.dot(row.head(size))) / total);
     }
   }
   return true;
 }
 
-void solve_rotated(StridedView<double> factor, MatrixView<double> solutions) {
-  const Index size = factor.rows();
-  solutions.setZero();
-  for (Index i = size - 1; i >= 0; --i) {
-    const double* pivots = factor.row(i).data();
-    const double inverse = 1 / pivots[i];
-    // The newest unknowns are summed singly: a packet would wait for their stores to finish.
-    const Index near = std::min(size, i + 1 + kStep), whole = near + (size - near) / kStep * kStep;
-    for (Index output = 0; output < solutions.rows(); ++output) {
-      double* known = &solutions(output, 0);
-      P even = pset1<P>(0.0), odd = even;
-      for (Index j = whole - kStep; j >= near; j -= kStep) {
-        std::swap(even, odd);
-        even = pmadd(ploadu<P>(pivots + j), ploadu<P>(known + j), even);
-      }
-      double rest = pivots[size + output] - predux(padd(even, odd));
-      for (Index j = whole; j < size; ++j) rest -= pivots[j] * known[j];
-      for (Index j = near - 1; j > i; --j) rest -= pivots[j] * known[j];
-      known[i] = rest * inverse;
+template <typename Input>
+void score_followed(StridedView<Input> hidden, const double* centre, StridedView<double> coef,
+                    MatrixView<double> out) {
+  const Index width = hidden.cols();
+  Vector<double> row(width);
+  for (Index index = 0; index < hidden.rows(); ++index) {
+    row = hidden.row(index).transpose().template cast<double>() -
+          ConstVectorView<double>(centre, width);
+    for (Index output = 0; output < coef.rows(); ++output) {
+      const double* weights = coef.row(output).data();
+      out(index, output) = centre[width + output] + weights[0] +
+                           row.dot(ConstVectorView<double>(weights + 1, width));
     }
   }
 }
 
-template bool rotate_rows(const CentredBlock<float>&, double, double, bool, MatrixView<double>);
-template bool rotate_rows(const CentredBlock<double>&, double, double, bool, MatrixView<double>);
+template bool follow_rows(const CentredBlock<float>&, double, double, bool, Recursion);
+template bool follow_rows(const CentredBlock<double>&, double, double, bool, Recursion);
+template void score_followed(StridedView<float>, const double*, StridedView<double>,
+                             MatrixView<double>);
+template void score_followed(StridedView<double>, const double*, StridedView<double>,
+                             MatrixView<double>);
 
 }  // namespace elm

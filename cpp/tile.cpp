@@ -3,12 +3,6 @@
 #include <array>
 #include <utility>
 
-#if defined(__GNUC__)
-#define ELM_UNROLL _Pragma("GCC unroll 8")
-#else
-#define ELM_UNROLL
-#endif
-
 namespace elm {
 namespace {
 

@@ -6,6 +6,12 @@
 
 #include "views.hpp"
 
+#if defined(__GNUC__)
+#define ELM_UNROLL _Pragma("GCC unroll 8")
+#else
+#define ELM_UNROLL
+#endif
+
 namespace elm {
 
 template <typename Scalar>

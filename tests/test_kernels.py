@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from elm_native import reference
 from elm_native._inputs.scaling import FILL, linear_table
 from elm_native._neurons import ACTIVATIONS, PROFILES
+from elm_native._stream.online import packed_roots
 
 TOLERANCE = {"float32": 2e-5, "float64": 1e-12}
 SIZES = [1, 2, 7, 8, 9, 23, 24, 25, 47, 49, 97, 193, 250]
@@ -288,24 +289,86 @@ def test_bindings_refuse_arrays_that_do_not_fit(native):
 
 @precisions
 @pytest.mark.parametrize("width", [1, 2, 7, 8, 9, 33, 100])
-def test_online_rotations(native, rng, dtype, width):
+def test_following_rows(native, rng, dtype, width):
     H, T = rng.normal(size=(40, width)).astype(dtype), rng.normal(size=(40, 3))
     weights, centre = rng.random(40), rng.normal(size=width + 3)
     rows = np.column_stack([np.ones(40), np.hstack([H, T]) - centre])
-    factor, solutions = np.eye(width + 1, width + 4), np.empty((3, width + 1))
 
-    def assert_solves(count, forgetting):
-        native.solve_rotated(factor, solutions)
+    def start():
+        return packed_roots(np.eye(width + 1)), np.ones(width + 1), np.zeros((3, width + 1))
+
+    def assert_solves(coef, count, forgetting):
         inputs, targets = rows[:count, :-3], rows[:count, -3:]
         expected = reference.recursive_least_squares(
             inputs, targets, alpha=1, forgetting=forgetting, sample_weight=weights[:count]
         )
-        assert_close(solutions.T, expected, 1e-10)
+        assert_close(coef.T, expected, 1e-10)
+        scores = np.empty((40, 3))
+        native.score_followed(H, centre, coef, scores)
+        assert_close(scores, rows[:, :-3] @ expected + centre[-3:], 1e-10)
 
-    assert native.rotate_rows(H, T, centre, weights, 1, 0.9, False, factor)
-    assert_solves(40, 0.9)
-    factor[:] = np.eye(width + 1, width + 4)
-    assert native.rotate_rows(H, T, centre, weights, 1, 1, False, factor)
-    assert native.rotate_rows(H[25:], T[25:], centre, weights[25:], 1, 1, True, factor)
-    assert_solves(25, 1)
-    assert not native.rotate_rows(100 * H, T, centre, None, 1, 1, True, factor)
+    recursion = start()
+    assert native.follow_rows(H, T, centre, weights, 1, 0.9, False, *recursion)
+    assert_solves(recursion[2], 40, 0.9)
+    recursion = start()
+    assert native.follow_rows(H, T, centre, weights, 1, 1, False, *recursion)
+    assert native.follow_rows(H[25:], T[25:], centre, weights[25:], 1, 1, True, *recursion)
+    assert_solves(recursion[2], 25, 1)
+    assert not native.follow_rows(100 * H, T, centre, None, 1, 1, True, *recursion)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("n_inputs", "length"), [(1, 4), (7, 8), (64, 64), (300, 512), (785, 1024)]
+)
+@pytest.mark.parametrize("n_rows", [1, 35])
+def test_hadamard_layer(native, rng, dtype, n_inputs, length, n_rows):
+    X, diagonals = (
+        rng.normal(size=(n_rows, n_inputs)),
+        rng.normal(size=(3, 3, length)) / length**0.5,
+    )
+    picks = np.delete(np.arange(3 * length - 1), np.s_[length - 1 : 2 * length + 1])
+    bias, out = rng.normal(size=len(picks)), np.empty((n_rows, len(picks)), dtype)
+    inputs, factors, biases = (each.astype(dtype) for each in (X, diagonals.reshape(9, -1), bias))
+    native.hadamard_layer(inputs, factors, picks, biases, "tanh", out, 2)
+    W = reference.hadamard_weights(diagonals, n_inputs)[:, picks]
+    assert_close(
+        out, reference.dense(X, W, bias, activation="tanh"), 1e-12 if dtype is np.float64 else 2e-5
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("planar", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "count", "size", "stride", "grid"),
+    [
+        ((2, 2, 1), 1, 2, 1, 1),
+        ((9, 13, 3), 17, 4, 1, 3),
+        ((28, 28, 1), 49, 6, 3, 8),
+        ((7, 5, 2), 800, 3, 2, 2),
+    ],
+)
+def test_convolution(native, rng, dtype, planar, shape, count, size, stride, grid):
+    images = rng.random((3, *shape)).astype(dtype)
+    images[1, : shape[0] // 2], images[2] = 0.25, 1
+    filters = rng.normal(size=(count, size, size, shape[2])) / size
+    filters -= filters.mean(axis=(1, 2, 3), keepdims=True)
+    rows = (images.transpose(0, 3, 1, 2) if planar else images).reshape(3, -1).copy()
+    panels = native.pack_panels(filters.reshape(count, -1).T.astype(dtype), 1)
+    out = np.empty((3, 2 * count * grid**2), dtype)
+    native.convolve(rows, (*shape, planar), panels, count, size, stride, grid, 0.01, 0.25, out, 2)
+    expected = reference.conv(images, filters, stride=stride, grid=grid, floor=0.01, threshold=0.25)
+    assert expected.any()
+    # Squared, since a root magnifies rounding errors near zero.
+    assert_close(out**2, expected**2, 1e-12 if dtype is np.float64 else 1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("shape", "knots"), [((2, 2, 1), 1), ((9, 14, 3), 5), ((28, 3, 1), 2)])
+def test_warp(native, rng, dtype, shape, knots):
+    images, moves = rng.random((2, *shape)).astype(dtype), 3 * rng.normal(size=(6, knots, knots, 2))
+    moves[3] = 0
+    out = np.empty((6, images[0].size), dtype)
+    native.warp_images(images.reshape(2, -1), (*shape, False), moves.reshape(6, -1), knots, out, 2)
+    expected = [reference.warp(images[at // 3], move).ravel() for at, move in enumerate(moves)]
+    assert_close(out, np.array(expected), 1e-12 if dtype is np.float64 else 1e-7)

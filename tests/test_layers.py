@@ -2,6 +2,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import elm_native as elm
@@ -151,3 +152,29 @@ def test_recipes_are_values():
 def test_bad_recipes(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()
+
+
+@pytest.mark.parametrize("n_inputs", [2, 100])
+def test_hadamard_weights_act_like_gaussian_ones(rng, n_inputs):
+    X, y = 3 * rng.normal(size=(600, n_inputs)) + 7, rng.random(600)
+    narrow, wide = (
+        elm.fit(
+            X,
+            y,
+            hidden=Dense(n, weights="hadamard", activation="identity", gain=2),
+            scale=None,
+            random_state=0,
+        )
+        for n in (70, 300)
+    )
+    sums, neurons = wide.transform(X), wide.features.neurons
+    assert sums.var(axis=0).mean() == pytest.approx(4, rel=0.2)
+    assert (np.abs(sums.mean(axis=0)) <= 1.5 * sums.std(axis=0)).all()
+    np.testing.assert_allclose(narrow.transform(X), sums[:, :70], atol=1e-12)
+    W = elm.reference.hadamard_weights(neurons.diagonals, n_inputs)[:, :300]
+    np.testing.assert_allclose(sums, X @ W + neurons.bias, atol=1e-12)
+    some = np.array([3, 260, 299])
+    np.testing.assert_allclose(
+        neurons.take(some).outputs(X, np.float64, 1), sums[:, some], atol=1e-12
+    )
+    np.testing.assert_allclose(wide.transform(scipy.sparse.csr_array(X)), sums, atol=1e-10)

@@ -13,6 +13,7 @@ from elm_native.layers import RBF, Chain, Columns, Concat, Dense, Identity, broa
 LAYERS = [
     *(Dense(7, activation=activation) for activation in ACTIVATIONS),
     Dense(7, weights="pairs"),
+    Dense(7, weights="hadamard"),
     Chain(Concat(RBF(5), Identity(), Columns([1])), RBF(4, centers="kmeans")),
     broad(2, 3, 5),
     cascade(2, 5, modified=True),

@@ -9,7 +9,7 @@
 #include <optional>
 #include <stdexcept>
 
-#include "../team.hpp"
+#include "../product.hpp"
 
 namespace elm::bindings {
 
@@ -17,6 +17,7 @@ namespace py = pybind11;
 using Array = py::array;
 using OptionalArray = std::optional<py::array>;
 
+void bind_images(py::module_& module);
 void bind_inputs(py::module_& module);
 void bind_layers(py::module_& module);
 void bind_solvers(py::module_& module);
@@ -72,6 +73,11 @@ template <typename Scalar>
 VectorView<Scalar> output_vector(Array& array, Index size) {
   input_vector<Scalar>(array, size);
   return {static_cast<Scalar*>(array.mutable_data()), size};
+}
+
+template <typename Scalar>
+Panels<Scalar> input_panels(const Array& array, Index depth, Index width) {
+  return {input_vector<Scalar>(array, Panels<Scalar>::storage(depth, width)), depth, width};
 }
 
 // Calls function(float{}) or function(double{}), whichever the array holds.

@@ -1,3 +1,4 @@
+#include "../hadamard.hpp"
 #include "../layer.hpp"
 #include "../svd.hpp"
 #include "inputs.hpp"
@@ -15,11 +16,6 @@ py::array_t<Scalar> aligned_vector(Index size) {
   return py::array_t<Scalar>(size, owner.data() + skip, owner);
 }
 
-template <typename Scalar>
-Panels<Scalar> input_panels(const Array& array, Index depth, Index width) {
-  return {input_vector<Scalar>(array, Panels<Scalar>::storage(depth, width)), depth, width};
-}
-
 template <typename Input, typename Scalar>
 void call_dense_layer(const Array& inputs, const Array& panels, const Array& bias,
                       Activation activation, Array& result, int threads) {
@@ -30,26 +26,30 @@ void call_dense_layer(const Array& inputs, const Array& panels, const Array& bia
   run(threads, [&](Team& team) { dense_layer(rows, weights, biases, activation, out, team); });
 }
 
-// Scaling, one dense layer and the readout in one call, for so few rows that calls are the cost.
+// Scaling and one dense layer, for so few rows that calls are the cost.
 template <typename Scalar>
-bool score_rows(const Array& array, const Array& scaling, const Array& panels, const Array& bias,
-                Activation activation, const Array& readout, const Array& intercept,
-                Array& result) {
-  const RawRows rows = raw_rows(array);
-  const auto table = scaling_table(scaling, rows.columns);
-  const auto weights = input_panels<Scalar>(panels, rows.columns, bias.size());
-  const auto coef = input_panels<double>(readout, weights.width, intercept.size());
-  const Scalar* biases = input_vector<Scalar>(bias, weights.width);
-  const double* intercepts = input_vector<double>(intercept, coef.width);
-  const auto out = output_matrix<double>(result, rows.rows, coef.width);
-  return run(1, [&](Team& team) {
-    RowMatrix<Scalar> scaled(rows.rows, rows.columns), hidden(rows.rows, weights.width);
+struct FewRows {
+  FewRows(const Array& array, const Array& scaling, const Array& panels, const Array& bias,
+          std::string_view name)
+      : rows(raw_rows(array)),
+        table(scaling_table(scaling, rows.columns)),
+        weights(input_panels<Scalar>(panels, rows.columns, bias.size())),
+        biases(input_vector<Scalar>(bias, weights.width)),
+        activation(activation_named(name)) {}
+
+  bool write_hidden(MatrixView<Scalar> hidden, Team& team) const {
+    RowMatrix<Scalar> scaled(rows.rows, rows.columns);
     if (!scale_rows(rows, table, writable(scaled), team)) return false;
-    dense_layer(strided(scaled), weights, biases, activation, writable(hidden), team);
-    dense_layer(strided(hidden), coef, intercepts, Activation::kIdentity, out, team);
+    dense_layer(strided(scaled), weights, biases, activation, hidden, team);
     return true;
-  });
-}
+  }
+
+  RawRows rows;
+  StridedView<double> table;
+  Panels<Scalar> weights;
+  const Scalar* biases;
+  Activation activation;
+};
 
 SparseRows sparse_rows(const Array& starts, const Array& columns, const Array& values,
                        Index depth) {
@@ -87,12 +87,32 @@ void bind_layers(py::module_& module) {
     call(inputs, panels, bias, activation_named(activation), result, threads);
   });
 
+  module.def("hidden_rows", [](const Array& rows, const Array& table, const Array& panels,
+                               const Array& bias, std::string_view activation, Array result) {
+    return with_precision_of(panels, [&](auto scalar) {
+      using Scalar = decltype(scalar);
+      const FewRows<Scalar> few(rows, table, panels, bias, activation);
+      const auto out = output_matrix<Scalar>(result, few.rows.rows, few.weights.width);
+      return run(1, [&](Team& team) { return few.write_hidden(out, team); });
+    });
+  });
+
   module.def("score_rows", [](const Array& rows, const Array& table, const Array& panels,
                               const Array& bias, std::string_view activation, const Array& readout,
                               const Array& intercept, Array result) {
-    const auto call = holds<float>(panels) ? score_rows<float> : score_rows<double>;
-    return call(rows, table, panels, bias, activation_named(activation), readout, intercept,
-                result);
+    return with_precision_of(panels, [&](auto scalar) {
+      using Scalar = decltype(scalar);
+      const FewRows<Scalar> few(rows, table, panels, bias, activation);
+      const auto coef = input_panels<double>(readout, few.weights.width, intercept.size());
+      const double* intercepts = input_vector<double>(intercept, coef.width);
+      const auto out = output_matrix<double>(result, few.rows.rows, coef.width);
+      return run(1, [&](Team& team) {
+        RowMatrix<Scalar> hidden(few.rows.rows, few.weights.width);
+        if (!few.write_hidden(writable(hidden), team)) return false;
+        dense_layer(strided(hidden), coef, intercepts, Activation::kIdentity, out, team);
+        return true;
+      });
+    });
   });
 
   module.def("sparse_layer", [](const Array& starts, const Array& columns, const Array& values,
@@ -106,6 +126,29 @@ void bind_layers(py::module_& module) {
       const Scalar* biases = input_vector<Scalar>(bias, weights.width);
       const auto out = output_matrix<Scalar>(result, starts.size() - 1, weights.width);
       run(threads, [&](Team& team) { sparse_layer(rows, weights, biases, activation, out, team); });
+    });
+  });
+
+  module.def("hadamard_layer", [](const Array& array, const Array& factors, const Array& chosen,
+                                  const Array& bias, std::string_view name, Array result,
+                                  int threads) {
+    const Activation activation = activation_named(name);
+    with_precision_of(array, [&](auto scalar) {
+      using Scalar = decltype(scalar);
+      const auto inputs = input_matrix<Scalar>(array), diagonals = input_matrix<Scalar>(factors);
+      const Index length = diagonals.cols(), count = bias.size();
+      const auto* picks = input_vector<std::int64_t>(chosen, count);
+      require(length >= std::max<Index>(inputs.cols(), 4) && (length & (length - 1)) == 0 &&
+                  diagonals.colStride() == 1,
+              "the diagonals do not fit the inputs");
+      require(count > 0 && picks[0] >= 0 && std::is_sorted(picks, picks + count) &&
+                  picks[count - 1] / length < diagonals.rows() / kHadamardRounds,
+              "the picks are out of range");
+      const Scalar* biases = input_vector<Scalar>(bias, count);
+      const auto out = output_matrix<Scalar>(result, inputs.rows(), count);
+      run(threads, [&](Team& team) {
+        hadamard_layer(inputs, diagonals, picks, biases, activation, out, team);
+      });
     });
   });
 

@@ -31,6 +31,7 @@ PYBIND11_MODULE(ELM_LEVEL, module) {
   module.attr("has_openmp") = elm::has_openmp();
   module.def("openmp_thread_limit", elm::openmp_thread_limit);
   module.def("supported_levels", supported_levels);
+  elm::bindings::bind_images(module);
   elm::bindings::bind_inputs(module);
   elm::bindings::bind_layers(module);
   elm::bindings::bind_solvers(module);

@@ -126,23 +126,30 @@ void bind_decompositions(py::module_& module) {
 }
 
 void bind_online(py::module_& module) {
-  module.def("rotate_rows", [](const Array& hidden, const Array& targets, const Array& centre,
+  module.attr("root_padding") = kRootPadding;
+  module.def("follow_rows", [](const Array& hidden, const Array& targets, const Array& centre,
                                const OptionalArray& weights, double one, double forgetting,
-                               bool remove, Array result) {
+                               bool remove, Array roots, Array scales, Array coef) {
     bool done = false;
     with_block(hidden, targets, centre, weights, [&](const auto& block) {
-      const auto factor = output_matrix<double>(result, block.hidden.cols() + 1, block.width() + 1);
-      done = run(1, [&](Team&) { return rotate_rows(block, one, forgetting, remove, factor); });
+      const Index size = block.hidden.cols() + 1;
+      const Recursion recursion{output_vector<double>(roots, root_start(size)),
+                                output_vector<double>(scales, size),
+                                output_matrix<double>(coef, block.targets.cols(), size)};
+      done = run(1, [&](Team&) { return follow_rows(block, one, forgetting, remove, recursion); });
     });
     return done;
   });
 
-  module.def("solve_rotated", [](const Array& array, Array result) {
-    const auto factor = input_matrix<double>(array);
-    require(factor.colStride() == 1 && factor.cols() > factor.rows(), "the factor does not fit");
-    const auto solutions =
-        output_matrix<double>(result, factor.cols() - factor.rows(), factor.rows());
-    run(1, [&](Team&) { solve_rotated(factor, solutions); });
+  module.def("score_followed", [](const Array& hidden, const Array& centre, const Array& weights,
+                                  Array result) {
+    with_precision_of(hidden, [&](auto scalar) {
+      const auto rows = input_matrix<decltype(scalar)>(hidden);
+      const auto coef = input_matrix<double>(weights);
+      require(coef.cols() == rows.cols() + 1 && coef.colStride() == 1, "coef does not fit");
+      score_followed(rows, input_vector<double>(centre, rows.cols() + coef.rows()), coef,
+                     output_matrix<double>(result, rows.rows(), coef.rows()));
+    });
   });
 
   module.def("squares_in_range",

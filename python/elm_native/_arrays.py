@@ -21,15 +21,21 @@ def frozen(array: Array) -> Array:
     return array
 
 
+def aligned_bytes(count: int) -> Array:
+    """Memory that starts on a cache line."""
+    memory = np.empty(count + _CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:count]
+
+
 def empty_block(rows: int, columns: int, dtype: DTypeLike) -> Array:
     """A scratch matrix whose rows start on cache lines and do not compete for one cache set."""
     if rows < 64 or columns < 64:
         return np.empty((rows, columns), dtype)
     itemsize = np.dtype(dtype).itemsize
     row_bytes = (-(-columns * itemsize // _CACHE_LINE) | 1) * _CACHE_LINE
-    memory = np.empty(rows * row_bytes + _CACHE_LINE, np.uint8)
-    offset = -memory.ctypes.data % _CACHE_LINE
-    return np.ndarray((rows, columns), dtype, memory, offset, (row_bytes, itemsize))
+    return np.ndarray(
+        (rows, columns), dtype, aligned_bytes(rows * row_bytes), 0, (row_bytes, itemsize)
+    )
 
 
 def block_rows(width: int) -> int:

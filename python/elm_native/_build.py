@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ._auto.images import image_layer
 from ._auto.scaling import learn_scalings
 from ._auto.search import choose_layer, largest_size
 from ._data import TrainingSet
@@ -38,8 +39,12 @@ class Built:
 
 def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]:
     if isinstance(options.hidden, Features):
-        return options.hidden.schema, options.hidden.schema.read(X)
-    return learn_schema(X, notes, may_drop_columns=options.hidden is None)
+        schema, rows = options.hidden.schema, options.hidden.schema.read(X)
+    else:
+        schema, rows = learn_schema(X, notes, may_drop_columns=options.hidden is None)
+    if options.augment:
+        options.augment._check_fits(schema.image)
+    return schema, rows
 
 
 def expected_size(options: Options, n_inputs: int) -> Size:
@@ -82,13 +87,20 @@ def _build_features(
 
     raw = options.scale == "auto" and hidden is not None and hidden._wants_raw_inputs()
     scalings = learn_scalings(
-        None if raw else options.scale, options.impute, data, plan, threads, rivals=hidden is None
+        None if raw else options.scale,
+        options.impute,
+        data,
+        plan,
+        threads,
+        rivals=hidden is None,
+        images=schema.image is not None,
     )
     dtype = options.dtype or ("float32" if data.rows.suits_float32() else "float64")
     sources = [
         Source(data, plan, schema, scaling, options.seed, dtype, threads) for scaling in scalings
     ]
     source, alpha_hint = sources[0], None
+    hidden = hidden or image_layer(source)
     if hidden is None:
         choice = choose_layer(sources, progress)
         hidden, source, alpha_hint = choice.layer, choice.source, choice.alpha_hint

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array, Selection
+from ._augment import Augment, group_size
 from ._checks import as_finite, as_number
 from ._inputs.rows import Rows
 from ._targets import Targets
@@ -17,10 +18,21 @@ class TrainingSet:
     rows: Rows
     targets: Targets
     weights: Array | None
+    augment: Augment | None = None
+    n_whole: int = 0  # If these rows are a sample, the size of the set that will be fitted.
 
     @property
     def n_rows(self) -> int:
         return self.rows.shape[0]
+
+    @property
+    def group(self) -> int:
+        """A row and its altered copies count this many."""
+        return group_size(self.augment)
+
+    @property
+    def n_to_fit(self) -> int:
+        return max(self.n_rows, self.n_whole) * self.group
 
     def weights_of(self, selection: Selection) -> Array | None:
         return None if self.weights is None else self.weights[selection]

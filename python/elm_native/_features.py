@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ._arrays import Array, Selection, block_rows, empty_block, spans
+from ._arrays import EVERY_ROW, Array, Selection, block_rows, empty_block, spans
 from ._inputs.rows import Rows
 from ._inputs.scaling import Scaling
 from ._inputs.schema import Schema
+from ._kernels import native
 from ._limits import require_memory
-from ._neurons import Neurons
+from ._neurons import DenseNeurons, Neurons
 from ._state import Saveable
 
 # The scaled inputs of a sparse block take this many dense columns' room, at a guess.
@@ -35,9 +36,7 @@ class Features(Saveable, kind="features"):
         return self.dtype in ("float32", "float64") and len(inputs) == 1
 
     def __repr__(self) -> str:
-        return (
-            f"Features({self.schema.n_columns} columns -> {self.neurons.describe()}, {self.dtype})"
-        )
+        return f"Features({self.schema} -> {self.neurons.describe()}, {self.dtype})"
 
     @cached_property
     def width(self) -> int:
@@ -55,7 +54,7 @@ class Features(Saveable, kind="features"):
             else replace(self, neurons=self.neurons.take(indices))
         )
 
-    def _block_rows(self, rows: Rows) -> int:
+    def block_rows(self, rows: Rows) -> int:
         inputs = min(rows.shape[1], _SPARSE_ROW_ENTRIES) if rows.is_sparse else rows.shape[1]
         return block_rows(max(inputs, self.neurons.widest))
 
@@ -65,9 +64,28 @@ class Features(Saveable, kind="features"):
             self.scaling.apply(rows, selection, self.precision, threads), out, threads
         )
 
-    def blocks(self, rows: Rows, threads: int, step: int = 0) -> Iterator[tuple[slice, Array]]:
-        """H in blocks of at least `step` rows. Each block overwrites the one before."""
-        step = max(step, self._block_rows(rows))
+    @cached_property
+    def one_layer(self) -> tuple[Array, Array, Array, str] | None:
+        """The scaling table, panels, bias and activation, if the neurons are one dense layer."""
+        if not isinstance(self.neurons, DenseNeurons):
+            return None
+        return self.scaling.table, *self.neurons.packed(self.precision, 1), self.neurons.activation
+
+    def of_few(self, rows: Rows) -> Array:
+        """H for so few rows that calls cost more than arithmetic."""
+        hidden, layer = np.empty((rows.shape[0], self.width), self.precision), self.one_layer
+        # A failure falls through, to be located and reported.
+        if (
+            not layer
+            or rows.is_sparse
+            or not native.hidden_rows(rows.block(EVERY_ROW), *layer, hidden)
+        ):
+            self.fill(rows, EVERY_ROW, hidden, 1)
+        return hidden
+
+    def blocks(self, rows: Rows, threads: int) -> Iterator[tuple[slice, Array]]:
+        """H in blocks. Each overwrites the one before."""
+        step = self.block_rows(rows)
         buffer = empty_block(min(step, rows.shape[0]), self.width, self.precision)
         for span in spans(rows.shape[0], step):
             hidden = buffer[: span.stop - span.start]
@@ -83,6 +101,6 @@ class Features(Saveable, kind="features"):
             "Transform fewer rows at a time.",
         )
         hidden = np.empty((count, self.width), self.precision)
-        for span in spans(count, self._block_rows(rows)):
+        for span in spans(count, self.block_rows(rows)):
             self.fill(rows, span if chosen is None else chosen[span], hidden[span], threads)
         return hidden

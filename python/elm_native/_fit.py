@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._arrays import Array
+from ._augment import Augment
 from ._build import build_features
 from ._features import Features
 from ._model import Model
@@ -31,6 +32,7 @@ def fit(
     sample_weight: ArrayLike | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
+    augment: Augment | None = None,
     dtype: DTypeLike | None = None,
     random_state: RandomState = None,
     n_threads: int | None = None,
@@ -38,7 +40,8 @@ def fit(
 ) -> Model:
     """Minimise `sum_i w_i ||t_i - h_i B - c||^2 + alpha ||B||^2` over a fixed hidden layer.
 
-    X: an array, a pandas or polars frame, or a SciPy sparse matrix; rows x columns.
+    X: an array, a pandas or polars frame, or a SciPy sparse matrix, as rows x columns; or
+        images, as (N, H, W) or (N, H, W, C).
     y: numbers (one or many outputs), labels, or a matrix of 0 and 1.
     hidden: "auto" chooses a layer from the data; a count n means `Dense(n)`; or a recipe from
         `elm_native.layers`; or `model.features`, used as they are, with their scaling.
@@ -52,6 +55,7 @@ def fit(
     sample_weight: the `w_i`.
     class_weight: "balanced" or `{label: weight}`; multiplies `sample_weight`.
     missing: "error", or "impute" to fill NaN in X, now and at predict.
+    augment: an `Augment`, to train on altered copies of the images as well.
     dtype: the precision of the hidden layer. None means float32 for float32, float16 and 8-bit
         input, else float64. It is always float64 when alpha is 0.
     random_state: a seed, for the same model on every run.

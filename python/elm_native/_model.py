@@ -69,7 +69,7 @@ class Model(Document, kind="model"):
         noun = {"classification": "classes", "multilabel": "labels"}.get(self.task, "output")
         outputs = f"{count} {noun}{'s' if noun == 'output' and count > 1 else ''}"
         return (
-            f"Model({self.task}, {report.n_columns} columns -> {report.hidden} -> {outputs}, "
+            f"Model({self.task}, {self.features.schema} -> {report.hidden} -> {outputs}, "
             f"alpha={self.alpha:.3g}, {report.n_samples} rows, "
             f"estimated error: {describe_error(report)})"
         )
@@ -77,14 +77,8 @@ class Model(Document, kind="model"):
     @cached_property
     def _one_layer_network(self) -> tuple[Array, Array, Array, str, Array, Array] | None:
         """What `score_rows` needs, if the hidden layer is a single dense one."""
-        features, neurons = self.features, self.features.neurons
-        if not isinstance(neurons, DenseNeurons):
-            return None
-        hidden, readout = (
-            neurons.packed(features.precision, 1),
-            self._readout.packed(self.coef.dtype, 1),
-        )
-        return features.scaling.table, *hidden, neurons.activation, *readout
+        layer = self.features.one_layer
+        return layer and (*layer, *self._readout.packed(self.coef.dtype, 1))
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
         """The hidden matrix H, rows x `n_hidden`."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ._augment import Augment
 from ._auto.scaling import SCALES
 from ._checks import as_count, as_flag, as_number, check_choice
 from ._features import Features
@@ -28,6 +29,7 @@ class Options:
     solver: str
     class_weight: Any
     impute: bool
+    augment: Augment | None
     dtype: str | None
     seed: Seed
     threads: int
@@ -61,6 +63,7 @@ def read_options(arguments: Mapping[str, Any], *, automatic_layer: bool = True) 
         solver=choice("solver", SOLVERS),
         class_weight=arguments.get("class_weight"),
         impute=choice("missing", ("error", "impute")) == "impute",
+        augment=_read_augment(arguments.get("augment")),
         dtype="float64" if alphas and 0 in alphas else dtype,
         seed=read_seed(arguments["random_state"]),
         threads=thread_count(arguments["n_threads"]),
@@ -90,6 +93,14 @@ def _read_alphas(alpha: Any) -> tuple[float, ...] | None:
     if not values:
         raise ValueError("alpha is an empty sequence. Pass at least one value, or 'auto'.")
     return tuple(sorted({as_number("alpha", value, allow_zero=True) for value in values}))
+
+
+def _read_augment(augment: Any) -> Augment | None:
+    if augment is not None and not isinstance(augment, Augment):
+        raise TypeError(
+            f"augment must be None or a recipe such as Augment(flip=True), not {augment!r}."
+        )
+    return augment
 
 
 def _read_dtype(dtype: Any) -> str | None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._arrays import EVERY_ROW, Array
+from ._augment import Augment
 from ._data import TrainingSet, read_weights
 from ._features import Features
 from ._kernels import native
@@ -15,46 +16,32 @@ from ._limits import thread_count
 from ._model import Model
 from ._options import read_options
 from ._progress import ProgressOption, reporting
+from ._readout.reduced import Block
 from ._seeds import RandomState
-from ._statistics import too_large_error
-from ._stream.engine import Block, Engine, check_removal
+from ._stream.backlog import LONGEST_BACKLOG, SMALL_BATCH, Backlog, is_small, plain_targets
+from ._stream.engine import Engine, check_removal
 from ._stream.labels import with_classes_of
-from ._stream.online import OnlineReadout, rows_worth_a_refresh
+from ._stream.online import OnlineReadout
 from ._stream.settings import Settings
 from ._stream.state import State
 from ._targets import target_array
 from .layers import Layer
 
-# Batches up to this size wait in a queue, and are summed together.
-_SMALL_BATCH, _LONGEST_QUEUE = 32, 256
-
 
 @dataclass
 class _Now:
-    """A state, and the small batches that came after it. Appending one is a single step, and any
-    other change replaces the whole, so an interruption leaves nothing half done."""
+    """A state, and the small batches that came after it. Any other change replaces the whole, so
+    an interruption leaves nothing half done."""
 
     state: State
-    queue: list[Block] = field(default_factory=list)
-    # Caches, each with the length of the queue that it has seen.
+    backlog: Backlog = field(default_factory=Backlog)
+    # Caches, each with the number of the backlog's batches that it has seen.
     online: tuple[OnlineReadout, int] | None = None
     model: tuple[Model, int] | None = None
 
     @property
     def n_samples(self) -> int:
-        return self.state.n_samples + sum(
-            -len(b.hidden) if b.remove else len(b.hidden) for b in self.queue
-        )
-
-
-def _as_one(blocks: list[Block]) -> Callable[[], list[Block]]:
-    hidden, targets, weights, _ = zip(*blocks, strict=True)
-    shares = None
-    if any(each is not None for each in weights):
-        shares = np.concatenate(
-            [np.ones(len(h)) if w is None else w for h, w in zip(hidden, weights, strict=True)]
-        )
-    return lambda: [Block(np.concatenate(hidden), np.concatenate(targets), shares)]
+        return self.state.n_samples + self.backlog.tally.net_rows
 
 
 class Trainer:
@@ -78,6 +65,7 @@ class Trainer:
         solver: str = "auto",
         class_weight: Mapping[Any, float] | None = None,
         missing: str = "error",
+        augment: Augment | None = None,
         dtype: DTypeLike | None = None,
         random_state: RandomState = None,
         n_threads: int | None = None,
@@ -112,43 +100,51 @@ class Trainer:
         return self._now.n_samples
 
     def _state(self) -> State:
-        """With the queue summed in."""
+        """With the backlog summed in."""
         now, engine = self._now, self._now.state.engine
-        if not now.queue or engine is None:
+        n_blocks = now.backlog.tally.n_blocks
+        if not n_blocks or engine is None:
             return now.state
         threads = thread_count(self._n_threads)
-        if added := [block for block in now.queue if not block.remove]:
-            engine = engine.plus(_as_one(added), now.state.settings, threads)
-        if removed := [block for block in now.queue if block.remove]:
-            engine = engine.minus(_as_one(removed), threads)
-        current = now.online is not None and now.online[1] == len(now.queue)
-        online = (now.online[0], 0) if now.online and current else None
+        if added := now.backlog.joined(remove=False):
+            engine = engine.plus(lambda: [added], now.state.settings, threads)
+        if removed := now.backlog.joined(remove=True):
+            engine = engine.minus(lambda: [removed], threads)
+        cached, now.online = now.online, None
+        online = (
+            (cached[0], 0) if cached and cached[0].follow(now.backlog.since(cached[1])) else None
+        )
         self._now = _Now(replace(now.state, engine=engine, n_samples=now.n_samples), online=online)
         return self._now.state
 
-    def _enqueue(self, engine: Engine, data: TrainingSet, remove: bool) -> None:
-        hidden = np.empty((data.n_rows, engine.features.width), engine.features.precision)
-        engine.features.fill(data.rows, EVERY_ROW, hidden, 1)
-        targets = data.targets.block(EVERY_ROW)
-        weights = None if data.weights is None else data.weights.copy()
-        # Nothing may enter the queue that could fail when it is summed.
-        if not native.squares_in_range(hidden, targets, weights):
-            raise too_large_error()
-        if len(self._now.queue) >= _LONGEST_QUEUE:
+    def _defer(self, block: Block) -> bool:
+        """False for a block that could fail when it is summed, which may not wait."""
+        if not native.squares_in_range(block.hidden, block.targets, block.weights):
+            return False
+        if self._now.backlog.tally.n_rows >= LONGEST_BACKLOG:
             self._state()
-        self._now.queue.append(Block(hidden, targets, weights, remove))
+        self._now.backlog.add(block)
+        return True
+
+    def _small_addition(self, engine: Engine, X: Any, y: Any, sample_weight: Any) -> Block | None:
+        """None if it brings a new class."""
+        state, rows = self._now.state, engine.features.schema.read(X)
+        if sample_weight is None and not state.settings.class_weight:
+            targets = plain_targets(engine.coding, y, rows.shape[0])
+            if targets is not None:
+                return Block(engine.features.of_few(rows), targets, None)
+        values = target_array(y, rows.shape[0])
+        if with_classes_of(engine.coding, values) is not engine.coding:
+            return None
+        weights = read_weights(sample_weight, len(values), allow_all_zero=True)
+        return _small_block(engine, state.training_set(engine.coding, rows, values, weights), False)
 
     def update(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> None:
         """Add rows. X may also be on disk: a memory-mapped array, or an HDF5 or Zarr data set."""
-        state, engine = self._now.state, self._now.state.engine
-        if engine is not None and not state.held and _is_small(y):
-            rows = engine.features.schema.read(X)
-            values = target_array(y, rows.shape[0])
-            if with_classes_of(engine.coding, values) is engine.coding:
-                weights = read_weights(sample_weight, len(values), allow_all_zero=True)
-                self._enqueue(
-                    engine, state.training_set(engine.coding, rows, values, weights), False
-                )
+        state = self._now.state
+        if state.engine is not None and _may_wait(state, y):
+            block = self._small_addition(state.engine, X, y, sample_weight)
+            if block and self._defer(block):
                 return
         with reporting(self._progress) as progress:
             state = self._state().plus(X, y, sample_weight, thread_count(self._n_threads), progress)
@@ -161,12 +157,12 @@ class Trainer:
         """
         self._refuse_forgetting("remove")
         now, engine = self._now, self._now.state.engine
-        if engine is not None and not now.state.held and _is_small(y):
+        if engine is not None and _may_wait(now.state, y):
             data = now.state.removal(engine, X, y, sample_weight, now.n_samples)
-            present = engine.totals.weight + sum(_signed_weight(block) for block in now.queue)
+            present = engine.totals.weight + now.backlog.tally.net_weight
             check_removal(data.n_rows if data.weights is None else data.weights.sum(), present)
-            self._enqueue(engine, data, True)
-            return
+            if self._defer(_small_block(engine, data, True)):
+                return
         with reporting(self._progress) as progress:
             state = self._state().minus(
                 X, y, sample_weight, thread_count(self._n_threads), progress
@@ -190,7 +186,7 @@ class Trainer:
 
     def solve(self) -> Model:
         """The exact model of the rows so far. The trainer can go on afterwards."""
-        if self._now.model is None or self._now.model[1] != len(self._now.queue):
+        if self._now.model is None or self._now.model[1] != self._now.backlog.tally.n_blocks:
             engine, now = self._engine(), self._now
             now.model = (
                 engine.solve(now.state.settings, now.n_samples, thread_count(self._n_threads)),
@@ -202,14 +198,9 @@ class Trainer:
     def _online(self, alpha: float) -> OnlineReadout | None:
         now = self._now
         cached, now.online = now.online, None  # Absent while it changes.
-        if cached is not None and now.state.engine is not None:
-            online, unseen = cached[0], now.queue[cached[1] :]
-            few = len(unseen) <= 2 or sum(len(b.hidden) for b in unseen) <= rows_worth_a_refresh(
-                now.state.engine.features.width
-            )
-            if not unseen or (few and online.follow(unseen)):
-                now.online = online, len(now.queue)
-                return online
+        if cached and cached[0].follow(now.backlog.since(cached[1])):
+            now.online = cached[0], now.backlog.tally.n_blocks
+            return cached[0]
         engine, settings = self._engine(), self._now.state.settings
         no_sample = engine.reservoir.take(np.empty(0, int))
         reduced = engine.reduced(
@@ -228,10 +219,8 @@ class Trainer:
             return self.solve().predict(X, n_threads=self._n_threads)
         features = engine.features
         rows = features.schema.read(X)
-        if rows.shape[0] <= _SMALL_BATCH:
-            hidden = np.empty((rows.shape[0], features.width), features.precision)
-            features.fill(rows, EVERY_ROW, hidden, 1)
-            return engine.coding.decode(online.scores(hidden, 1))
+        if rows.shape[0] <= SMALL_BATCH:
+            return engine.coding.decode(online.scores(features.of_few(rows), 1))
         threads = thread_count(self._n_threads)
         scores = [online.scores(hidden, threads) for _, hidden in features.blocks(rows, threads)]
         return engine.coding.decode(np.concatenate(scores))
@@ -261,11 +250,10 @@ class Trainer:
         self._now = _Now(self._state().merged(other._state(), thread_count(self._n_threads)))
 
 
-def _is_small(y: Any) -> bool:
-    shape = getattr(y, "shape", None)
-    return 0 < (shape[0] if shape else len(y) if isinstance(y, list | tuple) else 0) <= _SMALL_BATCH
+def _may_wait(state: State, y: Any) -> bool:
+    return not state.held and state.settings.augment is None and is_small(y)
 
 
-def _signed_weight(block: Block) -> float:
-    weight = len(block.hidden) if block.weights is None else float(block.weights.sum())
-    return -weight if block.remove else weight
+def _small_block(engine: Engine, data: TrainingSet, remove: bool) -> Block:
+    weights = None if data.weights is None else data.weights.copy()
+    return Block(engine.features.of_few(data.rows), data.targets.block(EVERY_ROW), weights, remove)

@@ -17,6 +17,7 @@ from ._neurons import DenseNeurons
 from ._options import Options
 from ._progress import Progress
 from ._readout.base import Problem
+from ._readout.reduced import most_groups
 from ._readout.route import Outcome, first_solver, require_fit_memory
 from ._report import Report
 from ._statistics import check_hidden
@@ -48,10 +49,15 @@ def read_training_set(
         expected_size(options, schema.n_inputs),
         first_solver(options.solver, options.alphas),
     )
+    width = first_width or size.width
     require_fit_memory(
-        n_rows, first_width or size.width, targets.coding.n_outputs, solver, weight_bytes(size)
+        max(n_rows, width + 1) if options.augment else n_rows,
+        width,
+        targets.coding.n_outputs,
+        solver,
+        weight_bytes(size),
     )
-    return schema, TrainingSet(rows, targets, weights)
+    return schema, TrainingSet(rows, targets, weights, options.augment)
 
 
 def pose_problem(
@@ -63,6 +69,7 @@ def pose_problem(
         side = min(built.features.width, built.data.n_rows)
         cheap = len(order) * side**2 / 2 <= _CHEAP_LEAVE_ONE_OUT
         count = len(order) if cheap else _SELECTION_ROWS
+    count = most_groups(count, built.data.group)
     return Problem(
         built.data, built.features, options.fit_intercept, order[:count], options.threads, progress
     )

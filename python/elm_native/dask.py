@@ -16,6 +16,7 @@ except ImportError as error:
     raise missing_extra("elm_native.dask", "Dask", "dask") from error
 
 from ._arrays import Array, spans
+from ._augment import Augment
 from ._data import balanced_weights, read_weights
 from ._features import Features
 from ._limits import thread_count
@@ -74,8 +75,8 @@ class _Sums:
 def _check_collection(X: Any) -> None:
     if not _dask.is_dask_collection(X):
         raise TypeError(f"X must be a Dask array or frame, not a {type(X).__name__}.")
-    if X.ndim != 2:
-        raise ValueError(f"X must be 2-D (rows x columns), but it is {X.ndim}-D.")
+    if X.ndim < 2:
+        raise ValueError(f"X must be 2-D (rows x columns) or images, but it is {X.ndim}-D.")
 
 
 def _partitions(X: Any, *others: Any) -> list[tuple[Any, ...]]:
@@ -182,6 +183,7 @@ def fit(
     sample_weight: Any = None,
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
+    augment: Augment | None = None,
     dtype: DTypeLike | None = None,
     random_state: RandomState = None,
     n_threads: int | None = None,
@@ -209,7 +211,12 @@ def fit(
         options = replace(options, class_weight=_balanced(surveys, coding))
     settings, sample = Settings.of(options, 1.0), _sample(surveys)
     engine = State(settings, coding.task).started(
-        sample.X, sample.y, sample.weights, coding, options.threads
+        sample.X,
+        sample.y,
+        sample.weights,
+        coding,
+        options.threads,
+        sum(each.n_rows for each in surveys),
     )
 
     start = _dask.delayed(

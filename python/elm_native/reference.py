@@ -8,18 +8,21 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 __all__ = [
     "Fitted",
     "cholesky",
     "column_summary",
+    "conv",
     "dense",
     "endpoint_features",
     "error_curve",
     "fit",
     "forward_selection",
     "gram",
+    "hadamard_weights",
     "leave_one_out",
     "leverages",
     "orthogonalise",
@@ -30,6 +33,7 @@ __all__ = [
     "readout",
     "recursive_least_squares",
     "scale",
+    "warp",
 ]
 
 _Array: TypeAlias = NDArray[Any]
@@ -95,6 +99,49 @@ def rbf(X: ArrayLike, centers: ArrayLike, width: ArrayLike, *, laplacian: bool =
     inputs, widths = np.asarray(X, np.float64), np.asarray(width)
     squares = np.array([(((inputs - c) / widths) ** 2).sum(axis=1) for c in np.asarray(centers)]).T
     return np.asarray(np.exp(-np.sqrt(squares) if laplacian else -squares))
+
+
+def hadamard_weights(diagonals: ArrayLike, n_inputs: int) -> _Array:
+    """The W of Hadamard neurons: for each block, the product of `diag(d) @ H` over its rounds."""
+    blocks = np.asarray(diagonals, np.float64)
+    transform: _Array = np.ones((1, 1))
+    while len(transform) < blocks.shape[2]:
+        transform = np.kron([[1, 1], [1, -1]], transform)
+    products = [np.linalg.multi_dot(block[:, :, None] * transform) for block in blocks]
+    return np.hstack(products)[:n_inputs]
+
+
+def conv(
+    images: ArrayLike, filters: ArrayLike, *, stride: int, grid: int, floor: float, threshold: float
+) -> _Array:
+    """Pooled responses of (N, H, W, C) images to (n, size, size, C) filters that sum to zero."""
+    pixels, weights = np.asarray(images, np.float64), np.asarray(filters)
+    patches = sliding_window_view(pixels, weights.shape[1:3], axis=(1, 2))[:, ::stride, ::stride]
+    responses = np.einsum("nyxcij,fijc->nfyx", patches, weights, optimize=True)
+    responses /= np.sqrt(patches.var(axis=(3, 4, 5)) + floor)[:, None]
+    maps = np.maximum(np.stack([responses, -responses], axis=2) - threshold, 0)
+    down, across = (np.arange(grid + 2) * count // (grid + 1) for count in maps.shape[3:])
+    means = [
+        maps[..., down[y] : down[y + 2], across[x] : across[x + 2]].mean(axis=(3, 4))
+        for y, x in np.ndindex(grid, grid)
+    ]
+    return np.asarray(np.sqrt(np.stack(means, axis=3))).reshape(len(pixels), -1)
+
+
+def _interpolation(places: _Array, count: int) -> _Array:
+    """For each place on an axis of `count` points, the weight of each point."""
+    distances = np.abs(np.clip(places, 0, count - 1)[..., None] - np.arange(count))
+    return np.asarray(np.maximum(1 - distances, 0))
+
+
+def warp(image: ArrayLike, moves: ArrayLike) -> _Array:
+    """An (H, W, C) image read at a distance: `moves` is (down, right) on a square of knots."""
+    pixels, knots = np.asarray(image, np.float64), np.asarray(moves)
+    sides, count = pixels.shape[:2], len(knots)
+    rows, columns = (_interpolation(np.linspace(0, count - 1, side), count) for side in sides)
+    places = np.indices(sides) + np.einsum("yi,xj,ija->ayx", rows, columns, knots)
+    down, across = map(_interpolation, places, sides)
+    return np.asarray(np.einsum("yxi,yxj,ijc->yxc", down, across, pixels))
 
 
 def orthogonalise(W: ArrayLike) -> _Array:

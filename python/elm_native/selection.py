@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._arrays import Array
+from ._augment import Augment
 from ._build import Built, build_features
 from ._checks import as_count, as_number, check_choice
 from ._features import Features
@@ -51,6 +52,7 @@ def grow(
     sample_weight: ArrayLike | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
+    augment: Augment | None = None,
     dtype: DTypeLike | None = None,
     random_state: RandomState = None,
     n_threads: int | None = None,
@@ -125,6 +127,7 @@ def prune(
     alpha: str | float | Sequence[float] | Array = "auto",
     sample_weight: ArrayLike | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
+    augment: Augment | None = None,
     random_state: RandomState = 0,
     n_threads: int | None = None,
     progress: ProgressOption = "auto",
@@ -170,7 +173,9 @@ def _most_useful(
     data = built.data.without(built.plan.order[: built.plan.n_reserved])
     problem = Problem(data, built.features, options.fit_intercept, reserved, threads, progress)
     reduced = reduce(*read_rows(problem, "float64", None), options.fit_intercept, threads)
-    criterion = Criterion(reduced.sample.targets, np.ones(len(reserved)), data.targets.coding.task)
+    criterion = Criterion(
+        data.targets.block(reserved), np.ones(len(reserved)), data.targets.coding.task
+    )
     alpha = max(alpha, 1e-12 * float(reduced.square.trace()), 1e-300)
     order = np.empty(count or max(width - 1, 1), np.int64)
     native.select_forward(reduced.square, reduced.cross / criterion.units, alpha, order, threads)

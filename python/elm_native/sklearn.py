@@ -1,7 +1,6 @@
 """scikit-learn estimators. Their options are those of `elm_native.fit`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,8 +23,9 @@ except ImportError as error:
     raise missing_extra("elm_native.sklearn", "scikit-learn 1.6 or newer", "sklearn") from error
 
 from ._arrays import Array
+from ._augment import Augment
 from ._build import build_features, read_rows
-from ._data import TrainingSet, balanced_weights, read_weights
+from ._data import TrainingSet, read_weights
 from ._features import Features
 from ._fit import train
 from ._inputs.frames import is_frame
@@ -35,11 +35,10 @@ from ._model import Model
 from ._options import Options, read_options
 from ._progress import Progress, ProgressOption
 from ._seeds import RandomState
-from ._stream.held import HeldRows
 from ._stream.resume import state_after
 from ._stream.settings import Settings
 from ._stream.state import State
-from ._targets import class_numbers, read_targets
+from ._targets import read_targets
 from ._trainer import Trainer
 from .layers import Dense, Layer
 
@@ -53,7 +52,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.three_d_array = True
         tags.input_tags.allow_nan = self.missing == "impute"
         return tags
 
@@ -64,7 +63,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if is_frame(X):
             return validate_data(self, X, reset=fitting, skip_check_array=True)
         finite = "allow-nan" if self.missing == "impute" else True
-        return validate_data(self, X, reset=fitting, accept_sparse="csr", ensure_all_finite=finite)
+        return validate_data(
+            self, X, reset=fitting, accept_sparse="csr", ensure_all_finite=finite, allow_nd=True
+        )
 
 
 class _Predictor(_Estimator):
@@ -77,6 +78,7 @@ class _Predictor(_Estimator):
         fit_intercept: bool = True,
         solver: str = "auto",
         missing: str = "error",
+        augment: Augment | None = None,
         dtype: DTypeLike | None = None,
         random_state: RandomState = None,
         n_threads: int | None = None,
@@ -88,6 +90,7 @@ class _Predictor(_Estimator):
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.missing = missing
+        self.augment = augment
         self.dtype = dtype
         self.random_state = random_state
         self.n_threads = n_threads
@@ -120,20 +123,7 @@ class _Predictor(_Estimator):
         """Also keeps what `partial_fit` needs: the sums, or the rows where those are smaller."""
         options, weights = self._options(task), read_weights(sample_weight, len(y))
         model, reduced = train(X, y, weights, options, self.progress)
-        if isinstance(options.class_weight, str) and model.classes is not None:
-            balanced = balanced_weights(
-                class_numbers(y, model.classes), weights, len(model.classes)
-            )
-            options = replace(
-                options, class_weight=dict(zip(model.classes.tolist(), balanced, strict=True))
-            )
-        settings = Settings.of(replace(options, hidden=model.features), 1.0)
-        if reduced is None:
-            state = State(
-                settings, task, len(y), held=(HeldRows.of(X, y, weights),), n_basis=len(y)
-            )
-        else:
-            state = state_after(model, reduced, settings)
+        state = state_after(model, reduced, options, X, y, weights)
         self._trainer = Trainer._of(state, self.n_threads, self.progress)
         self._model: Model | None = model
 
@@ -203,6 +193,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         solver: str = "auto",
         class_weight: str | Mapping[Any, float] | None = None,
         missing: str = "error",
+        augment: Augment | None = None,
         dtype: DTypeLike | None = None,
         random_state: RandomState = None,
         n_threads: int | None = None,
@@ -215,6 +206,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
             fit_intercept=fit_intercept,
             solver=solver,
             missing=missing,
+            augment=augment,
             dtype=dtype,
             random_state=random_state,
             n_threads=n_threads,

@@ -30,6 +30,7 @@ def learn_scalings(
     threads: int,
     *,
     rivals: bool,
+    images: bool,
 ) -> list[Scaling]:
     """The scaling to use, then others that a search may prefer if `rivals` are wanted."""
     n_inputs = data.rows.shape[1]
@@ -42,6 +43,9 @@ def learn_scalings(
         tables = {method: _table(summary.low, summary.high - summary.low, summary)}
     elif method == "standard":
         tables = {method: _table(summary.mean, summary.deviation, summary)}
+    elif images:
+        low, span = summary.low.min(), summary.high.max() - summary.low.min()
+        tables = {"pixels": linear_table(np.full(n_inputs, low), 1 / span if span > 1e-300 else 1)}
     elif _share_a_unit(summary):
         common = np.sqrt(np.mean(summary.deviation**2))
         tables = {"common": linear_table(summary.mean, 1 / common)}

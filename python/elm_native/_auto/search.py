@@ -66,7 +66,7 @@ def _trial_fit(
 def choose_layer(sources: list[Source], progress: Progress) -> Choice:
     """`sources` differ in their scaling, which is chosen too."""
     source = sources[0]
-    n_rows, widest = len(source.plan.order), _widest(source)
+    n_rows, widest = len(source.plan.order), affordable_width(source.data.n_to_fit, source.n_inputs)
     # Unusable values are reported here, by their row in X and not in a sample of it.
     source.inputs(source.plan.pool_first[:_TRIAL_ROWS])
     search = _Search(source, progress)
@@ -123,11 +123,11 @@ def largest_size(n_inputs: int) -> Size:
     return Size(width, width * n_inputs)
 
 
-def _widest(source: Source) -> int:
-    """The most neurons that time and memory allow."""
-    n_rows, n_inputs = source.data.n_rows, source.n_inputs
+def affordable_width(n_rows: int, n_inputs: int, *, images: bool = False) -> int:
+    """The most neurons that time and memory allow. Filters take next to no memory."""
     affordable = math.sqrt(2 * _BUDGET * math.sqrt(min(max(n_inputs / 50, 1), 16)) / n_rows)
-    return min(int(max(affordable, _FEWEST_NEURONS)), largest_size(n_inputs).width)
+    most = _MOST_NEURONS if images else largest_size(n_inputs).width
+    return min(int(max(affordable, _FEWEST_NEURONS)), most)
 
 
 def _full_size(best: Choice, search: _Search, n_rows: int, widest: int) -> Mixture:

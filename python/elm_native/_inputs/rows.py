@@ -10,6 +10,7 @@ from .._checks import as_numbers
 from .._kernels import native
 
 KERNEL_TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
+_MOST_CHUNK_BYTES = 2**26
 
 
 def suits_float32(dtype: np.dtype) -> bool:
@@ -74,11 +75,36 @@ class SparseRows(Rows):
 
 
 class StoredRows(Rows):
-    """A data set on disk, such as HDF5 or Zarr, which is only ever sliced."""
+    """A data set on disk, such as HDF5 or Zarr, which is only ever sliced.
+
+    A store reads a whole chunk for any part of it, so the last chunks read are kept.
+    """
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        chunk_rows = (getattr(data, "chunks", None) or (1,))[0]
+        row_bytes = self.shape[1] * data.dtype.itemsize
+        self._step = min(chunk_rows, max(_MOST_CHUNK_BYTES // row_bytes, 1))
+        self._offset = getattr(data, "first_row", 0)
+        self._kept: tuple[int, Array] = 0, np.empty((0, self.shape[1]), data.dtype)
+
+    def _slice(self, start: int, stop: int) -> Array:
+        first, kept = self._kept
+        if not first <= start <= first + len(kept):
+            first, kept = start, kept[:0]
+        known = kept[start - first : stop - first]
+        if len(known) == stop - start:
+            return known
+        # Lets go of the old chunks before the new ones are read.
+        first, known, kept = start + len(known), known.copy(), kept[:0].copy()
+        self._kept = first, kept
+        end = min(stop - (stop + self._offset) % -self._step, self.shape[0])
+        self._kept = first, (kept := as_numbers("X", self._data[first:end]))
+        return np.concatenate([known, kept[: stop - first]]) if len(known) else kept[: stop - first]
 
     def block(self, selection: Selection) -> Any:
         if isinstance(selection, slice):
-            return Rows(as_numbers("X", self._data[selection])).block(EVERY_ROW)
+            return Rows(self._slice(*selection.indices(self.shape[0])[:2])).block(EVERY_ROW)
         order, step = np.argsort(selection), block_rows(self.shape[1])
         rising, out = selection[order], np.empty((len(selection), self.shape[1]))
         for group in np.split(np.arange(len(rising)), np.flatnonzero(np.diff(rising // step)) + 1):
@@ -91,10 +117,9 @@ class StoredRows(Rows):
 class RowWindow:
     """A run of a stored data set's rows, which reads nothing until it is sliced."""
 
-    chunks = None
-
     def __init__(self, data: Any, span: slice) -> None:
         self._data, self._rows = data, range(span.start, span.stop)
+        self.chunks, self.first_row = getattr(data, "chunks", None), span.start
         self.shape, self.dtype = (len(self._rows), *data.shape[1:]), data.dtype
 
     def __getitem__(self, span: slice) -> Any:

@@ -11,6 +11,7 @@ from .._arrays import Array, Selection
 from .._checks import reads_as_number
 from .._state import Saveable
 from .frames import ColumnTable, column_values, factorise, frame_columns, is_categorical, is_frame
+from .images import ImageLayout, holds_images, read_images
 from .rows import (
     KERNEL_TYPES,
     Rows,
@@ -37,8 +38,12 @@ class Schema(Saveable, kind="schema"):
     names: tuple[str, ...] | None = None
     categories: tuple[tuple[str, ...] | None, ...] | None = None  # None where all are numeric.
     used: Array | None = None  # The only columns of a wide sparse matrix that become inputs.
+    image: ImageLayout | None = None
+    channel_axis: bool = False  # Whether the images came as (N, H, W, C).
 
     def _is_consistent(self) -> bool:
+        if self.image is not None and self.image.size != self.n_inputs:
+            return False
         if self.used is not None and not 0 <= self.used.min() <= self.used.max() < self.n_columns:
             return False
         lists = (self.names, self.categories)
@@ -55,7 +60,22 @@ class Schema(Saveable, kind="schema"):
     def n_inputs(self) -> int:
         return int(self.starts[-1]) if self.used is None else len(self.used)
 
+    def __str__(self) -> str:
+        return f"{self.n_columns} columns" if self.image is None else f"{self.image} images"
+
+    def _read_images(self, X: Any) -> Rows:
+        if holds_images(X):
+            layout, rows = read_images(X)
+            if layout == self.image:
+                return rows
+        raise ValueError(
+            f"X has shape {np.shape(X)}, but the model was fitted on {self}. "
+            "Pass an array of such images; one image is image[None]."
+        )
+
     def read(self, X: Any) -> Rows:
+        if self.image is not None:
+            return self._read_images(X)
         if self.used is not None:
             return SomeColumns(Schema(self.n_columns).read(X), self.used)
         # A one-row prediction notices the cost of the general checks.
@@ -185,6 +205,9 @@ def _fullest_columns(rows: SparseRows, notes: list[str]) -> tuple[Schema, Rows]:
 
 def learn_schema(X: Any, notes: list[str], *, may_drop_columns: bool) -> tuple[Schema, Rows]:
     """Appends to `notes` whatever the user should hear of."""
+    if holds_images(X):
+        layout, rows = read_images(X)
+        return Schema(layout.size, image=layout, channel_axis=np.ndim(X[0]) == 3), rows
     if not is_frame(X):
         rows = numeric_rows(X)
         if (

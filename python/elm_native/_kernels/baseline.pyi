@@ -4,11 +4,13 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
+_Layout: TypeAlias = tuple[int, int, int, bool]
 
 compiler: str
 eigen_version: str
 instruction_sets: str
 has_openmp: bool
+root_padding: int
 
 def openmp_thread_limit() -> int: ...
 def supported_levels() -> list[str]: ...
@@ -33,6 +35,9 @@ def pack_panels(matrix: _Array, threads: int, /) -> _Array: ...
 def dense_layer(
     inputs: _Array, panels: _Array, bias: _Array, activation: str, out: _Array, threads: int, /
 ) -> None: ...
+def hidden_rows(
+    rows: _Array, table: _Array, panels: _Array, bias: _Array, activation: str, out: _Array, /
+) -> bool: ...
 def score_rows(
     rows: _Array,
     table: _Array,
@@ -44,6 +49,33 @@ def score_rows(
     out: _Array,
     /,
 ) -> bool: ...
+def hadamard_layer(
+    inputs: _Array,
+    diagonals: _Array,
+    picks: _Array,
+    bias: _Array,
+    activation: str,
+    out: _Array,
+    threads: int,
+    /,
+) -> None: ...
+def convolve(
+    images: _Array,
+    layout: _Layout,
+    panels: _Array,
+    count: int,
+    size: int,
+    stride: int,
+    grid: int,
+    floor: float,
+    threshold: float,
+    out: _Array,
+    threads: int,
+    /,
+) -> None: ...
+def warp_images(
+    images: _Array, layout: _Layout, moves: _Array, knots: int, out: _Array, threads: int, /
+) -> None: ...
 def orthogonalise_rows(vectors: _Array, threads: int, /) -> None: ...
 def column_means(matrix: _Array, weights: _Array | None, out: _Array, threads: int, /) -> None: ...
 def write_centred(
@@ -87,7 +119,7 @@ def select_forward(
 def count_endpoints(
     images: _Array, width: int, grid: int, counts: _Array, threads: int, /
 ) -> None: ...
-def rotate_rows(
+def follow_rows(
     hidden: _Array,
     targets: _Array,
     centre: _Array,
@@ -95,10 +127,12 @@ def rotate_rows(
     one: float,
     forgetting: float,
     remove: bool,
-    factor: _Array,
+    roots: _Array,
+    scales: _Array,
+    coef: _Array,
     /,
 ) -> bool: ...
-def solve_rotated(factor: _Array, solutions: _Array, /) -> None: ...
+def score_followed(hidden: _Array, centre: _Array, coef: _Array, out: _Array, /) -> None: ...
 def squares_in_range(hidden: _Array, targets: _Array, weights: _Array | None, /) -> bool: ...
 def factor_wide(wide: _Array, factor: _Array, threads: int, /) -> None: ...
 def apply_wide_q(reflectors: _Array, small: _Array, out: _Array, threads: int, /) -> None: ...

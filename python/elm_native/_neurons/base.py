@@ -6,6 +6,7 @@ import numpy as np
 
 from .._arrays import Array, empty_block
 from .._inputs.blocks import Block
+from .._inputs.images import ImageLayout
 from .._state import Saveable
 
 
@@ -24,6 +25,10 @@ class Neurons(Saveable, ABC):
     def last_part_start(self) -> int:
         """Where the last of several kinds of output begins."""
         return 0
+
+    def output_layout(self, layout: ImageLayout | None) -> ImageLayout | None:
+        """How the outputs form an image, if they do. `layout` is that of the inputs."""
+        return None
 
     @abstractmethod
     def connections(self) -> tuple[int, int]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._inputs.blocks import Block, dense_columns
+from .._inputs.images import ImageLayout
 from .base import Neurons
 
 
@@ -29,6 +30,9 @@ class DirectLinks(Neurons, kind="links"):
 
     def apply(self, inputs: Block, out: Array, threads: int) -> None:
         out[:] = dense_columns(inputs, self.columns)
+
+    def output_layout(self, layout: ImageLayout | None) -> ImageLayout | None:
+        return layout if np.array_equal(self.columns, np.arange(self.n_inputs)) else None
 
     def connections(self) -> tuple[int, int]:
         return 0, 0
@@ -139,6 +143,11 @@ class InSequence(Neurons, kind="chain"):
     @property
     def last_part_start(self) -> int:
         return self.stages[-1].last_part_start
+
+    def output_layout(self, layout: ImageLayout | None) -> ImageLayout | None:
+        for stage in self.stages:
+            layout = stage.output_layout(layout)
+        return layout
 
     def connections(self) -> tuple[int, int]:
         return _all_connections(self.stages)

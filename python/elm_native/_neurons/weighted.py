@@ -17,6 +17,10 @@ ACTIVATIONS = ("sigmoid", "tanh", "relu", "sin", "hardlim", "gaussian", "softplu
 PROFILES = ("gaussian", "laplacian")
 
 
+def activation_name(activation: str) -> str:
+    return "linear" if activation == "identity" else activation
+
+
 def _apply_sparse(
     block: SparseBlock, panels: Array, bias: Array, activation: str, out: Array, threads: int
 ) -> None:
@@ -83,7 +87,7 @@ class DenseNeurons(Neurons, kind="dense"):
         return replace(self, weights=self.weights[:, indices], bias=self.bias[indices])
 
     def describe(self) -> str:
-        return f"{len(self.bias)} {'linear' if self.activation == 'identity' else self.activation}"
+        return f"{len(self.bias)} {activation_name(self.activation)}"
 
 
 class TrainedNeurons(DenseNeurons, kind="trained"):

@@ -32,7 +32,7 @@ class Problem:
 
     @property
     def is_wide(self) -> bool:
-        return self.features.width >= self.data.n_rows and not self.nested
+        return self.features.width >= self.data.n_rows and not (self.nested or self.data.augment)
 
     @property
     def sample_weights(self) -> Array:
@@ -104,3 +104,16 @@ def rank_at(svd: Svd, alpha: float, size: int) -> int:
 def left_out(residuals: Array, slack: Array) -> Array:
     """Leave-one-out residuals, from those of the full fit and `1 - leverage`."""
     return residuals / np.where(slack > _LEAST_SLACK, slack, np.nan)[:, None]
+
+
+def left_out_with_copies(residuals: Array, slack: Array) -> Array:
+    """The same for the first row of each group, with the whole group left out.
+
+    `slack` is groups x size x size: the identity less the group's block of the hat matrix.
+    """
+    values, vectors = np.linalg.eigh(slack)
+    inverse_values = 1 / np.where(values > _LEAST_SLACK, values, np.nan)
+    first_rows = np.einsum("gk,gjk->gj", vectors[:, 0] * inverse_values, vectors)
+    return np.asarray(
+        np.einsum("gj,gjt->gt", first_rows, residuals.reshape(*values.shape, residuals.shape[1]))
+    )

@@ -2,51 +2,97 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import EVERY_ROW, Array, empty_block, spans
+from .._data import TrainingSet
 from .._features import Features
 from .._inputs.rows import Rows
 from .._kernels import native
-from .._linalg import multiply
+from .._linalg import inverse_forms, multiply
 from .._progress import Progress
 from .._statistics import Statistics, check_hidden
-from .base import Problem, Solution, Trust, left_out, with_intercept
+from .base import Problem, Solution, Trust, left_out, left_out_with_copies, with_intercept
+
+_USUAL_GROUPS, _SAMPLED_ROWS_WITH_COPIES = 400, (4000, 10_000)
+_WHITENED_ROWS = 1024
+
+
+class Block(NamedTuple):
+    """Rows of H and T. With augmentation, each training row is followed by its copies."""
+
+    hidden: Array
+    targets: Array
+    weights: Array | None
+    remove: bool = False
 
 
 @dataclass(frozen=True)
 class Sampled:
-    """The rows that are left out in turn."""
+    """The rows that are left out in turn, each followed by its copies, which share its weight."""
 
     hidden: Array
     targets: Array
     weights: Array
 
+    @property
+    def group(self) -> int:
+        return len(self.hidden) // len(self.weights) if len(self.weights) else 1
+
+
+def most_groups(count: int, group: int) -> int:
+    """Fewer rows are sampled where each brings its copies."""
+    fewest, most = (rows // group for rows in _SAMPLED_ROWS_WITH_COPIES)
+    return count if group == 1 else min(count, max(fewest, _USUAL_GROUPS), most)
+
 
 def training_blocks(
-    features: Features, rows: Rows, threads: int, progress: Progress
-) -> Iterator[tuple[slice, Array]]:
+    features: Features, data: TrainingSet, threads: int, progress: Progress
+) -> Iterator[tuple[slice, Block]]:
+    """Each block overwrites the one before."""
+    rows, group, image = data.rows, data.group, features.schema.image
     # Each block reads and writes the whole matrix, so a wide layer needs rows to pay for that.
-    for span, hidden in features.blocks(rows, threads, min(features.width // 2, 2048)):
-        yield span, hidden
-        progress.reach(span.stop / rows.shape[0])
+    step = max(max(features.block_rows(rows), min(features.width // 2, 2048)) // group, 1)
+    buffer = empty_block(min(step, data.n_rows) * group, features.width, features.precision)
+    for span in spans(data.n_rows, step):
+        hidden = buffer[: (span.stop - span.start) * group]
+        targets, weights = data.targets.block(span), data.weights_of(span)
+        if data.augment is None or image is None:
+            features.fill(rows, span, hidden, threads)
+        else:
+            # Unusable values are reported here, by their row in X.
+            features.scaling.apply(rows, span, features.precision, threads)
+            copies = Rows(data.augment._with_copies(rows.block(span), image, threads))
+            features.fill(copies, EVERY_ROW, hidden, threads)
+            targets = targets.repeat(group, axis=0)
+            weights = None if weights is None else weights.repeat(group)
+        yield span, Block(hidden, targets, weights)
+        progress.reach(span.stop / data.n_rows)
 
 
 def read_rows(problem: Problem, form: str, known: Statistics | None) -> tuple[Statistics, Sampled]:
     """One pass. `known` holds the statistics of the first neurons, which are not summed again."""
     data, features, threads = problem.data, problem.features, problem.threads
-    width, sample = features.width, problem.sample
+    width, sample, group = features.width, problem.sample, data.group
     statistics = Statistics(width, data.targets.coding.n_outputs, form)
     n_known = known.n_hidden if known and known.form == form != "qr" else 0
-    sampled = np.empty((len(sample), width), features.precision)
-    for span, hidden in training_blocks(features, data.rows, threads, problem.progress):
-        statistics.add(hidden, data.targets.block(span), data.weights_of(span), threads, n_known)
+    sampled = np.empty((len(sample), group, width), features.precision)
+    for span, block in training_blocks(features, data, threads, problem.progress):
+        statistics.add(block.hidden, block.targets, block.weights, threads, n_known)
         inside = (span.start <= sample) & (sample < span.stop)
-        sampled[inside] = hidden[sample[inside] - span.start]
+        sampled[inside] = block.hidden.reshape(-1, group, width)[sample[inside] - span.start]
     if known:
         statistics.matrix[:n_known, :n_known] = known.matrix[:n_known, :n_known]
-    return statistics, Sampled(sampled, data.targets.block(sample), problem.sample_weights)
+    targets = data.targets.block(sample.repeat(group))
+    return statistics, Sampled(sampled.reshape(-1, width), targets, problem.sample_weights)
+
+
+def group_products(whitened: Array, group: int) -> Array:
+    """The products of the columns within each group of them: groups x group x group."""
+    columns = whitened.T.copy().reshape(whitened.shape[1] // group, group, len(whitened))
+    return np.asarray(np.einsum("gik,gjk->gij", columns, columns))
 
 
 @dataclass(frozen=True)
@@ -82,10 +128,27 @@ class Reduced:
             sample=replace(self.sample, hidden=self.sample.hidden[:, order]),
         )
 
+    def leverages(self, factor: Array) -> Array:
+        """For each sampled row, or a matrix for each group, from the factor of H'H + alpha I."""
+        hidden, group = self.sample.hidden, self.sample.group
+        if group == 1:
+            return inverse_forms(factor, hidden, self.threads)
+        parts = []
+        for span in spans(len(hidden), _WHITENED_ROWS // group * group):
+            whitened = hidden[span].T.copy()
+            native.solve_forward(factor, whitened, self.threads)
+            parts.append(group_products(whitened, group))
+        return np.concatenate(parts)
+
     def solution(self, alpha: float, trust: Trust, coef: Array, leverage: Array) -> Solution:
         centre, sample, threads = self.centre, self.sample, self.threads
         residuals = sample.targets - multiply(sample.hidden, coef, threads)
-        held_out = left_out(residuals, 1 - sample.weights * (leverage + self.mean_leverage))
+        # Transposed, so that the weights meet the first axis.
+        hat = (sample.weights * (leverage + self.mean_leverage).T).T
+        if sample.group == 1:
+            held_out = left_out(residuals, 1 - hat)
+        else:
+            held_out = left_out_with_copies(residuals, np.eye(sample.group) - hat)
         return Solution(alpha, trust, held_out, lambda: with_intercept(coef, centre, threads))
 
     def prefix_solutions(
@@ -100,10 +163,14 @@ class Reduced:
         native.solve_backward(factor, coefs.reshape(len(factor), -1), self.threads)
         whitened = self.sample.hidden.T.copy()
         native.solve_forward(factor, whitened, self.threads)
-        leverages = np.cumsum(np.square(whitened, out=whitened), axis=0, out=whitened)
+        if (group := self.sample.group) == 1:
+            sums = np.cumsum(np.square(whitened, out=whitened), axis=0, out=whitened)
+            leverages = [sums[width - 1] for width in widths]
+        else:
+            leverages = [group_products(whitened[:width], group) for width in widths]
         return [
             self.narrowed(width).solution(
-                whole.alpha, whole.trust, coefs[:width, at].copy(), leverages[width - 1]
+                whole.alpha, whole.trust, coefs[:width, at].copy(), leverages[at]
             )
             for at, width in enumerate(widths)
         ]

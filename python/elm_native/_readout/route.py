@@ -71,7 +71,7 @@ def require_fit_memory(
 
 
 def _is_cheap(problem: Problem) -> bool:
-    shorter, longer = sorted((problem.data.n_rows, problem.features.width))
+    shorter, longer = sorted((problem.data.n_to_fit, problem.features.width))
     return shorter**2 * (longer + 20 * shorter) <= _CHEAP_WORK
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from .._arrays import Array
 from .._kernels import native
-from .._linalg import inverse_forms, multiply
+from .._linalg import multiply
 from .base import Nested, Solution, System, Trust, rank_at, ridge_svd
 from .factor import Gram, solve_shifted
-from .reduced import Reduced
+from .reduced import Reduced, group_products
 
 # A smaller alpha, over the trace, leaves a singular triangle singular.
 _LEAST_RELATIVE_PENALTY = 1e-24
@@ -40,7 +40,7 @@ class TallCholesky(System):
         solved = solve_shifted(self._gram, alpha, reduced.cross, reduced.threads, corner)
         if solved is None:
             return None
-        leverage = inverse_forms(solved.factor, reduced.sample.hidden, reduced.threads)
+        leverage = reduced.leverages(solved.factor)
         solution = reduced.solution(alpha, solved.trust, solved.solution, leverage)
         if not self._nested:
             return solution
@@ -58,7 +58,7 @@ class TallSvd(System):
         self.reduced, threads, width = reduced, reduced.threads, len(reduced.square)
         self._svd = svd = ridge_svd(reduced.square)
         self._projected = multiply(svd.left.T, reduced.cross, threads)
-        self._squares = (multiply(reduced.sample.hidden, svd.right, threads) / svd.values) ** 2
+        self._whitened = multiply(reduced.sample.hidden, svd.right, threads) / svd.values
         self.trace = float(np.square(reduced.statistics.matrix[:width, :width]).sum())
 
     def solve(self, alpha: float) -> Solution:
@@ -67,7 +67,11 @@ class TallSvd(System):
         values = self._svd.values[:rank, None]
         divisors = values + alpha / values
         coef = multiply(self._svd.right[:, :rank], self._projected[:rank] / divisors, threads)
-        leverage = multiply(self._squares[:, :rank], values / divisors, threads)[:, 0]
+        whitened, kept = self._whitened[:, :rank], values / divisors
+        if reduced.sample.group == 1:
+            leverage = multiply(whitened**2, kept, threads)[:, 0]
+        else:
+            leverage = group_products(whitened.T * np.sqrt(kept), reduced.sample.group)
         solution = replace(reduced.solution(alpha, Trust.ACCURATE, coef, leverage), rank=rank)
         prefixes = partial(self._prefix_solutions, solution)
         return replace(solution, nested=Nested(prefixes, reduced.statistics, alpha, None))

@@ -1,12 +1,12 @@
 """A stream once its features are built."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from .._arrays import Array
+from .._augment import group_size
 from .._data import TrainingSet
 from .._features import Features
 from .._model import Model
@@ -14,7 +14,7 @@ from .._progress import Progress
 from .._readout.base import Trust
 from .._readout.factor import Gram, solve_shifted
 from .._readout.path import Criterion
-from .._readout.reduced import Reduced, Sampled, reduce, training_blocks
+from .._readout.reduced import Block, Reduced, reduce, training_blocks
 from .._readout.route import best_of, checked, first_solver, require_fit_memory, tall_system
 from .._state import Saveable
 from .._statistics import Statistics, check_hidden
@@ -27,13 +27,6 @@ from .totals import FORMS, Totals
 # Accuracy is checked each time the trace doubles, at an alpha smaller by this much, to see ahead.
 _ALPHA_MARGIN = 4
 _FEWEST_TRUSTED_ROWS = 39
-
-
-class Block(NamedTuple):
-    hidden: Array
-    targets: Array
-    weights: Array | None
-    remove: bool = False
 
 
 Blocks = Callable[[], Iterable[Block]]
@@ -51,7 +44,7 @@ class Engine(Saveable, kind="engine"):
     checked_trace: float = 0.0
 
     def _is_consistent(self) -> bool:
-        widths = {self.features.width, self.totals.n_hidden, self.reservoir.hidden.shape[1]}
+        widths = {self.features.width, self.totals.n_hidden, self.reservoir.hidden.shape[2]}
         outputs = {len(self.totals.mean) - self.totals.n_hidden, self.reservoir.targets.shape[1]}
         return len(widths) == 1 and outputs == {self.coding.n_outputs}
 
@@ -68,7 +61,7 @@ class Engine(Saveable, kind="engine"):
             features,
             coding,
             totals,
-            Reservoir.empty(width, n_outputs, features.dtype),
+            Reservoir.empty(group_size(settings.augment), width, n_outputs, features.dtype),
             np.empty(0, int),
         )
 
@@ -88,11 +81,9 @@ class Engine(Saveable, kind="engine"):
         return replace(self, coding=coding, totals=totals, reservoir=reservoir)
 
     def blocks_of(self, data: TrainingSet, threads: int, progress: Progress) -> Blocks:
-        def blocks() -> Iterator[Block]:
-            for span, hidden in training_blocks(self.features, data.rows, threads, progress):
-                yield Block(hidden, data.targets.block(span), data.weights_of(span))
-
-        return blocks
+        return lambda: (
+            block for _, block in training_blocks(self.features, data, threads, progress)
+        )
 
     def plus(self, blocks: Blocks, settings: Settings, threads: int) -> "Engine":
         """Starts again in a more accurate form, if alpha turns out too small for this one."""
@@ -109,27 +100,29 @@ class Engine(Saveable, kind="engine"):
 
     def _plus(self, blocks: Iterable[Block], forgetting: float, threads: int) -> "Engine":
         statistics = self.totals.statistics(writable=True)
-        reservoir, n_arrived = self.reservoir, self.n_arrived
+        reservoir, n_arrived, group = self.reservoir, self.n_arrived, self.reservoir.group
         for hidden, targets, weights, _ in blocks:
-            numbers = n_arrived + np.arange(len(hidden))
-            n_arrived += len(hidden)
+            count = len(hidden) // group
+            numbers, n_arrived = n_arrived + np.arange(count), n_arrived + count
             if forgetting < 1:
-                weights = forgetting ** (numbers[-1] - numbers) * (
-                    1 if weights is None else weights
-                )
-                statistics.decay(forgetting ** len(hidden))
-                reservoir = reservoir.decayed(forgetting ** len(hidden))
+                decay = forgetting ** (numbers[-1] - numbers).repeat(group)
+                weights = decay if weights is None else decay * weights
+                statistics.decay(forgetting**count)
+                reservoir = reservoir.decayed(forgetting**count)
             statistics.add(hidden, targets, weights, threads)
-            keys = numbers.astype(np.float64) if forgetting < 1 else random_keys(numbers, hidden)
-            shares = np.ones(len(hidden)) if weights is None else weights
-            embedded = (
-                np.isin(numbers, self.embedded)
-                if numbers[0] <= self.embedded.max(initial=-1)
-                else np.zeros(len(hidden), bool)
+            may_be_embedded = numbers[0] <= self.embedded.max(initial=-1)
+            arrivals = Reservoir(
+                hidden=hidden.reshape(count, group, -1),
+                targets=targets[::group],
+                weights=np.ones(count) if weights is None else weights[::group],
+                keys=numbers.astype(np.float64)
+                if forgetting < 1
+                else random_keys(numbers, hidden[::group]),
+                embedded=np.isin(numbers, self.embedded)
+                if may_be_embedded
+                else np.zeros(count, bool),
             )
-            reservoir = reservoir.merged(
-                Reservoir(hidden[:], targets[:], shares[:], keys, embedded)
-            )
+            reservoir = reservoir.merged(arrivals)
         check_hidden(statistics.matrix[: statistics.n_hidden].diagonal())
         return replace(self, totals=Totals.of(statistics), reservoir=reservoir, n_arrived=n_arrived)
 
@@ -150,8 +143,7 @@ class Engine(Saveable, kind="engine"):
     ) -> Reduced:
         if totals.weight == 0:
             raise ValueError("The trainer has no rows with weight. Call update first.")
-        sampled = Sampled(sample.hidden, sample.targets, sample.weights)
-        return reduce(totals.statistics(writable=False), sampled, fit_intercept, threads)
+        return reduce(totals.statistics(writable=False), sample.sampled(), fit_intercept, threads)
 
     def solve(self, settings: Settings, n_rows: int, threads: int) -> Model:
         order = np.argsort(self.reservoir.embedded, kind="stable")

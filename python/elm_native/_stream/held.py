@@ -17,6 +17,7 @@ from .._inputs.frames import (
     is_categorical,
     is_frame,
 )
+from .._inputs.images import holds_images, read_images
 from .._inputs.rows import check_shape, numeric_rows
 from .._state import Saveable
 from .labels import joined_labels
@@ -51,12 +52,14 @@ class HeldRows(Saveable, kind="held rows"):
             columns = frame_columns(X)
             parts = tuple(_plain(name, column)[rows].copy() for name, column in columns.items())
             return cls("frame", len(parts), tuple(columns), parts, y, weights)
-        source = numeric_rows(X)
+        image, source = read_images(X) if holds_images(X) else (None, numeric_rows(X))
         block, small = source.block(rows), source.suits_float32()
         if not source.is_sparse:
+            n_columns = block.shape[1]
+            block = block if image is None else block.reshape(-1, *np.shape(X[0]))
             return cls(
                 "dense",
-                block.shape[1],
+                n_columns,
                 (),
                 (np.array(block, np.float32 if small else np.float64),),
                 y,
@@ -89,6 +92,10 @@ class HeldRows(Saveable, kind="held rows"):
         if not first.names and self.n_columns != first.n_columns:
             raise ValueError(
                 f"X has {self.n_columns} columns, but earlier batches had {first.n_columns}."
+            )
+        if self.layout == "dense" and self.X.shape[1:] != first.X.shape[1:]:
+            raise ValueError(
+                f"X has shape {self.X.shape}, but an earlier batch had {first.X.shape}."
             )
         if self.y.size // len(self) != first.y.size // len(first):
             raise ValueError(

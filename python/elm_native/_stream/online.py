@@ -4,21 +4,33 @@ import math
 
 import numpy as np
 
-from .._arrays import Array, empty_block
+from .._arrays import Array, aligned_bytes
 from .._kernels import native
 from .._linalg import multiply
-from .._readout.reduced import Reduced
+from .._readout.reduced import Block, Reduced
 from .._readout.tall import penalised_factor
-from .engine import Block
 
-# Under forgetting the penalty decays with the rows, until the factor is made afresh.
+# Under forgetting the penalty decays with the rows, until the recursion is started afresh.
 _LEAST_PENALTY_SHARE = 0.5
-_ROWS_BETWEEN_REMOVAL_REFRESHES = 256
+# Fresh starts also keep rounding errors from building up; removals make larger ones.
+_MOST_ROWS, _MOST_REMOVALS = 2**16, 256
+_FEW_ROWS = 32
 
 
 def rows_worth_a_refresh(width: int) -> int:
-    """Rotating in this many rows costs about as much as a new factorisation."""
-    return math.ceil(width / 16)
+    """Following this many rows costs about as much as a fresh start."""
+    return math.ceil(width / 8)
+
+
+def packed_roots(lower: Array) -> Array:
+    """A lower triangular matrix as the kernel keeps it."""
+    step = native.root_padding
+    lengths = np.arange(len(lower)) // step * step + step
+    roots = aligned_bytes(8 * int(lengths.sum())).view(np.float64)
+    roots[:] = np.pad(lower, ((0, 0), (0, -len(lower) % step)))[
+        np.arange(lengths[-1]) < lengths[:, None]
+    ]
+    return roots
 
 
 class OnlineReadout:
@@ -28,18 +40,22 @@ class OnlineReadout:
         self, factor: Array, reduced: Reduced, fit_intercept: bool, forgetting: float
     ) -> None:
         width = len(factor)
-        self._factor = empty_block(width + 1, factor.shape[1] + 1, np.float64)
-        self._factor[0], self._factor[:, 0], self._factor[1:, 1:] = 0, 0, factor
+        solved = np.hstack([np.eye(width), factor[:, width:]])
+        native.solve_backward(factor[:, :width], solved, reduced.threads)
+        roots = np.zeros((width + 1, width + 1))
+        roots[1:, 1:] = solved[:, :width].T
         # About the mean, the column of ones is orthogonal to all the others.
-        self._factor[0, 0] = math.sqrt(reduced.statistics.weight)
+        roots[0, 0] = 1 / math.sqrt(reduced.statistics.weight)
+        self._roots, self._scales = packed_roots(roots), np.ones(width + 1)
+        self._coef = np.zeros((factor.shape[1] - width, width + 1))
+        self._coef[:, 1:] = solved[:, width:].T
         self._centre, self._one, self._forgetting = reduced.centre, float(fit_intercept), forgetting
-        self._solution = np.empty((factor.shape[1] - width, width + 1))
-        self._rows_left = math.inf
-        if forgetting < 1:
-            halving = math.log(_LEAST_PENALTY_SHARE) / math.log(forgetting)
-            self._rows_left = max(halving, rows_worth_a_refresh(width))
-        self._removals_left = max(_ROWS_BETWEEN_REMOVAL_REFRESHES, width)
-        self.follow([])
+        self._cheap_rows = rows_worth_a_refresh(width)
+        halving = (
+            math.log(_LEAST_PENALTY_SHARE) / math.log(forgetting) if forgetting < 1 else math.inf
+        )
+        self._rows_left = max(min(halving, _MOST_ROWS), self._cheap_rows)
+        self._removals_left = max(_MOST_REMOVALS, width)
 
     @classmethod
     def of(
@@ -49,13 +65,15 @@ class OnlineReadout:
         return None if factor is None else cls(factor, reduced, fit_intercept, forgetting)
 
     def follow(self, blocks: list[Block]) -> bool:
-        """False if the factor should be made afresh instead."""
+        """False if a fresh start is due, or would be faster."""
+        if len(blocks) > 2 and sum(len(block.hidden) for block in blocks) > self._cheap_rows:
+            return False
         for hidden, targets, weights, remove in blocks:
             self._rows_left -= len(hidden)
             self._removals_left -= len(hidden) * remove
             if self._rows_left < 0 or self._removals_left < 0:
                 return False
-            if not native.rotate_rows(
+            if not native.follow_rows(
                 hidden,
                 targets,
                 self._centre,
@@ -63,14 +81,20 @@ class OnlineReadout:
                 self._one,
                 self._forgetting,
                 remove,
-                self._factor,
+                self._roots,
+                self._scales,
+                self._coef,
             ):
                 return False
-        native.solve_rotated(self._factor, self._solution)
         return True
 
     def scores(self, hidden: Array, threads: int) -> Array:
+        if len(hidden) <= _FEW_ROWS:
+            scores = np.empty((len(hidden), len(self._coef)))
+            native.score_followed(hidden, self._centre, self._coef, scores)
+            return scores
         width = hidden.shape[1]
-        scores = multiply(hidden - self._centre[:width], self._solution[:, 1:].T, threads)
-        scores += self._solution[:, 0] + self._centre[width:]
-        return scores
+        intercept = self._coef[:, 0] + self._centre[width:]
+        return np.asarray(
+            multiply(hidden - self._centre[:width], self._coef[:, 1:].T, threads) + intercept
+        )

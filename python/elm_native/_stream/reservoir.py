@@ -6,6 +6,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._inputs.rows import hash_rows
+from .._readout.reduced import Sampled, most_groups
 from .._state import Saveable
 
 SIZE = 1000
@@ -15,19 +16,31 @@ SIZE = 1000
 class Reservoir(Saveable, kind="reservoir"):
     """The rows with the highest keys, so that two reservoirs merge into that of both streams."""
 
-    hidden: Array
+    hidden: Array  # Rows x (the row and its altered copies) x neurons.
     targets: Array
     weights: Array
     keys: Array
     embedded: Array  # Whether a neuron may have been made from the row.
 
     def _is_consistent(self) -> bool:
-        return len({len(part) for part in self._parts()}) == 1 and self.hidden.ndim == 2
+        return len({len(part) for part in self._parts()}) == 1 and self.hidden.ndim == 3
 
     @classmethod
-    def empty(cls, width: int, n_outputs: int, dtype: str) -> "Reservoir":
-        hidden, targets = np.empty((0, width), dtype), np.empty((0, n_outputs))
+    def empty(cls, group: int, width: int, n_outputs: int, dtype: str) -> "Reservoir":
+        hidden, targets = np.empty((0, group, width), dtype), np.empty((0, n_outputs))
         return cls(hidden, targets, np.empty(0), np.empty(0), np.empty(0, bool))
+
+    @property
+    def group(self) -> int:
+        return int(self.hidden.shape[1])
+
+    @property
+    def capacity(self) -> int:
+        return most_groups(SIZE, self.group)
+
+    def sampled(self) -> Sampled:
+        targets = self.targets.repeat(self.group, axis=0)
+        return Sampled(self.hidden.reshape(-1, self.hidden.shape[2]), targets, self.weights)
 
     def _parts(self) -> list[Array]:
         return [getattr(self, field.name) for field in fields(self)]
@@ -37,11 +50,13 @@ class Reservoir(Saveable, kind="reservoir"):
 
     def merged(self, other: "Reservoir") -> "Reservoir":
         """`other` may be a view of a whole block: only the rows that get in are copied."""
-        least = self.keys.min() if len(self.keys) == SIZE else -np.inf
+        least = self.keys.min() if len(self.keys) >= self.capacity else -np.inf
         rivals = np.flatnonzero((other.keys > least) & (other.weights > 0))
         if len(rivals) == 0:
             return self
-        best = np.sort(np.argsort(-np.append(self.keys, other.keys[rivals]), kind="stable")[:SIZE])
+        best = np.sort(
+            np.argsort(-np.append(self.keys, other.keys[rivals]), kind="stable")[: self.capacity]
+        )
         own, new = (
             best[best < len(self.keys)],
             rivals[best[best >= len(self.keys)] - len(self.keys)],
@@ -50,7 +65,11 @@ class Reservoir(Saveable, kind="reservoir"):
         return Reservoir(*(np.concatenate([ours[own], theirs[new]]) for ours, theirs in pairs))
 
     def without(self, hidden: Array, threads: int) -> "Reservoir":
-        return self.take(~np.isin(hash_rows(self.hidden, threads), hash_rows(hidden, threads)))
+        return self.take(
+            ~np.isin(
+                hash_rows(self.hidden[:, 0], threads), hash_rows(hidden[:: self.group], threads)
+            )
+        )
 
     def decayed(self, factor: float) -> "Reservoir":
         return replace(self, weights=self.weights * factor)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from .._augment import Augment
 from .._checks import as_number
 from .._features import Features
 from .._options import Options
@@ -22,6 +23,7 @@ class Settings(Saveable, kind="settings"):
     solver: str
     class_weight: tuple[tuple[Any, float], ...]
     impute: bool
+    augment: Augment | None
     dtype: str | None
     seed: tuple[int, ...]
     forgetting: float

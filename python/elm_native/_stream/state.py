@@ -54,7 +54,7 @@ class State(Document, kind="trainer"):
             listed = dict(self.settings.class_weight)
             by_class = np.array([listed.get(label, 1.0) for label in coding.classes.tolist()])
             weights = by_class[targets.values] * (1 if weights is None else weights)
-        return TrainingSet(rows, targets, weights)
+        return TrainingSet(rows, targets, weights, self.settings.augment)
 
     def _fed(
         self,
@@ -78,16 +78,21 @@ class State(Document, kind="trainer"):
         )
 
     def started(
-        self, X: Any, values: Array, weights: Array | None, coding: Coding, threads: int
+        self,
+        X: Any,
+        values: Array,
+        weights: Array | None,
+        coding: Coding,
+        threads: int,
+        n_whole: int = 0,
     ) -> Engine:
         """An empty engine, with features built from these rows."""
         options, notes = self.settings.options(threads), list[str]()
         schema, rows = read_rows(X, options, notes)
         if weights is not None and ((weights == 1).all() or not weights.any()):
             weights = None
-        built = build_features(
-            schema, self.training_set(coding, rows, values, weights), options, Progress()
-        )
+        data = replace(self.training_set(coding, rows, values, weights), n_whole=n_whole)
+        built = build_features(schema, data, options, Progress())
         engine = Engine.empty(built.features, coding, self.settings)
         embedded = np.sort(built.plan.pool) if built.embeds_rows else engine.embedded
         return replace(engine, embedded=embedded, notes=tuple(notes))
@@ -216,6 +221,8 @@ class State(Document, kind="trainer"):
     def _check_usable(self, batch: HeldRows, threads: int) -> None:
         """A bad batch is refused now, and not when a later one has the features built."""
         schema, rows = learn_schema(batch.X, [], may_drop_columns=False)
+        if self.settings.augment:
+            self.settings.augment._check_fits(schema.image)
         table = linear_table(np.zeros(schema.n_inputs), 1)
         table[FILL] = 0 if self.settings.impute else np.nan
         Scaling("none", table).apply(rows, EVERY_ROW, np.dtype(np.float64), threads)
@@ -251,6 +258,8 @@ class State(Document, kind="trainer"):
     def merged(self, other: "State", threads: int) -> "State":
         if other.engine is None and not other.held:
             return self
+        if self.settings.augment != other.settings.augment:
+            raise ValueError("These trainers differ in augment, so their sums cannot be added.")
         hidden = self.settings.hidden
         theirs = other.settled(threads).engine
         assert theirs is not None

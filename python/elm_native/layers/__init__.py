@@ -1,20 +1,27 @@
 """Recipes for the hidden layer. They are immutable and hold no data until `fit` builds them."""
 
+from ._autoencoder import Autoencoder
 from ._base import Layer
 from ._compose import Chain, Columns, Concat, Identity
+from ._conv import Conv
 from ._dense import Dense
-from ._networks import broad, cascade, rvfl
+from ._fields import ReceptiveFields
+from ._networks import broad, cascade, deep, rvfl
 from ._radial import RBF
 
 __all__ = [
     "RBF",
+    "Autoencoder",
     "Chain",
     "Columns",
     "Concat",
+    "Conv",
     "Dense",
     "Identity",
     "Layer",
+    "ReceptiveFields",
     "broad",
     "cascade",
+    "deep",
     "rvfl",
 ]

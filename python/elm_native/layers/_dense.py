@@ -7,19 +7,19 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Array
 from .._checks import as_count, as_finite, as_float_matrix, as_number, check_choice
-from .._inputs.blocks import dense_rows, moments, squared_distances
+from .._inputs.blocks import Block, moments
 from .._kernels import native
 from .._linalg import multiply
-from .._neurons import ACTIVATIONS, DenseNeurons
+from .._neurons import ACTIVATIONS, DenseNeurons, HadamardNeurons, Neurons
+from .._neurons.hadamard import ROUNDS, transform_length
 from ._base import Layer, Size
+from ._pairs import draw_pairs, weights_along
 from ._source import Source
 
-_WEIGHTS = ("gaussian", "orthogonal", "uniform", "pairs")
+_WEIGHTS = ("gaussian", "orthogonal", "hadamard", "uniform", "pairs")
 _MOMENT_ROWS = 1024
 # Thresholds lie within this many standard deviations of the mean of a neuron's input.
 _THRESHOLD_REACH = 1.5
-_PAIR_ROWS = 4096
-_PAIRS_A_NEURON = 16
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,9 @@ class Dense(Layer, kind="dense recipe"):
 
     activation: "relu", "sigmoid", "tanh", "sin", "hardlim" (1 from zero up, else 0),
         "gaussian" (`exp(-z**2)`), "softplus" or "identity".
-    weights: "gaussian" and "orthogonal" give `X @ W` about unit variance on the training data,
-        with thresholds inside the data. "uniform" is `W ~ U(-1, 1)`, `b ~ U(0, 1)`.
+    weights: "gaussian", "orthogonal" and "hadamard" give `X @ W` about unit variance on the
+        training data, with thresholds inside the data; "hadamard" is a fast transform, for many
+        inputs. "uniform" is `W ~ U(-1, 1)`, `b ~ U(0, 1)`.
         With "pairs", `X @ W + b` rises from -1 at one training row to 1 at another with a
         different target; close rows with far targets are the likeliest pairs.
 
@@ -64,6 +65,8 @@ class Dense(Layer, kind="dense recipe"):
         return _GivenDense(DenseNeurons(weights, bias.astype(np.float64).ravel(), activation))
 
     def _size(self, n_inputs: int) -> Size:
+        if self.weights == "hadamard":
+            return Size(int(self.n), ROUNDS * (int(self.n) + transform_length(n_inputs)))
         return Size(int(self.n), int(self.n) * n_inputs)
 
     def _widened(self, extra: int) -> Layer:
@@ -75,11 +78,17 @@ class Dense(Layer, kind="dense recipe"):
     def _uses_targets(self) -> bool:
         return self.weights == "pairs"
 
-    def _build(self, source: Source) -> DenseNeurons:
+    def _build(self, source: Source) -> Neurons:
+        if self.weights == "hadamard":
+            sums = _hadamard(int(self.n), source)
+            diagonals = sums.diagonals * np.array([[self.gain], [1], [1]])
+            return replace(
+                sums, diagonals=diagonals, bias=self.gain * sums.bias, activation=self.activation
+            )
         if self.weights == "uniform":
             weights, bias = _uniform(int(self.n), source)
         elif self.weights == "pairs":
-            weights, bias = _pairs(int(self.n), source)
+            weights, bias = weights_along(*draw_pairs(int(self.n), source))
         else:
             directions = source.seed.stream("weights").standard_normal((self.n, source.n_inputs))
             if self.weights == "orthogonal":
@@ -117,35 +126,48 @@ def _uniform(count: int, source: Source) -> tuple[Array, Array]:
     return weights.T, source.seed.stream("bias").random(count)
 
 
+def _input_moments(source: Source) -> tuple[Block, Array | None, Array, float]:
+    """A sample with its weights, its mean, and the typical distance from that."""
+    rows = source.plan.order[:_MOMENT_ROWS]
+    inputs, row_weights = source.inputs(rows), source.data.weights_of(rows)
+    mean, variance = moments(inputs, row_weights, source.threads)
+    return inputs, row_weights, mean, float(np.sqrt(variance.sum())) or 1.0
+
+
+def _thresholds(
+    centred: DenseNeurons | HadamardNeurons,
+    inputs: Block,
+    row_weights: Array | None,
+    source: Source,
+) -> Array:
+    sums = centred.outputs(inputs, np.float64, source.threads)
+    spread = np.sqrt(moments(sums, row_weights, source.threads)[1])
+    offsets = source.seed.stream("bias").uniform(-_THRESHOLD_REACH, _THRESHOLD_REACH, len(spread))
+    return np.asarray(centred.bias + offsets * spread)
+
+
 def sized_to_data(weights: Array, source: Source) -> tuple[Array, Array]:
     """Scales normal weights in place to a unit variance of `X @ W`, and places the thresholds."""
-    threads, rows = source.threads, source.plan.order[:_MOMENT_ROWS]
-    inputs, row_weights = source.inputs(rows), source.data.weights_of(rows)
-    mean, variance = moments(inputs, row_weights, threads)
-    weights /= np.sqrt(variance.sum()) if variance.any() else 1
-    centring = -multiply(weights.T, mean[:, None], threads)[:, 0]
-    sums = DenseNeurons(weights[:], centring, "identity").outputs(inputs, np.float64, threads)
-    spread = np.sqrt(moments(sums, row_weights, threads)[1])
-    offsets = source.seed.stream("bias").uniform(-_THRESHOLD_REACH, _THRESHOLD_REACH, len(spread))
-    return weights, centring + offsets * spread
+    inputs, row_weights, mean, size = _input_moments(source)
+    weights /= size
+    centring = -multiply(weights.T, mean[:, None], source.threads)[:, 0]
+    centred = DenseNeurons(weights[:], centring, "identity")
+    return weights, _thresholds(centred, inputs, row_weights, source)
 
 
-def _pairs(count: int, source: Source) -> tuple[Array, Array]:
-    """Each neuron draws some pairs of rows, and keeps one in proportion to |dy| / |dx|."""
-    rows = source.plan.pool[:_PAIR_ROWS]
-    inputs, targets = source.inputs(rows), source.data.targets.block(rows)
-    draws = source.seed.stream("pairs").random((count, _PAIRS_A_NEURON, 3))
-    ends = (draws[..., :2] * len(rows)).astype(int)
-    merits = np.empty((count, _PAIRS_A_NEURON))
-    for candidate, (first, second) in enumerate(ends.transpose(1, 2, 0)):
-        run = np.sqrt(squared_distances(inputs, first, second))
-        # The floor lets a neuron fall back on equal targets when it drew no better pair.
-        rise = np.maximum(np.abs(targets[first] - targets[second]).max(axis=1), 1e-200)
-        merits[:, candidate] = np.divide(rise, run, out=np.zeros(count), where=run > 0)
-    # The largest merit over an exponential variable is a draw in proportion to merit.
-    chosen = (merits / -np.log(draws[..., 2] + 1e-300)).argmax(axis=1)
-    start, step = (dense_rows(inputs, end) for end in ends[np.arange(count), chosen].T)
-    step -= start
-    squares = np.einsum("ij,ij->i", step, step)
-    step *= np.divide(2, squares, out=np.zeros(count), where=squares > 0)[:, None]
-    return step.T, -np.einsum("ij,ij->i", step, start) - 1
+def _hadamard(count: int, source: Source) -> HadamardNeurons:
+    """Linear neurons, sized and placed as Gaussian ones are."""
+    length = transform_length(source.n_inputs)
+    draws = source.seed.stream("weights").random((-(-count // length), ROUNDS, length))
+    diagonals = np.where(draws < 0.5, -1.0, 1.0)
+    # The first round then acts as weights of unit size, and the others as rotations.
+    diagonals[:, 1:] /= np.sqrt(length)
+    inputs, row_weights, mean, size = _input_moments(source)
+    diagonals[:, 0] /= size
+    sums = HadamardNeurons(
+        source.n_inputs, diagonals, np.arange(count, dtype=np.int64), np.zeros(count), "identity"
+    )
+    centring = -sums.outputs(mean[None], np.float64, source.threads)[0]
+    return replace(
+        sums, bias=_thresholds(replace(sums, bias=centring), inputs, row_weights, source)
+    )

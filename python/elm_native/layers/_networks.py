@@ -1,6 +1,7 @@
 """Published networks, as compositions."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._inputs.blocks import moments
 from .._neurons import InSequence, Neurons, TrainedNeurons
 from .._readout.base import Problem
 from .._readout.route import solve
+from ._autoencoder import Autoencoder
 from ._base import Layer, Size
 from ._compose import Chain, Concat, Identity
 from ._dense import Dense
@@ -45,6 +47,22 @@ def broad(
         as_count("n_enhancement", n_enhancement), activation=activation, weights=weights
     )
     return Chain(mapped, enhanced)
+
+
+def deep(widths: Iterable[int], *, activation: str = "relu", weights: str = "gaussian") -> Layer:
+    """A deep ELM (Kasun et al., 2013): an autoencoder of each width but the last, then a `Dense`.
+
+    `activation` and `weights` are those of the last layer.
+    """
+    if not isinstance(widths, Iterable) or not (
+        counts := [as_count("widths", each) for each in widths]
+    ):
+        raise ValueError(
+            f"widths must be a list of neuron counts, such as [700, 700, 15000], not {widths!r}."
+        )
+    return Chain(
+        *map(Autoencoder, counts[:-1]), Dense(counts[-1], activation=activation, weights=weights)
+    )
 
 
 def cascade(

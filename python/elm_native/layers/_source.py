@@ -7,6 +7,7 @@ import numpy as np
 from .._arrays import Array
 from .._data import TrainingSet
 from .._inputs.blocks import Block, dense_rows
+from .._inputs.images import ImageLayout
 from .._inputs.scaling import Scaling
 from .._inputs.schema import Schema
 from .._neurons import Neurons
@@ -28,6 +29,20 @@ class Source:
     @property
     def n_inputs(self) -> int:
         return self.earlier_stages[-1].shape[1] if self.earlier_stages else self.scaling.n_inputs
+
+    def image_for(self, layer: str) -> ImageLayout:
+        """The layout of the inputs, which the named layer needs to be images."""
+        layout = self.schema.image
+        if layout is None:
+            raise ValueError(
+                f"{layer} needs images, but X is rows of {self.schema.n_columns} columns. "
+                "Pass X as (N, H, W) or (N, H, W, C)."
+            )
+        for stage in self.earlier_stages:
+            layout = stage.output_layout(layout)
+        if layout is None:
+            raise ValueError(f"{layer} needs images, so in a Chain it comes first or after a Conv.")
+        return layout
 
     def inputs(self, rows: Array) -> Block:
         """What the layer gets for these rows, in float64."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._arrays import Array
+from .._augment import Augment
 from .._build import Built, build_features
 from .._checks import as_count
 from .._data import TrainingSet
@@ -86,6 +87,7 @@ def error_curve(
     sample_weight: ArrayLike | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
+    augment: Augment | None = None,
     dtype: DTypeLike | None = None,
     random_state: RandomState = None,
     n_threads: int | None = None,
@@ -110,13 +112,13 @@ def error_curve(
     if isinstance(options.hidden, Layer) and not options.hidden._nests():
         raise ValueError(
             f"The neurons of {options.hidden!r} do not nest: a narrower layer is not the start of "
-            "a wider one. Use sampled centres, or fit each width separately."
+            "a wider one. End it with another layer, or fit each width separately."
         )
     experiment = _prepare(X, y, validation, sample_weight, options)
     errors = []
     with reporting(progress) as whole:
         for built, part in experiment.draws(repeats, whole):
-            if built.features.width < max(counts):
+            while built.features.width < max(counts):
                 built = _widened(experiment, built.features.width, max(counts))
             errors.append(experiment.errors(built, counts, part))
     assert experiment.options.alphas is not None
@@ -197,6 +199,7 @@ def incremental(
     sample_weight: ArrayLike | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
+    augment: Augment | None = None,
     dtype: DTypeLike | None = None,
     random_state: RandomState = None,
     n_threads: int | None = None,

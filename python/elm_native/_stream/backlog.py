@@ -1,0 +1,72 @@
+"""Small batches, which wait so that many are summed at once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import Array
+from .._readout.reduced import Block
+from .._targets import Coding
+
+SMALL_BATCH = 32
+LONGEST_BACKLOG = 1024  # In rows.
+
+
+class Tally(NamedTuple):
+    """Of the backlog so far: its batches, its rows, and the rows and weight that it adds."""
+
+    n_blocks: int = 0
+    n_rows: int = 0
+    net_rows: int = 0
+    net_weight: float = 0.0
+
+
+class Backlog:
+    """Only `tally` says what counts, so a batch is added in one step or not at all."""
+
+    def __init__(self) -> None:
+        self._blocks: list[Block] = []
+        self.tally = Tally()
+
+    def add(self, block: Block) -> None:
+        n_blocks, n_rows, net_rows, net_weight = self.tally
+        count, sign = len(block.hidden), -1 if block.remove else 1
+        weight = count if block.weights is None else float(block.weights.sum())
+        self._blocks[n_blocks:] = (block,)
+        self.tally = Tally(
+            n_blocks + 1, n_rows + count, net_rows + sign * count, net_weight + sign * weight
+        )
+
+    def since(self, n_blocks: int) -> list[Block]:
+        return self._blocks[n_blocks : self.tally.n_blocks]
+
+    def joined(self, *, remove: bool) -> Block | None:
+        """The additions, or the removals, as one block."""
+        blocks = [block for block in self.since(0) if block.remove == remove]
+        if not blocks:
+            return None
+        hidden, targets, weights, _ = zip(*blocks, strict=True)
+        shares = None
+        if any(each is not None for each in weights):
+            pairs = zip(hidden, weights, strict=True)
+            shares = np.concatenate([np.ones(len(h)) if w is None else w for h, w in pairs])
+        return Block(np.concatenate(hidden), np.concatenate(targets), shares, remove)
+
+
+def is_small(y: Any) -> bool:
+    shape = getattr(y, "shape", None)
+    return 0 < (shape[0] if shape else len(y) if isinstance(y, list | tuple) else 0) <= SMALL_BATCH
+
+
+def plain_targets(coding: Coding, y: Any, n_rows: int) -> Array | None:
+    """T without the general checks, whose cost a single row notices. None if y needs them."""
+    if type(y) is not np.ndarray or y.shape != (n_rows,):
+        return None
+    if coding.flat:
+        return y.astype(np.float64).reshape(n_rows, 1) if y.dtype.kind == "f" else None
+    if coding.task != "classification" or coding.classes is None:
+        return None
+    if y.dtype.kind != coding.classes.dtype.kind or y.dtype.kind == "O":
+        return None
+    one_hot = y[:, None] == coding.classes
+    return np.asarray(one_hot, np.float64) if np.count_nonzero(one_hot) == n_rows else None

@@ -1,0 +1,72 @@
+"""Layers whose weights come from reconstructing their inputs."""
+
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from .._arrays import block_rows, spans
+from .._checks import as_count, as_number, check_choice
+from .._inputs.blocks import moments
+from .._kernels import native
+from .._neurons import ACTIVATIONS, DenseNeurons
+from .._statistics import Statistics, check_hidden
+from ._base import Layer, Size
+from ._dense import Dense
+from ._source import Source
+
+_ROWS_A_NEURON, _FEWEST_ROWS = 10, 5000
+_SPREAD = 0.5
+
+
+@dataclass(frozen=True)
+class Autoencoder(Layer, kind="autoencoder recipe"):
+    """`n` neurons `activation(gain * (X @ B.T + b))`, where `H @ B` is a least-squares fit of X.
+
+    H is the output of `n` random orthogonal sigmoids, on a sample of the rows (Kasun et al., 2013).
+    The sums are centred and given a standard deviation of about one half.
+
+    penalty: the alpha of that fit, over the mean eigenvalue of H'H. A larger one leans the
+        weights towards the directions in which X varies most.
+    """
+
+    n: int
+    _: KW_ONLY
+    activation: str = "tanh"
+    gain: float = 1.0
+    penalty: float = 1.0
+
+    def __post_init__(self) -> None:
+        as_count("n", self.n)
+        check_choice("activation", self.activation, ACTIVATIONS)
+        as_number("gain", self.gain)
+        as_number("penalty", self.penalty)
+
+    def _size(self, n_inputs: int) -> Size:
+        return Size(int(self.n), (int(self.n) + n_inputs) ** 2)
+
+    def _nests(self) -> bool:
+        return False
+
+    def _build(self, source: Source) -> DenseNeurons:
+        count, threads = int(self.n), source.threads
+        encoder = Dense(count, activation="sigmoid", weights="orthogonal")._build(source)
+        rows = source.plan.order[: max(_ROWS_A_NEURON * count, _FEWEST_ROWS)]
+        statistics = Statistics(count, source.n_inputs, "float64")
+        for span in spans(len(rows), block_rows(max(count, source.n_inputs))):
+            inputs = source.dense_inputs(rows[span])
+            hidden = encoder.outputs(inputs, np.float64, threads)
+            statistics.add(hidden, inputs, source.data.weights_of(rows[span]), threads)
+        check_hidden(statistics.matrix)
+        square, decoder = (part.copy() for part in np.hsplit(statistics.matrix[:count], [count]))
+        factor, alpha = np.empty((count, count)), self.penalty * square.trace() / count or 1.0
+        while not native.cholesky(square, alpha, factor, threads):
+            alpha *= 10
+        native.solve_forward(factor, decoder, threads)
+        native.solve_backward(factor, decoder, threads)
+
+        sums = DenseNeurons(decoder.T, np.zeros(count), "identity")
+        mean, variance = moments(
+            sums.outputs(source.inputs(rows[:1024]), np.float64, threads), None, threads
+        )
+        gain = _SPREAD * self.gain / np.sqrt(variance.mean()) if variance.any() else 0
+        return DenseNeurons(gain * decoder.T, -gain * mean, self.activation)
