@@ -1,4 +1,5 @@
 import importlib
+import json
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from hypothesis import settings
 
 import datasets
 from elm_native import _kernels
+from elm_native._cli import main
 from elm_native._demo import load_satellite
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -73,3 +75,36 @@ def python():
         return done.stdout.strip()
 
     return run
+
+
+class CommandLine:
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def _run(self, arguments):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+        return status, self._capsys.readouterr()
+
+    def __call__(self, *arguments):
+        status, printed = self._run(arguments)
+        assert status == 0, printed.err
+        return printed
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").out)
+
+    def fails(self, *arguments):
+        """The one line of a command that fails and prints nothing else."""
+        status, printed = self._run(arguments)
+        assert (status > 0, printed.out, printed.err.count("\n")) == (True, "", 1), printed
+        return printed.err
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs `elm-native` in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return CommandLine(capsys)

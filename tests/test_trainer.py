@@ -357,3 +357,13 @@ def test_a_kill_during_save_leaves_the_old_file(smooth, tmp_path):
 def test_bad_options_are_refused_at_once(options, message):
     with pytest.raises(ValueError, match=message):
         Trainer(**options)
+
+
+def test_a_batch_sent_twice_does_not_flatter_the_estimate(smooth):
+    X, y = smooth
+    trainer = Trainer(hidden=300, random_state=0)
+    for _ in range(2):
+        trainer.update(X[:300], y[:300])
+    model = trainer.solve()
+    rmse = np.sqrt(np.mean((model.predict(X[300:]) - y[300:]) ** 2))
+    assert model.report.estimated_error == pytest.approx(rmse, rel=0.3)

@@ -1,17 +1,8 @@
 """`python -m elm_native`."""
 
-import argparse
+import sys
 
-from ._demo import run_demo
-
-
-def _main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m elm_native")
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("demo", help="train on the bundled Satellite data, beside plain NumPy")
-    parser.parse_args()
-    run_demo()
-
+from ._cli import main
 
 if __name__ == "__main__":
-    _main()
+    sys.exit(main())

@@ -1,6 +1,7 @@
 """The demo: train on the bundled Satellite data, beside the NumPy reference."""
 
 import gzip
+import json
 import time
 from collections.abc import Callable
 from importlib import resources
@@ -35,7 +36,7 @@ def _fastest(job: Callable[[], _Result]) -> tuple[_Result, float]:
     return result, min(seconds)
 
 
-def run_demo() -> None:
+def run_demo(*, as_json: bool = False) -> None:
     X, y = load_satellite()
     rng = np.random.default_rng(0)
     train, test = np.split(rng.permutation(len(X)), [_TRAINING_ROWS])
@@ -57,18 +58,21 @@ def run_demo() -> None:
     fitted, theirs = _fastest(fit_reference)
     predicted = classes[reference.predict(fitted, (X_test - low) / span).argmax(axis=1)]
 
+    start = time.perf_counter()
+    automatic = fit(X_train, y_train, random_state=0, progress=False)
+    seconds, accuracy = time.perf_counter() - start, automatic.score(X_test, y_test)
+    results = {
+        "elm_native": {"accuracy": model.score(X_test, y_test), "seconds": ours},
+        "NumPy reference": {"accuracy": float(np.mean(predicted == y_test)), "seconds": theirs},
+    }
+    if as_json:
+        print(json.dumps(results | {"no options": {"accuracy": accuracy, "seconds": seconds}}))
+        return
     print("Statlog Landsat Satellite (Srinivasan, UCI Machine Learning Repository)")
     print(f"{len(train)} training rows, {len(test)} test rows, {len(classes)} classes")
     print(f"CPU level {_kernels.level}, {thread_count(None)} threads\n")
     print(f"{f'the same {_NEURONS} sigmoid neurons':<34}{'accuracy':>9}{'fit time':>12}")
-    for name, accuracy, seconds in [
-        ("elm_native", model.score(X_test, y_test), ours),
-        ("NumPy reference", np.mean(predicted == y_test), theirs),
-    ]:
-        print(f"  {name:<32}{accuracy:>9.2%}{1000 * seconds:>9.1f} ms")
+    for name, result in results.items():
+        print(f"  {name:<32}{result['accuracy']:>9.2%}{1000 * result['seconds']:>9.1f} ms")
     print(f"  {'speed-up':<32}{theirs / ours:>20.1f}x")
-
-    start = time.perf_counter()
-    model = fit(X_train, y_train, random_state=0, progress=False)
-    seconds, accuracy = time.perf_counter() - start, model.score(X_test, y_test)
-    print(f"\nfit(X, y) with no options: {accuracy:.2%} in {seconds:.1f} s\n{model.report}")
+    print(f"\nfit(X, y) with no options: {accuracy:.2%} in {seconds:.1f} s\n{automatic.report}")

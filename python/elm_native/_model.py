@@ -141,8 +141,12 @@ class Model(Document, kind="model"):
         )
 
 
-def predict(model: Model, X: Any, *, n_threads: int | None = None) -> Array:
-    """The same as `model.predict(X)`."""
+def check_model(model: object) -> None:
     if not isinstance(model, Model):
         raise TypeError(f"model must be what fit or load returned, not a {type(model).__name__}.")
+
+
+def predict(model: Model, X: Any, *, n_threads: int | None = None) -> Array:
+    """The same as `model.predict(X)`."""
+    check_model(model)
     return model.predict(X, n_threads=n_threads)

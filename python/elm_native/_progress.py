@@ -44,7 +44,7 @@ class _Bar:
         if now >= self._due or (self.shown and done == total):
             self._due, self.shown = now + _REDRAW_SECONDS, True
             bar = ("#" * (_BAR_WIDTH * done // total)).ljust(_BAR_WIDTH, ".")
-            line = f"\rfitting [{bar}] {done / total:4.0%} {now - self._started:.1f} s"
+            line = f"\r[{bar}] {done / total:4.0%} {now - self._started:.1f} s"
             print(line, end="", file=sys.stderr, flush=True)
 
 

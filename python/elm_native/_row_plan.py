@@ -14,7 +14,7 @@ _MOST_RESERVED_ROWS = 2000
 # Below this share, the same inputs often come with different targets.
 _LEAST_DISTINCT_INPUTS = 0.9
 # Discrete rows that all recur alike, and no more often than this, are a table stacked on itself.
-_MOST_STACKED_COPIES = 4
+MOST_STACKED_COPIES = 4
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _recur_by_nature(data: TrainingSet, of_inputs: Array, firsts: Array, counts:
     """Whether new rows will repeat the training rows too, so that those are not mere copies."""
     if len(np.unique(of_inputs)) < _LEAST_DISTINCT_INPUTS * len(firsts):
         return True
-    stacked = np.gcd.reduce(counts) > 1 and counts.mean() <= _MOST_STACKED_COPIES
+    stacked = np.gcd.reduce(counts) > 1 and counts.mean() <= MOST_STACKED_COPIES
     return not stacked and _is_discrete(data, np.sort(firsts)[:256])
 
 

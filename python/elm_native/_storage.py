@@ -1,52 +1,29 @@
 """Model files: an uncompressed npz archive with a JSON manifest, and no pickle."""
 
 import contextlib
+import functools
 import io
 import json
 import os
-import shutil
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from ._arrays import Array
 from ._config import __version__
+from ._files import as_path, replacing
+from ._limits import TooLargeError, require_memory
 from ._state import FORMAT_VERSION, Document, check_version, flatten, restore
 from ._stream.state import State
+from ._tables.saved import TableModel
 from ._trainer import Trainer
 
 _FORMAT = "elm_native"
 _MANIFEST = "manifest.json"
-
-
-def _as_path(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"path must be a string or a Path, not {type(path).__name__}.")
-    return Path(path)
-
-
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is whole and on disk."""
-    target = Path(os.path.realpath(path))
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {path}: the folder {path.parent} does not exist.")
-    if target.exists() and not target.is_file():
-        raise ValueError(f"path {path} exists and is not a regular file. Pass a file name.")
-    partial = target.with_name(f".{target.name[:64]}.{os.urandom(4).hex()}.partial")
-    try:
-        with open(partial, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, target)
-    finally:
-        partial.unlink(missing_ok=True)
+_MOST_BYTES, _MOST_MANIFEST_BYTES = 64 * 10**9, 500 * 10**6
 
 
 def _json_items(array: Array) -> list[Any]:
@@ -74,23 +51,38 @@ def save(model_or_trainer: Document | Trainer, path: str | os.PathLike[str]) -> 
         )
     arrays: list[Array] = []
     content = flatten(document, arrays)
+    # An array that several parts share is written once.
+    names: dict[int, str] = {}
+    entries = [
+        _json_items(array) if array.dtype.hasobject else names.setdefault(id(array), f"{index}.npy")
+        for index, array in enumerate(arrays)
+    ]
     manifest = {
         "format": _FORMAT,
         "version": FORMAT_VERSION,
         "written_by": __version__,
         "content": content,
-        "arrays": [
-            _json_items(array) if array.dtype.hasobject else f"{index}.npy"
-            for index, array in enumerate(arrays)
-        ],
+        "arrays": entries,
     }
-    with _replacing(_as_path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(as_path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         # ZipInfo's fixed date makes equal models equal files.
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
         for index, array in enumerate(arrays):
-            if not array.dtype.hasobject:
+            if entries[index] == f"{index}.npy":
                 with archive.open(zipfile.ZipInfo(f"{index}.npy"), "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
+        _check_sizes(archive, path)
+
+
+def _check_sizes(archive: zipfile.ZipFile, path: object) -> int:
+    """The bytes that the members claim, which may overlap in a crafted file."""
+    sizes = {member.filename: member.file_size for member in archive.infolist()}
+    if sum(sizes.values()) > _MOST_BYTES or sizes.get(_MANIFEST, 0) > _MOST_MANIFEST_BYTES:
+        raise TooLargeError(
+            f"{path} is too large for a model file: the limits are {_MOST_BYTES // 10**9} GB, "
+            f"and {_MOST_MANIFEST_BYTES // 10**6} MB of names and labels."
+        )
+    return sum(sizes.values())
 
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -100,11 +92,18 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
     return archive.read(name)
 
 
-def _read_array(archive: zipfile.ZipFile, entry: str | list[Any]) -> Array:
-    if isinstance(entry, list):
-        return np.array(entry, dtype=object)
-    array: Array = np.load(io.BytesIO(_read_member(archive, entry)), allow_pickle=False)
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    """A view of the member's bytes, so that no header can ask for more memory than it brings."""
+    content = _read_member(archive, name)
+    stream, npy = io.BytesIO(content), np.lib.format
+    read_header = (
+        npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    )
+    shape, fortran_order, dtype = read_header(stream)
+    array = np.frombuffer(content, dtype, offset=stream.tell()).reshape(
+        shape, order="F" if fortran_order else "C"
+    )
+    return array if dtype.isnative else array.astype(dtype.newbyteorder("="))
 
 
 @contextlib.contextmanager
@@ -120,20 +119,34 @@ def _reporting_damage(path: Path) -> Iterator[None]:
         ) from error
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read a file that `save` wrote. No code in the file is ever run."""
-    source = _as_path(path)
+def read_document(path: str | os.PathLike[str]) -> Document:
+    source = as_path(path)
     with open(source, "rb") as file:
         with _reporting_damage(source):
             archive = zipfile.ZipFile(file)
+            require_memory(
+                _check_sizes(archive, source), f"Loading {source}", "Use a larger machine."
+            )
             manifest = json.loads(_read_member(archive, _MANIFEST))
             version = manifest["version"]
             if manifest["format"] != _FORMAT or type(version) is not int or version < 1:
                 raise ValueError("the manifest names another format")
         check_version(version, str(source))
         with _reporting_damage(source):
-            arrays = [_read_array(archive, entry) for entry in manifest["arrays"]]
+            read = functools.cache(functools.partial(_read_array, archive))
+            arrays = [
+                np.array(entry, dtype=object) if isinstance(entry, list) else read(entry)
+                for entry in manifest["arrays"]
+            ]
             loaded = restore(version, manifest["content"], arrays)
             if not isinstance(loaded, Document):
                 raise ValueError("it holds no model")
-    return Trainer._of(loaded) if isinstance(loaded, State) else loaded
+    return loaded
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a file that `save` or the command line wrote. No code in the file is ever run."""
+    document = read_document(path)
+    if isinstance(document, TableModel):
+        return document.model
+    return Trainer._of(document) if isinstance(document, State) else document

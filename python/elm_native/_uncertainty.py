@@ -11,7 +11,7 @@ from ._state import Saveable, is_floats
 from ._targets import Coding
 
 # Keeps the logarithm of a score finite.
-_SCORE_FLOOR = 0.05
+SCORE_FLOOR = 0.05
 # Above zero, so that the likeliest class is always the one with the highest score.
 _LEAST_SLOPE = 1e-3
 _NEWTON_STEPS = 50
@@ -24,7 +24,7 @@ def _terms(scores: Array, multilabel: bool) -> Array:
     are well apart it acts as a margin, which suits the linear term.
     """
     by_class = np.stack([1 - scores.ravel(), scores.ravel()]) if multilabel else scores.T.copy()
-    return np.stack([by_class, np.log(np.maximum(by_class, 0) + _SCORE_FLOOR)])
+    return np.stack([by_class, np.log(np.maximum(by_class, 0) + SCORE_FLOOR)])
 
 
 def _log_softmax(terms: Array, slopes: Array) -> Array:

@@ -20,7 +20,7 @@ from ._augment import Augment
 from ._data import balanced_weights, read_weights
 from ._features import Features
 from ._limits import thread_count
-from ._model import Model
+from ._model import Model, check_model
 from ._options import read_options
 from ._progress import Progress
 from ._seeds import RandomState
@@ -251,8 +251,7 @@ def _predict_frame(X: Any, model: Model, threads: int, nothing: Array) -> Any:
 
 def predict(model: Model, X: Any, *, n_threads: int | None = None) -> Any:
     """Lazy predictions: a Dask array for an array; a Dask series or frame for a frame."""
-    if not isinstance(model, Model):
-        raise TypeError(f"model must be what fit or load returned, not a {type(model).__name__}.")
+    check_model(model)
     _check_collection(X)
     threads = 1 if n_threads is None else thread_count(n_threads)
     nothing = model._coding.decode(np.empty((0, model.coef.shape[1])))

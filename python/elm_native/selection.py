@@ -13,7 +13,7 @@ from ._build import Built, build_features
 from ._checks import as_count, as_number, check_choice
 from ._features import Features
 from ._kernels import native
-from ._model import Model
+from ._model import Model, check_model
 from ._options import Options, read_options
 from ._progress import Progress, ProgressOption, reporting
 from ._readout.base import Problem
@@ -138,8 +138,7 @@ def prune(
     the fewest whose held-out squared error is within 3% of the least. `random_state` picks the
     rows that are held out of the ranking. The other options are those of `fit`.
     """
-    if not isinstance(model, Model):
-        raise TypeError(f"model must be what fit or load returned, not a {type(model).__name__}.")
+    check_model(model)
     inherited = {
         "hidden": model.features,
         "task": model.task,

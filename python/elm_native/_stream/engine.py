@@ -147,7 +147,7 @@ class Engine(Saveable, kind="engine"):
 
     def solve(self, settings: Settings, n_rows: int, threads: int) -> Model:
         order = np.argsort(self.reservoir.embedded, kind="stable")
-        sample = self.reservoir.take(order[self.reservoir.weights[order] > 0])
+        sample = self.reservoir.take(order[self.reservoir.weights[order] > 0]).with_copies_merged()
         criterion = Criterion(sample.targets, sample.weights, self.coding.task)
         if len(sample.keys) == 0 and self.totals.weight and len(settings.alphas or "auto") > 1:
             raise ValueError(
@@ -161,7 +161,7 @@ class Engine(Saveable, kind="engine"):
                 break
             totals = totals.in_form("qr", threads)
         trusted = slice(max(int((~sample.embedded).sum()), _FEWEST_TRUSTED_ROWS))
-        every_row = len(sample.keys) == n_rows
+        every_row = len(self.reservoir.keys) == n_rows
         evidence = Evidence(
             self.coding, n_rows, sample.targets[trusted], sample.weights[trusted], every_row, False
         )

@@ -7,9 +7,11 @@ import numpy as np
 from .._arrays import Array
 from .._inputs.rows import hash_rows
 from .._readout.reduced import Sampled, most_groups
+from .._row_plan import MOST_STACKED_COPIES
 from .._state import Saveable
 
 SIZE = 1000
+_FEWEST_DISTINCT = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,21 @@ class Reservoir(Saveable, kind="reservoir"):
         )
         pairs = zip(self._parts(), other._parts(), strict=True)
         return Reservoir(*(np.concatenate([ours[own], theirs[new]]) for ours, theirs in pairs))
+
+    def with_copies_merged(self) -> "Reservoir":
+        """So that leaving a row out does not leave its copy in. Rows that recur often do so by
+        nature, as new rows will, and stay apart."""
+        if len(self.keys) == 0:
+            return self
+        hashes = hash_rows(self.hidden[:, 0], 1) + np.uint64(3) * hash_rows(self.targets, 1)
+        _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+        if (
+            not 1 < np.bincount(groups).max() <= MOST_STACKED_COPIES
+            or len(firsts) < _FEWEST_DISTINCT
+        ):
+            return self
+        merged = replace(self.take(firsts), weights=np.bincount(groups, self.weights))
+        return merged.take(np.argsort(firsts))
 
     def without(self, hidden: Array, threads: int) -> "Reservoir":
         return self.take(

@@ -1,0 +1,39 @@
+"""The `elm-native` command."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from .output import printable
+from .parser import make_parser
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(
+                encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
+            )
+    options = make_parser().parse_args(arguments)
+    try:
+        options.run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("elm-native: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python would flush again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        message = str(error) or "There is not enough memory."
+        if isinstance(error, OSError) and error.strerror:
+            message = (
+                f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+            )
+        print(f"elm-native: error: {printable(message)}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,243 @@
+"""The commands `fit` and `update`."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+from .._fit import train
+from .._inputs.frames import ColumnTable
+from .._limits import thread_count
+from .._model import Model
+from .._options import Options, read_options
+from .._progress import Progress
+from .._storage import save
+from .._stream.resume import state_after
+from .._stream.settings import Settings
+from .._stream.state import State
+from .._tables.dataset import Batch, Dataset
+from .._tables.saved import TableModel
+from .._targets import Coding
+from .model_file import describe_column, error_figures, open_model
+from .output import aligned, check_output, progress_of, show
+from .tables import Learnt, applying, learning
+from .targets import MOST_CLASSES, TargetSummary, as_targets
+
+# A larger table is trained on as a stream, with features built from a sample of this size.
+_SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS = 2**22, 2000, 100_000
+_MOST_LISTED_COLUMNS = 100
+
+
+def sample_of(dataset: Dataset, seed: int) -> tuple[Any, Array, TargetSummary]:
+    """Rows from all over the table, or all if they are few; and a summary of every target."""
+    wanted = min(max(_SAMPLE_CELLS // len(dataset.inputs), _FEWEST_SAMPLE_ROWS), _MOST_SAMPLE_ROWS)
+    rng, summary = np.random.default_rng(seed), TargetSummary()
+    parts: list[dict[str, Array]] = []
+    targets = []
+    for chunk, y in dataset.labelled():
+        summary.add(y)
+        if dataset.n_rows > wanted:
+            # At least one row of each chunk, in case few rows have a target.
+            rows = np.sort(rng.permutation(len(y))[: -(-len(y) * wanted // dataset.n_rows)])
+            chunk, y = chunk.take(rows), y[rows]
+        parts.append(dataset.batch(chunk, y).columns)
+        targets.append(y)
+    columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    return ColumnTable(columns), np.concatenate(targets), summary
+
+
+def _with_rows(
+    state: State,
+    dataset: Dataset,
+    coding: Coding,
+    inputs: Callable[[Batch], Any],
+    threads: int,
+    progress: Progress,
+) -> tuple[Model, State]:
+    n_before, classes = state.n_samples, set[Any]()
+    for batch in dataset.batches():
+        y = as_targets(batch.y, coding)
+        classes.update(y.tolist() if coding.task == "classification" else ())
+        if len(classes) > MOST_CLASSES:
+            raise ValueError(f"These rows have over {MOST_CLASSES} classes, which is the limit.")
+        state = state.plus(inputs(batch), y, None, threads, Progress())
+        progress.reach((state.n_samples - n_before) / dataset.n_rows)
+    state = state.with_engine(threads)
+    assert state.engine is not None
+    return state.engine.solve(state.settings, state.n_samples, threads), state
+
+
+def _train(
+    dataset: Dataset,
+    X: Any,
+    y: Array,
+    summary: TargetSummary,
+    coding: Coding,
+    options: Options,
+    progress: Progress,
+) -> tuple[Model, State]:
+    if len(y) == summary.n_rows:
+        model, reduced = train(
+            X, y, None, options, lambda done, total: progress.reach(done / total)
+        )
+        return model, state_after(model, reduced, options, X, y, None)
+    if options.class_weight:
+        even = summary.n_rows / len(summary.counts)
+        options = replace(
+            options, class_weight={label: even / count for label, count in summary.counts.items()}
+        )
+    state = State(Settings.of(options, 1.0), coding.task)
+    engine = state.started(X, y, None, coding, options.threads, summary.n_rows)
+    state = replace(state, engine=replace(engine, embedded=np.empty(0, int)))
+    return _with_rows(state, dataset, coding, attrgetter("X"), options.threads, progress)
+
+
+def run_fit(arguments: Namespace) -> None:
+    check_output(arguments.output, arguments.data)
+    with (
+        learning(arguments, imputes=arguments.missing == "impute") as learnt,
+        progress_of(arguments) as progress,
+    ):
+        X, y, summary = sample_of(learnt.dataset, arguments.seed)
+        task, reason = summary.task(arguments.task)
+        if arguments.balanced and task != "classification":
+            raise ValueError(f"--balanced needs a classification, but the task is {task}.")
+        given = {
+            "task": task,
+            "random_state": arguments.seed,
+            "n_threads": arguments.threads,
+            "class_weight": "balanced" if arguments.balanced else None,
+        }
+        options, coding = read_options(vars(arguments) | given), summary.coding(task)
+        model, state = _train(
+            learnt.dataset, X, as_targets(y, coding), summary, coding, options, progress
+        )
+    save(TableModel(model, learnt.reading, None if arguments.compact else state), arguments.output)
+    _show_fit(arguments, learnt, model, summary, reason)
+
+
+def _show_fit(
+    arguments: Namespace, learnt: Learnt, model: Model, summary: TargetSummary, reason: str
+) -> None:
+    dataset, report = learnt.dataset, model.report
+    columns: list[dict[str, Any]] = [
+        describe_column(model, at) | {"name": each.column.name, "missing": each.n_missing}
+        for at, each in enumerate(dataset.inputs)
+    ]
+    columns += [
+        {"name": name, "read_as": "set aside", "detail": why, "missing": 0}
+        for name, why in learnt.set_aside.items()
+    ]
+    metric, score = error_figures(model)
+    if model.task == "regression":
+        baseline, guess = summary.deviation, "always predicting the mean"
+    else:
+        baseline = 1 / len(summary.counts) if arguments.balanced else summary.commonest_share
+        metric, guess = (
+            "balanced accuracy" if arguments.balanced else metric,
+            "always predicting the commonest",
+        )
+    style = ".4g" if model.task == "regression" else ".1%"
+    verdict = "unknown" if score is None else f"{metric} {score:{style}}"
+    if model.task == "regression" and score is not None and summary.n_columns == 1:
+        verdict += f" (R2 {1 - (score / baseline) ** 2:.3f})"
+
+    notable = (
+        columns
+        if len(columns) <= _MOST_LISTED_COLUMNS
+        else [each for each in columns if each["read_as"] != "number" or each["missing"]]
+    )
+    rows: list[tuple[str, str]] = [
+        (
+            each["name"],
+            ": ".join(filter(None, (each["read_as"], each["detail"])))
+            + (f"; {each['missing']} missing, imputed" if each["missing"] else ""),
+        )
+        for each in notable
+    ]
+    rows += (
+        [(f"{len(columns) - len(notable)} others", "number")] if len(notable) < len(columns) else []
+    )
+    targets = [each.name for each in learnt.reading.targets]
+    classes = f", {len(summary.counts)} classes" if model.task == "classification" else ""
+    facts = [
+        ("task", f"{model.task} of {', '.join(targets)}{classes} ({reason})"),
+        ("rows", report.n_samples),
+        ("model", f"{report.hidden} neurons, alpha {model.alpha:.3g}"),
+        ("score", f"{verdict}, out of sample ({report.n_held_out} rows, each left out in turn)"),
+        ("baseline", f"{metric} {baseline:{style}}, by {guess}"),
+        ("saved", arguments.output),
+    ]
+    result = {
+        "task": model.task,
+        "task_reason": reason,
+        "targets": targets,
+        "classes": model.classes,
+        "rows": report.n_samples,
+        "rows_without_target": dataset.n_unlabelled,
+        "columns": columns,
+        "hidden": report.hidden,
+        "alpha": model.alpha,
+        "metric": metric,
+        "score": score,
+        "baseline": baseline,
+        "output": arguments.output,
+    }
+    lines = [
+        *aligned([("column", "read as"), *rows], text_columns=2),
+        "",
+        *aligned(facts, text_columns=2),
+    ]
+    show(
+        arguments,
+        lines,
+        result,
+        [*dataset.notes(), *learnt.notes, *summary.notes(model.task), *report.notes],
+    )
+
+
+def run_update(arguments: Namespace) -> None:
+    output = arguments.output or arguments.model
+    check_output(output, arguments.data)
+    opened = open_model(arguments.model)
+    if opened.state is None:
+        raise ValueError(
+            f"{arguments.model} does not hold the sums that an update needs. Fit it again without "
+            "--compact, or from Python save a Trainer."
+        )
+    with (
+        applying(arguments, opened.reading, imputes=opened.imputes, labelled=True) as dataset,
+        progress_of(arguments) as progress,
+    ):
+        model, state = _with_rows(
+            opened.state,
+            dataset,
+            opened.model._coding,
+            opened.inputs,
+            thread_count(arguments.threads),
+            progress,
+        )
+    save(TableModel(model, opened.reading, state) if opened.knows_tables else state, output)
+    added, (metric, score) = state.n_samples - opened.state.n_samples, error_figures(model)
+    verdict = (
+        "unknown" if score is None else f"{metric} {score:{'.4g' if metric == 'RMSE' else '.1%'}}"
+    )
+    facts = [
+        ("rows", f"{added} added, {state.n_samples} in all"),
+        ("score", f"{verdict}, out of sample"),
+        ("saved", output),
+    ]
+    result = {
+        "rows_added": added,
+        "rows": state.n_samples,
+        "rows_without_target": dataset.n_unlabelled,
+        "classes": model.classes,
+        "metric": metric,
+        "score": score,
+        "output": output,
+    }
+    show(arguments, aligned(facts, text_columns=2), result, dataset.notes())

@@ -1,0 +1,108 @@
+"""Results on standard output; notes and progress on standard error."""
+
+import contextlib
+import json
+import math
+import os
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from .._extras import import_extra
+from .._files import check_writable, replacing
+from .._progress import Progress, reporting
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
+_PLOT_FORMATS = ("png", "svg", "pdf")
+
+
+def printable(text: str) -> str:
+    """One line, with nothing that a terminal would obey."""
+    return "".join(
+        each if each.isprintable() else repr(each)[1:-1] for each in text.replace("\n", " ")
+    )
+
+
+def as_text_cell(value: Any) -> Any:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{value}" if is_formula and not _NUMBER.fullmatch(value) else value
+
+
+def aligned(rows: Sequence[Sequence[object]], *, text_columns: int = 1) -> list[str]:
+    """Text to the left, then numbers to the right."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            cell.ljust(width) if at < text_columns else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    ]
+
+
+def as_json(value: Any) -> str:
+    """JSON has no NaN or infinity: they become null."""
+
+    def plain(item: Any) -> Any:
+        item = item.tolist() if hasattr(item, "tolist") else item
+        if isinstance(item, dict):
+            return {key: plain(each) for key, each in item.items()}
+        if isinstance(item, list | tuple):
+            return [plain(each) for each in item]
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    return json.dumps(plain(value), default=str)
+
+
+def tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {printable(note)}", file=sys.stderr)
+
+
+def show(
+    options: Namespace, lines: Iterable[str], result: dict[str, Any], notes: Sequence[str] = ()
+) -> None:
+    """The notes are part of the result."""
+    if options.json:
+        print(as_json(result | {"notes": notes}))
+    else:
+        print(*map(printable, lines), *(f"note: {printable(note)}" for note in notes), sep="\n")
+
+
+def progress_of(options: Namespace) -> contextlib.AbstractContextManager[Progress]:
+    return reporting("auto" if options.progress is None else options.progress)
+
+
+def check_output(path: str | None, *inputs: str) -> None:
+    """Before any long work."""
+    if path is None:
+        return
+    check_writable(Path(path))
+    for name in inputs:
+        if os.path.exists(path) and os.path.exists(name) and os.path.samefile(path, name):
+            raise ValueError(f"{path} is also an input, and would be lost. Choose another name.")
+
+
+@contextlib.contextmanager
+def plotting(path: str | None, *inputs: str) -> Iterator[Any]:
+    """A figure that is saved at the end, or None if no plot is wanted."""
+    if path is None:
+        yield None
+        return
+    kind = Path(path).suffix[1:].lower()
+    if kind not in _PLOT_FORMATS:
+        raise ValueError(f"--plot {path} must end in .png, .svg or .pdf.")
+    check_output(path, *inputs)
+    matplotlib = import_extra("matplotlib", "--plot", "cli")
+    # A label may hold dollar signs.
+    with matplotlib.rc_context({"text.parse_math": False}):
+        figure = import_extra("matplotlib.figure", "--plot", "cli").Figure(layout="constrained")
+        yield figure
+        with replacing(Path(path)) as file:
+            figure.savefig(file, format=kind)

@@ -1,0 +1,281 @@
+"""The commands and their flags."""
+
+import argparse
+import codecs
+import math
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from .._config import __version__
+from .._demo import run_demo
+from .._targets import TASKS
+from . import evaluate, fit, model_file, predict, significance
+from .output import printable
+
+_EXAMPLES = """examples:
+  elm-native fit penguins.csv --target species -o penguins.elm
+  elm-native predict penguins.elm new.xlsx -o predictions.csv
+  elm-native evaluate penguins.elm test.csv --plot confusion.png
+
+elm-native COMMAND --help has more."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {printable(message)}. See {self.prog} --help.\n")
+
+
+def _number(
+    kind: type, least: float, most: float, wanted: str, *, auto: bool = False
+) -> Callable[[str], object]:
+    def read(text: str) -> object:
+        if auto and text == "auto":
+            return text
+        try:
+            if least <= (value := kind(text)) < most:
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}{' or auto' * auto}")
+
+    return read
+
+
+_COUNT = _number(int, 1, math.inf, "a whole number above 0")
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name!r} is not an encoding") from None
+    return codecs.lookup(name).name.replace("utf-8", "utf-8-sig").replace("-sig-sig", "-sig")
+
+
+def _separator(text: str) -> str:
+    separator = "\t" if text in ("tab", r"\t") else text
+    if len(separator) != 1 or separator in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{text!r} is not one character, or tab")
+    return separator
+
+
+def _add_table(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        help="CSV or TSV (also gzipped), Parquet, xlsx or npy; - is standard input",
+    )
+    parser.add_argument("--threads", type=_COUNT, metavar="N", help="default: all that are allowed")
+    parser.add_argument(
+        "--progress", action=argparse.BooleanOptionalAction, help="default: at a terminal"
+    )
+    add = parser.add_argument_group("reading the table (worked out by default)").add_argument
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--separator", type=_separator, metavar="CHAR", help="between cells, such as ';' or tab")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--encoding", type=_encoding, metavar="NAME", help="such as cp1250")
+    add("--no-header", action="store_true", help="the first row is data; columns are 0, 1, ...")
+
+
+def _add_target(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    default = "" if required else " (default: as in fit)"
+    parser.add_argument(
+        "--target",
+        action="append",
+        required=required,
+        metavar="COLUMN",
+        help=f"what to predict{default}; -1 is the last column; repeat it for several",
+    )
+
+
+def _add_training(parser: argparse.ArgumentParser) -> None:
+    _add_target(parser, required=True)
+    add = parser.add_argument
+    add("--task", choices=("auto", *TASKS), default="auto")
+    for flag, meaning in (
+        ("--drop", "a column to leave out"),
+        ("--keep", "a column to use although it looks like an identifier or a date"),
+        ("--categorical", "a column whose numbers are codes, not quantities"),
+    ):
+        add(flag, action="append", default=[], metavar="COLUMN", help=f"{meaning}; may be repeated")
+    add(
+        "--seed",
+        type=_number(int, 0, math.inf, "a whole number from 0 up"),
+        default=0,
+        metavar="N",
+        help="default: 0",
+    )
+
+
+def _add_fit(parser: argparse.ArgumentParser) -> None:
+    _add_table(parser)
+    _add_training(parser)
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="MODEL", help="the model file to write")
+    add(
+        "--hidden",
+        type=_number(int, 1, math.inf, "a whole number above 0", auto=True),
+        default="auto",
+        metavar="N",
+        help="random ReLU neurons (default: a layer chosen from the data)",
+    )
+    add(
+        "--alpha",
+        type=_number(float, 0, math.inf, "a number from 0 up", auto=True),
+        default="auto",
+        help="the penalty (default: chosen by leave-one-out error)",
+    )
+    add("--balanced", action="store_true", help="give every class the same total weight")
+    add("--missing", choices=("impute", "error"), default="impute", help="default: impute")
+    add("--compact", action="store_true", help="a smaller file, which cannot be updated")
+
+
+def _add_predict(parser: argparse.ArgumentParser) -> None:
+    _add_table(parser)
+    add = parser.add_argument
+    add("-o", "--output", metavar="CSV", help="default: standard output")
+    add("--probabilities", action="store_true", help="add a column for each class")
+    add(
+        "--interval",
+        type=_number(float, 1e-9, 1, "a share between 0 and 1"),
+        metavar="COVERAGE",
+        help="add lower and upper bounds that hold this share, such as 0.9",
+    )
+    add(
+        "--copy",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="a column to repeat in the output, such as an identifier; may be repeated",
+    )
+
+
+def _add_evaluate(parser: argparse.ArgumentParser) -> None:
+    _add_table(parser)
+    _add_target(parser, required=False)
+    parser.add_argument("--plot", metavar="FILE", help="a .png, .svg or .pdf to write")
+
+
+def _add_update(parser: argparse.ArgumentParser) -> None:
+    _add_table(parser)
+    _add_target(parser, required=False)
+    parser.add_argument("-o", "--output", metavar="MODEL", help="default: replace MODEL")
+
+
+def _add_significance(parser: argparse.ArgumentParser) -> None:
+    _add_table(parser)
+    _add_training(parser)
+    add = parser.add_argument
+    add(
+        "--neurons",
+        action="append",
+        choices=significance.KINDS,
+        help="a kind to measure; may be repeated (default: rbf and pairs)",
+    )
+    add(
+        "--widths",
+        type=lambda text: [_COUNT(each) for each in text.split(",")],
+        metavar="N,N,...",
+        help="default: ten, up to a width that suits the rows",
+    )
+    add("--repeats", type=_COUNT, default=3, metavar="N", help="draws of the neurons (default: 3)")
+    add("--plot", metavar="FILE", help="a .png, .svg or .pdf to write")
+
+
+def _add_export(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar="ONNX", help="the file to write")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    style: dict[str, Any] = {
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+        "allow_abbrev": False,
+    }
+    parser = _Parser(
+        "elm-native",
+        description="From a table to a model, a score and predictions.",
+        epilog=_EXAMPLES,
+        **style,
+    )
+    parser.add_argument("--version", action="version", version=f"elm-native {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, run: Callable[[argparse.Namespace], None], purpose: str, *examples: str
+    ) -> argparse.ArgumentParser:
+        epilog = "\n  ".join(
+            ["examples:", *(f"elm-native {name} {each}".rstrip() for each in examples)]
+        )
+        sub = commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            epilog=epilog,
+            **style,
+        )
+        sub.set_defaults(run=run)
+        if name not in ("fit", "significance", "demo"):
+            sub.add_argument(
+                "model", metavar="MODEL", help="a file from fit, or from elm_native.save"
+            )
+        sub.add_argument("--json", action="store_true", help="print the result as JSON")
+        return sub
+
+    _add_fit(
+        command(
+            "fit",
+            fit.run_fit,
+            "train a model on a table",
+            "penguins.csv --target species -o penguins.elm",
+            "houses.xlsx --target price --drop agent --categorical district -o houses.elm",
+        )
+    )
+    _add_predict(
+        command(
+            "predict",
+            predict.run,
+            "write predictions as CSV",
+            "penguins.elm new.csv --probabilities",
+            "houses.elm new.xlsx --copy id --interval 0.9 -o prices.csv",
+        )
+    )
+    _add_evaluate(
+        command(
+            "evaluate",
+            evaluate.run,
+            "score a model on rows whose targets are known",
+            "penguins.elm test.csv --plot confusion.png",
+        )
+    )
+    _add_update(
+        command(
+            "update",
+            fit.run_update,
+            "add rows to a model without starting again",
+            "houses.elm march.csv",
+        )
+    )
+    _add_significance(
+        command(
+            "significance",
+            significance.run,
+            "measure kinds of neuron against random ones",
+            "penguins.csv --target species --neurons rbf --plot worth.png",
+        )
+    )
+    _add_export(
+        command(
+            "export",
+            model_file.run_export,
+            "write a model as ONNX",
+            "penguins.elm -o penguins.onnx",
+        )
+    )
+    command("info", model_file.run_info, "describe a model file", "penguins.elm --json")
+    command(
+        "demo",
+        lambda options: run_demo(as_json=options.json),
+        "train on the bundled Satellite data, beside plain NumPy",
+        "",
+    )
+    return parser

@@ -1,0 +1,89 @@
+"""The command `predict`."""
+
+import csv
+import shutil
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from .._files import replacing
+from .._tables.cells import as_list
+from .._tables.columns import find_columns
+from .model_file import Opened, open_model
+from .output import as_json, as_text_cell, check_output, progress_of, show, tell
+from .tables import applying
+
+
+def _columns(opened: Opened, X: Any, arguments: Namespace) -> dict[str, list[Any]]:
+    model, threads = opened.model, arguments.threads
+    targets = [each.name or str(at) for at, each in enumerate(opened.reading.targets)]
+    suffixes = [f"_{name}" for name in targets] if len(targets) > 1 else [""]
+
+    def named(prefix: str, values: Any, endings: list[str]) -> dict[str, list[Any]]:
+        columns = values.reshape(len(values), -1).T.tolist()
+        return {prefix + ending: column for ending, column in zip(endings, columns, strict=True)}
+
+    columns = named("prediction", model.predict(X, n_threads=threads), suffixes)
+    if arguments.probabilities and model.classes is not None:
+        labels = (
+            suffixes
+            if model.task == "multilabel"
+            else [f"_{label}" for label in model.classes.tolist()]
+        )
+        columns |= named("probability", model.predict_proba(X, n_threads=threads), labels)
+    if arguments.interval:
+        lower, upper = model.predict_interval(X, coverage=arguments.interval, n_threads=threads)
+        columns |= named("lower", lower, suffixes) | named("upper", upper, suffixes)
+    return columns
+
+
+def run(arguments: Namespace) -> None:
+    output = None if arguments.output == "-" else arguments.output
+    check_output(output, arguments.data, arguments.model)
+    opened = open_model(arguments.model)
+    if arguments.probabilities and opened.model.task == "regression":
+        raise ValueError("A regression has no probabilities. Use --interval 0.9.")
+    if arguments.interval and opened.model.task != "regression":
+        raise ValueError(f"A {opened.model.task} model has no intervals. Use --probabilities.")
+    as_records, n_rows = arguments.json and output is None, 0
+    # Nothing is written until every row has its prediction.
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
+        writer = csv.writer(spool, lineterminator="\n")
+        with (
+            applying(arguments, opened.reading, imputes=opened.imputes, labelled=False) as dataset,
+            progress_of(arguments) as progress,
+        ):
+            copied = dict(
+                zip(arguments.copy, find_columns(dataset.table, arguments.copy), strict=True)
+            )
+            for batch in dataset.batches():
+                predicted = _columns(opened, opened.inputs(batch), arguments)
+                columns = {
+                    name + "_given" * (name in predicted): as_list(batch.chunk.columns[at])
+                    for name, at in copied.items()
+                } | predicted
+                rows = zip(*columns.values(), strict=True)
+                if as_records:
+                    spool.write(
+                        ", " * (n_rows > 0)
+                        + as_json([dict(zip(columns, row, strict=True)) for row in rows])[1:-1]
+                    )
+                else:
+                    writer.writerows([map(as_text_cell, columns)] * (n_rows == 0))
+                    writer.writerows(map(as_text_cell, row) for row in rows)
+                n_rows += len(batch)
+                progress.reach(n_rows / dataset.n_rows)
+        spool.seek(0)
+        if output is not None:
+            with replacing(Path(output)) as file:
+                file.writelines(line.encode() for line in spool)
+        else:
+            sys.stdout.write('{"predictions": [' * as_records)
+            shutil.copyfileobj(spool, sys.stdout)
+            sys.stdout.write(f'], "notes": {as_json(dataset.notes())}}}\n' * as_records)
+    if not arguments.json:
+        tell(dataset.notes())
+    elif output is not None:
+        show(arguments, [], {"rows": n_rows, "output": output}, dataset.notes())

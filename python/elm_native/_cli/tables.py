@@ -1,0 +1,189 @@
+"""Opening the table of a command: to learn how to read it, or as a model already does."""
+
+import contextlib
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from .._tables.base import ReadOptions, Table
+from .._tables.columns import (
+    Column,
+    Reading,
+    find_columns,
+    headings,
+    input_column,
+    listed,
+    reason_to_set_aside,
+    target_column,
+)
+from .._tables.convert import converters
+from .._tables.dataset import Dataset
+from .._tables.files import open_table
+from .._tables.survey import Profile, Survey, survey
+
+_MOST_INPUTS = 50_000
+_MOST_CATEGORIES_USED = 256
+
+
+@dataclass(frozen=True)
+class Learnt:
+    reading: Reading
+    dataset: Dataset
+    set_aside: dict[str, str]
+    notes: list[str]
+
+
+def _open(options: Namespace, wanted: Sequence[str]) -> contextlib.AbstractContextManager[Table]:
+    told = ReadOptions(
+        options.encoding, options.separator, options.decimal, options.sheet, not options.no_header
+    )
+    return open_table(options.data, told, wanted)
+
+
+def _dataset(
+    table: Table,
+    found: Survey,
+    reading: Reading,
+    positions: list[int],
+    options: Namespace,
+    imputes: bool,
+) -> Dataset:
+    made = converters(
+        reading.inputs + reading.targets, positions, table, found, reading, options.decimal
+    )
+    return Dataset(
+        table, found.n_rows, made[: len(reading.inputs)], made[len(reading.inputs) :], imputes
+    )
+
+
+def _remarks(column: Column, profile: Profile, asked: bool) -> list[str]:
+    if column.spellings is None:
+        return []
+    remarks = []
+    if profile.units[""] and profile.units[""] < profile.n_numbers + profile.n_words and not asked:
+        words = listed([*profile.words] or [unit for unit in profile.units if unit], 3)
+        remarks.append(
+            f"column {column.name!r} mixes numbers with words ({words}), and is read as categories"
+        )
+    if merged := sorted(set(profile.words) - set(column.spellings)):
+        remarks.append(f"in column {column.name!r}, letter case is ignored in {listed(merged, 3)}")
+    return remarks
+
+
+@contextlib.contextmanager
+def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
+    with _open(options, options.target) as table:
+        names, targets = headings(table), find_columns(table, options.target)
+        if len(set(targets)) < len(targets):
+            raise ValueError("--target names one column twice.")
+        dropped, kept, coded = (
+            set(find_columns(table, each))
+            for each in (options.drop, options.keep, options.categorical)
+        )
+        others = [at for at in range(len(names)) if at not in targets and at not in dropped]
+        found = survey(table, others + targets)
+        profiles, reasons = found.profiles, dict.fromkeys(dropped - set(targets), "--drop names it")
+        for at in others:
+            if at not in kept | coded and (reason := reason_to_set_aside(names[at], profiles[at])):
+                reasons[at] = reason
+        inputs = [at for at in others if at not in reasons]
+        # Where nothing else is left, a column that counts the rows is the input.
+        inputs = inputs or [at for at in others if profiles[at].n_numbers > profiles[at].n_words]
+        if not inputs:
+            causes = "".join(
+                f" {names[at]!r} is set aside: {why}." for at, why in list(reasons.items())[:3]
+            )
+            raise ValueError(f"The table has no column to predict from.{causes}")
+        find_columns(table, [names[at] for at in inputs])
+        columns = [input_column(names[at], profiles[at], at in coded) for at in inputs]
+        columns += [
+            target_column(names[at], profiles[at], found.n_rows, options.task) for at in targets
+        ]
+        n_inputs = sum(
+            min(len(each.spellings or " "), _MOST_CATEGORIES_USED)
+            for each in columns[: len(inputs)]
+        )
+        if n_inputs > _MOST_INPUTS:
+            raise ValueError(
+                f"The columns and their categories make {n_inputs:,} inputs, and the limit is "
+                f"{_MOST_INPUTS:,}."
+            )
+        reading = Reading(
+            tuple(columns[: len(inputs)]),
+            tuple(columns[len(inputs) :]),
+            table.by_position,
+            table.separator,
+            options.decimal or found.decimal,
+        )
+        positions = inputs + targets
+        notes = [
+            remark
+            for at, each in zip(positions, columns, strict=True)
+            for remark in _remarks(each, profiles[at], at in coded)
+        ]
+        # A column with neither heading nor content is only a gap.
+        set_aside = {
+            names[at]: reasons[at]
+            for at in sorted(reasons)
+            if at not in inputs and (table.names[at] or reasons[at] != "it is empty")
+        }
+        yield Learnt(
+            reading, _dataset(table, found, reading, positions, options, imputes), set_aside, notes
+        )
+
+
+def _input_positions(table: Table, reading: Reading, targets: list[int]) -> list[int]:
+    names = [column.name for column in reading.inputs]
+    if not (reading.by_position or table.by_position):
+        return find_columns(table, names)
+    others = [at for at in range(len(table.names)) if at not in targets]
+    if len(others) == len(names):
+        return others
+    if (
+        reading.by_position
+        and reading.targets[0].name
+        and all(int(name) < len(table.names) for name in names)
+    ):
+        return [int(name) for name in names]
+    raise ValueError(
+        f"The model takes {len(names)} columns, and the table has {len(others)}. Without names on "
+        "both sides, they must be the same columns in the same order."
+    )
+
+
+@contextlib.contextmanager
+def applying(
+    options: Namespace, reading: Reading, *, imputes: bool, labelled: bool
+) -> Iterator[Dataset]:
+    target_names = (options.target or [each.name for each in reading.targets]) if labelled else []
+    if labelled and (len(target_names) != len(reading.targets) or not all(target_names)):
+        count = len(reading.targets)
+        raise ValueError(
+            f"Name the column with the true values: pass --target{f' {count} times' * (count > 1)}."
+        )
+    with _open(options, [*(each.name for each in reading.inputs), *target_names]) as table:
+        targets = find_columns(table, target_names)
+        positions = _input_positions(table, reading, targets) + targets
+        found = survey(table, positions)
+        renamed = tuple(
+            replace(each, name=name)
+            for each, name in zip(reading.targets, target_names, strict=False)
+        )
+        reading = replace(reading, targets=renamed)
+        for column, at in zip(reading.inputs + renamed, positions, strict=True):
+            profile = found.profiles[at]
+            if column.spellings is None and profile.n_words > max(profile.n_numbers, 2):
+                raise ValueError(
+                    f"Column {column.name!r} should hold numbers, but it holds "
+                    f"{listed([*profile.words], 3)}."
+                )
+        dataset = _dataset(table, found, reading, positions, options, imputes)
+        for column, at in zip(reading.inputs, positions, strict=False):
+            if column.spellings and (
+                new := [word for word in found.profiles[at].words if not column.known(word)]
+            ):
+                table.notes[f"new in {at}"] = (
+                    f"column {column.name!r} has categories that the model has not seen: "
+                    f"{listed(new, 3)}"
+                )
+        yield dataset

@@ -1,0 +1,126 @@
+"""The task of a table, and its targets as the library takes them."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+from .._tables.cells import tidy
+from .._tables.columns import listed
+from .._targets import Coding, are_class_codes, distinct
+
+MOST_CLASSES = 1000
+_FEW_VALUES, _ROWS_A_CODE = 10, 5
+
+
+class TargetSummary:
+    """The distinct targets while they are few, and the spread of numeric ones."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[Any] = Counter()
+        self.n_rows, self.n_columns, self.is_text = 0, 0, False
+        self._mean: Array | float = 0.0
+        self._squares: Array | float = 0.0
+
+    def add(self, y: Array) -> None:
+        self.n_columns, self.is_text = y.shape[1], y.dtype.kind == "O"
+        if len(self.counts) <= MOST_CLASSES:
+            self.counts.update(y[:, 0].tolist() if self.n_columns == 1 else map(tuple, y.tolist()))
+        self.n_rows += len(y)
+        if not self.is_text:
+            with np.errstate(over="ignore", invalid="ignore"):
+                before = y - self._mean
+                self._mean = self._mean + before.sum(axis=0) / self.n_rows
+                self._squares = self._squares + (before * (y - self._mean)).sum(axis=0)
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(max(np.mean(self._squares) / self.n_rows, 0))
+
+    @property
+    def commonest_share(self) -> float:
+        return max(self.counts.values()) / self.n_rows
+
+    def task(self, asked: str) -> tuple[str, str]:
+        """The task, and the reason for it."""
+        task, reason = self._inferred() if asked == "auto" else (asked, "as --task asks")
+        if self.n_columns > 1 and (self.is_text or task == "classification"):
+            raise ValueError(
+                "Several targets must all be numbers, or all 0 and 1. Fit a model for each."
+            )
+        if task == "multilabel" and not self._is_indicator():
+            raise ValueError("A multilabel task needs target columns of 0 and 1.")
+        if task == "classification" and len(self.counts) > MOST_CLASSES:
+            raise ValueError(
+                f"The target has over {MOST_CLASSES} different values, the limit for classes. Is "
+                "it the right column?"
+            )
+        if len(self.counts) == 1:
+            raise ValueError(
+                f"The target is {next(iter(self.counts))!r} in every row, so there is nothing to "
+                "learn."
+            )
+        return task, reason
+
+    def notes(self, task: str) -> list[str]:
+        single = [label for label, count in self.counts.items() if count == 1]
+        if task != "classification" or not single:
+            return []
+        return [f"only one row has the class {listed(single)}; check for a typing mistake"]
+
+    def _is_indicator(self) -> bool:
+        return not self.is_text and bool(np.isin(list(self.counts), (0, 1)).all())
+
+    def _inferred(self) -> tuple[str, str]:
+        if self.is_text:
+            return "classification", "the target is text"
+        if self.n_columns > 1:
+            return (
+                ("multilabel", "the targets are 0 or 1")
+                if self._is_indicator()
+                else ("regression", "the targets are numbers")
+            )
+        values = np.array(sorted(self.counts))
+        if (values % 1).any():
+            return "regression", "the target has fractions"
+        are_codes = are_class_codes(values) and self.n_rows >= _ROWS_A_CODE * len(values)
+        if are_codes or len(values) <= max(min(_FEW_VALUES, self.n_rows / 2), 2):
+            return (
+                "classification",
+                f"the target is {len(values)} whole numbers; --task regression overrides this",
+            )
+        return (
+            "regression",
+            "the target is many whole numbers; --task classification overrides this",
+        )
+
+    def coding(self, task: str) -> Coding:
+        if task != "classification":
+            classes = np.arange(self.n_columns) if task == "multilabel" else None
+            return Coding(
+                task, self.n_columns, classes, flat=classes is None and self.n_columns == 1
+            )
+        labels = np.array(list(self.counts), object if self.is_text else np.float64)
+        whole = not self.is_text and not (labels % 1).any() and np.abs(labels).max() < 2**53
+        return Coding(task, len(labels), distinct(labels.astype(np.int64) if whole else labels))
+
+
+def as_targets(y: Array, coding: Coding) -> Array:
+    """Rows x targets from a table, in the type and shape of the model's own."""
+    if coding.task != "classification" or coding.classes is None:
+        return y[:, 0] if coding.flat else y
+    labels = y[:, 0]
+    if labels.dtype.kind == "O":
+        own = {tidy(label): label for label in coding.classes.tolist()}
+        labels = np.array([own.get(label, label) for label in labels.tolist()], object)
+        return labels.astype(str) if coding.classes.dtype.kind == "U" else labels
+    if coding.classes.dtype.kind == "f":
+        return labels
+    if (labels % 1).any():
+        raise ValueError(
+            f"The target holds {labels[labels % 1 != 0][0]}, but the model's classes are whole "
+            "numbers."
+        )
+    return labels.astype(np.int64)

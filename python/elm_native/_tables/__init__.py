@@ -1,0 +1,1 @@
+"""Tables as people save them, read a chunk at a time. docs/command-line.md gives the rules."""

@@ -1,0 +1,119 @@
+"""From cells to arrays, with an account of those that could not be read."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+from .base import Cells, Chunk, Table
+from .cells import as_list, means_missing, plain_numbers, read_amount, tidy
+from .columns import Column, Reading, listed
+from .survey import Profile, Survey
+
+_EXAMPLES = 3
+
+
+class Converter:
+    """Reads one column as floats with NaN, or as text with None."""
+
+    def __init__(self, column: Column, position: int, decimal: str, row_word: str) -> None:
+        self.column, self._position, self._decimal, self._row_word = (
+            column,
+            position,
+            decimal,
+            row_word,
+        )
+        self.forget()
+
+    def forget(self) -> None:
+        """Starts the account again, before another pass."""
+        self.n_missing = self.n_strays = 0
+        self._strays: dict[str, int] = {}
+
+    def read(self, chunk: Chunk) -> Array:
+        cells = chunk.columns[self._position]
+        values = plain_numbers(cells, self._decimal) if self.column.spellings is None else None
+        if values is None:
+            values = self._read_each(cells, chunk.lines)
+        self.n_missing += int(absent(values).sum())
+        return np.asarray(values)
+
+    def _read_each(self, cells: Cells, lines: Array) -> Array:
+        places: dict[Any, int] = {}
+        codes = np.array([places.setdefault(cell, len(places)) for cell in as_list(cells)], int)
+        if self.column.spellings is not None:
+            return np.array([self._category(tidy(cell)) for cell in places], object).take(codes)
+        values = np.array([self._number(cell) for cell in places])
+        for at, cell in enumerate(places):
+            if math.isnan(values[at]) and not means_missing(text := tidy(cell)):
+                rows = np.flatnonzero(codes == at)
+                self.n_strays += len(rows)
+                if len(self._strays) < _EXAMPLES:
+                    self._strays.setdefault(text, int(lines[rows[0]]))
+        return np.asarray(values[codes])
+
+    def _number(self, cell: Any) -> float:
+        amount = read_amount(cell)
+        if amount is None or amount.unit not in ("", self.column.unit):
+            return math.nan
+        value = amount.under(self._decimal)
+        return value if math.isfinite(value) else math.nan
+
+    def _category(self, text: str) -> str | None:
+        return self.column.known(text) or (None if means_missing(text) else text)
+
+    def strays(self) -> str | None:
+        if not self.n_strays:
+            return None
+        examples, first = listed(list(self._strays)), min(self._strays.values())
+        count = (
+            "1 cell that is not a number"
+            if self.n_strays == 1
+            else f"{self.n_strays} cells that are not numbers"
+        )
+        where = f"first at {self._row_word} {first}"
+        return f"column {self.column.name!r} has {count} ({examples}; {where})"
+
+
+def absent(values: Array) -> Array:
+    return np.asarray(
+        np.equal(values, np.array(None)) if values.dtype.kind == "O" else np.isnan(values)
+    )
+
+
+def _decimal_mark(column: Column, profile: Profile, table: Table, hint: str | None) -> str:
+    mark = profile.decimal or hint
+    if mark or profile.ambiguous is None or column.spellings is not None:
+        return mark or "."
+    # A comma is the decimal mark where it does not separate cells; semicolons suggest as much.
+    if table.separator == "," or ("," not in profile.ambiguous and table.separator != ";"):
+        return "."
+    raise ValueError(
+        f"In column {column.name!r}, {profile.ambiguous!r} may have a decimal mark or a thousands "
+        "separator, and no other cell tells. Pass --decimal . or --decimal ,"
+    )
+
+
+def converters(
+    columns: tuple[Column, ...],
+    positions: list[int],
+    table: Table,
+    found: Survey,
+    reading: Reading,
+    decimal: str | None,
+) -> list[Converter]:
+    """`decimal` is the mark that the user named, if any."""
+    hint = found.decimal or (reading.decimal if reading.separator == table.separator else None)
+    made = []
+    for column, at in zip(columns, positions, strict=True):
+        profile = found.profiles[at]
+        usual = profile.units.most_common(1)[0][0] if profile.units else column.unit
+        if column.spellings is None and usual != column.unit and (usual or column.unit == "%"):
+            raise ValueError(
+                f"Column {column.name!r} is in {usual or 'plain numbers'}, but the model was "
+                f"fitted on {column.unit or 'plain numbers'}. Write it the same way."
+            )
+        mark = decimal or _decimal_mark(column, profile, table, hint)
+        made.append(Converter(column, at, mark, table.row_word))
+    return made

@@ -1,0 +1,87 @@
+"""A table whose columns have been found and understood."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+from .._inputs.frames import ColumnTable
+from .base import Chunk, Table
+from .convert import Converter, absent
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: dict[str, Array]
+    y: Array  # Rows x targets.
+    chunk: Chunk
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def X(self) -> Any:
+        return ColumnTable(self.columns)
+
+
+@dataclass
+class Dataset:
+    table: Table
+    n_rows: int
+    inputs: list[Converter]
+    targets: list[Converter]
+    imputes: bool
+    n_unlabelled: int = field(init=False, default=0)
+
+    def labelled(self) -> Iterator[tuple[Chunk, Array]]:
+        """The rows that have every target, and those targets. Each pass counts afresh."""
+        self.n_unlabelled = 0
+        for converter in (*self.inputs, *self.targets):
+            converter.forget()
+        for chunk in self.table.chunks():
+            values = [converter.read(chunk) for converter in self.targets]
+            known = (
+                np.flatnonzero(~np.any([absent(each) for each in values], axis=0))
+                if values
+                else None
+            )
+            y = np.column_stack(values) if values else np.empty((len(chunk.lines), 0))
+            if known is not None and len(known) < len(y):
+                self.n_unlabelled += len(y) - len(known)
+                chunk, y = chunk.take(known), y[known]
+            if len(y):
+                yield chunk, y
+        if self.n_unlabelled == self.n_rows:
+            raise ValueError("No row of the table has a usable target.")
+
+    def batch(self, chunk: Chunk, y: Array) -> Batch:
+        columns = {converter.column.name: converter.read(chunk) for converter in self.inputs}
+        for name, values in columns.items():
+            if not self.imputes and (gaps := absent(values)).any():
+                raise ValueError(
+                    f"Column {name!r} has no usable value at {self.table.row_word} "
+                    f"{chunk.lines[gaps.argmax()]}, and this model does not impute. Fill it in."
+                )
+        return Batch(columns, y, chunk)
+
+    def batches(self) -> Iterator[Batch]:
+        return (self.batch(chunk, y) for chunk, y in self.labelled())
+
+    def notes(self) -> list[str]:
+        """What the last pass found."""
+        notes = list(self.table.notes.values())
+        notes += [
+            f"{text}, taken as missing"
+            for each in (*self.targets, *self.inputs)
+            if (text := each.strays())
+        ]
+        if self.n_unlabelled:
+            rows = (
+                "1 row has no target and is"
+                if self.n_unlabelled == 1
+                else f"{self.n_unlabelled} rows have no target and are"
+            )
+            notes.append(f"{rows} left out")
+        return notes

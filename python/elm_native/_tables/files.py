@@ -1,0 +1,91 @@
+"""Opening a table of any format, which its first bytes tell."""
+
+import contextlib
+import gzip
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .base import Chunk, ReadOptions, Table
+from .text import text_table
+from .typed import npy_table, parquet_table, sheet_table
+
+_MOST_KEPT_CELLS = 2**20
+_TYPED_STARTS = (b"PK\x03\x04", b"PAR1", b"\x93NUMPY")
+
+
+@contextlib.contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """Each reader has its own kinds of exception for a damaged file."""
+    try:
+        yield
+    except (ImportError, MemoryError):
+        raise
+    except UnicodeError as error:
+        raise ValueError(f"Cannot read {name}: {error}. Pass the right --encoding.") from error
+    except Exception as error:
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+        if not isinstance(
+            error, ValueError | FileNotFoundError | PermissionError | IsADirectoryError
+        ):
+            cause = f"it is damaged or cut short ({cause})"
+        raise ValueError(f"Cannot read {name}: {cause.rstrip('.')}.") from error
+
+
+def _rereadable(name: str, scratch: Path) -> tuple[Path, bytes]:
+    """A file that can be read several times, and its first bytes. A pipe is copied to one."""
+    path = Path(name)
+    if name == "-" or not path.is_file():
+        source = contextlib.nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb")  # noqa: SIM115
+        with source as stream, open(path := scratch / "piped", "wb") as copy:
+            shutil.copyfileobj(stream, copy)
+    with open(path, "rb") as file:
+        start = file.read(8)
+    if start.startswith(b"\x1f\x8b"):
+        with gzip.open(path) as packed:
+            if (start := packed.read(8)).startswith(_TYPED_STARTS):
+                packed.seek(0)
+                with open(path := scratch / "unpacked", "wb") as copy:
+                    shutil.copyfileobj(packed, copy)
+    return path, start
+
+
+def _table(path: Path, start: bytes, options: ReadOptions, wanted: Sequence[str]) -> Table:
+    is_xlsx, is_parquet, is_npy = map(start.startswith, _TYPED_STARTS)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise ValueError("it is an old or password-protected workbook. Save it as xlsx or CSV")
+    if is_xlsx:
+        return sheet_table(path, options, wanted)
+    if is_parquet:
+        return parquet_table(path)
+    return npy_table(path) if is_npy else text_table(path, options, wanted)
+
+
+@contextlib.contextmanager
+def open_table(name: str, options: ReadOptions, wanted: Sequence[str]) -> Iterator[Table]:
+    """`name` is a path, or "-" for standard input. `wanted` helps to find the header."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with _naming(name):
+            table = _table(*_rereadable(name, Path(scratch)), options, wanted)
+        kept: list[Chunk] = []
+
+        def chunks() -> Iterator[Chunk]:
+            """A small table is parsed only once."""
+            if kept:
+                yield from kept
+                return
+            seen: list[Chunk] = []
+            n_cells = 0
+            with _naming(name):
+                for chunk in table.chunks():
+                    n_cells += len(chunk.lines) * len(table.names)
+                    seen = [*seen, chunk] if n_cells <= _MOST_KEPT_CELLS else []
+                    yield chunk
+                if n_cells == 0:
+                    raise ValueError("it has no rows of data")
+            kept.extend(seen)
+
+        yield replace(table, chunks=chunks)
