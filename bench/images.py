@@ -15,7 +15,7 @@ import numpy as np
 import datasets
 import elm_native as elm
 import peers
-from elm_native.layers import Concat, Conv, Dense, ReceptiveFields, deep
+from elm_native.layers import RBF, Chain, Concat, Conv, Dense, ReceptiveFields, deep
 from figures import error_axes, finish
 
 
@@ -43,8 +43,10 @@ def mnist_default(data) -> None:
 
 
 def mnist_best(data) -> None:
-    augment = elm.Augment(3, rotate=12, zoom=0.12, distort=1.5)
-    measure(data, "Conv with copies", hidden=Conv(240, grid=5), augment=augment)
+    hidden = Chain(Conv(48, size=7), RBF(8000, gain=1.3))
+    augment = elm.Augment(3, shift=1, rotate=10, zoom=0.1, distort=0.8)
+    # Radial neurons overlap so much that so small an alpha needs float64.
+    measure(data, "Conv into RBF", hidden=hidden, augment=augment, alpha=3e-4, dtype="float64")
 
 
 def mnist_fields(data) -> None:

@@ -3,6 +3,7 @@
 import os
 import time
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -114,3 +115,11 @@ def test_bad_input(client, smooth):
         elm.dask.fit(rows, np.arange(1000) % 7 * 2)
     with pytest.raises(ValueError, match="NaN"):
         elm.dask.fit(da.where(rows > 3, np.nan, rows), y, hidden=9)
+
+
+def test_rows_that_became_neurons_do_not_judge_the_fit(smooth):
+    X, y = (da.from_array(each, 250) for each in smooth)
+    with dask.config.set(scheduler="synchronous"):
+        assert (
+            elm.dask.fit(X, y, hidden=elm.layers.RBF(100), random_state=0).report.n_held_out == 250
+        )

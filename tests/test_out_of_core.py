@@ -76,3 +76,14 @@ def test_batches_from_an_iterator_take_constant_memory(rng):
     assert peak_bytes(lambda: train(200))[1] < 1.1 * peak_bytes(lambda: train(10))[1]
     with pytest.raises(TypeError, match="Trainer"):
         elm.fit(iter([np.eye(2)]), [0.0, 1.0])
+
+
+def test_stored_images_sorted_by_class(store, rng, monkeypatch):
+    monkeypatch.setattr(state, "_STORED_ROWS", 9000)
+    y = np.arange(30_000) // 10_000
+    X = rng.random((len(y), 3, 4)) + y[:, None, None]
+    trainer = elm.Trainer(hidden=30, alpha=0.1, random_state=0)
+    trainer.update(store("X", X), store("y", y))
+    model = trainer.solve()
+    assert model.score(X, y) > 0.99
+    assert_allclose(model.coef, elm.fit(X, y, hidden=model.features, alpha=0.1).coef, atol=1e-8)

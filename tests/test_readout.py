@@ -113,7 +113,7 @@ def test_an_explicit_solver_is_never_changed(rng):
     x = rng.uniform(-10, 10, (500, 1))
     model = paper(x, np.sin(x), 100, alpha=1e-9, solver="cholesky")
     assert model.report.solver == "cholesky"
-    assert "solver='auto' avoids this" in str(model.report)
+    assert "solver='svd' avoids this" in str(model.report)
     with pytest.raises(ValueError, match="singular"):
         paper(x, np.sin(x), 100, solver="cholesky")
 

@@ -89,6 +89,15 @@ FORMS = {
     "units": lambda: text([HEADER, ["", "cm", "g", "", "%"], *clean_rows()[1:]]),
     "totals": lambda: text([*clean_rows(), ["Total", 1400.0, 200000, "", 0.5]]),
     "footnote": lambda: text() + "Source: our own scales\n",
+    "totals and a footnote": lambda: text(
+        [*clean_rows(), ["Total", 1, 2, "", 3], ["Source: ours"]]
+    ),
+    "two files joined": lambda: b"".join(
+        text([HEADER, *rows]).encode("utf-8-sig") for rows in (clean_rows()[1:9], clean_rows()[9:])
+    ),
+    "a remark beside a sheet": lambda: workbook(
+        [HEADER, [*clean_rows()[1], "", "checked"], *clean_rows()[2:]]
+    ),
     "control characters": lambda: text().replace("red", "\x1b[31mred\0", 1),
     "empty rows": lambda: text().replace("\ndog", "\n\n,,,,\n  \ndog"),
     "repeated header": lambda: text([*clean_rows()[:9], HEADER, *clean_rows()[9:]]),
@@ -224,6 +233,62 @@ def test_a_label_that_occurs_once_is_pointed_out(cli):
     )
 
 
+def rows_of(header, make, count=40):
+    return "\n".join([header, *map(make, range(count))]) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("labels", "flags", "classes"),
+    [
+        (["+", "-"], [], ["+", "-"]),
+        (["Yes", "No", "Yes", "No", "no"], [], ["No", "Yes"]),
+        (["01", "007"], [], ["007", "01"]),
+        (["2WD", "4WD"], [], ["2WD", "4WD"]),
+        (["1.1", "1.10"], ["--task", "classification"], ["1.1", "1.10"]),
+    ],
+)
+def test_labels_are_kept_as_written(cli, labels, flags, classes):
+    content = rows_of("x,kind", lambda at: f"{at % 7},{labels[at % len(labels)]}")
+    assert fitted(cli, content, *flags)["classes"] == classes
+
+
+def test_a_long_column_of_percentages_is_a_regression(cli):
+    assert (
+        fitted(cli, rows_of("x,kind", lambda at: f"{at % 7},{at % 50 * 2}%", 9000))["task"]
+        == "regression"
+    )
+
+
+def test_multipliers_are_not_dropped_silently(cli):
+    content = rows_of(
+        "x,kind", lambda at: f"{'$1.2M' if at == 5 else '$950' if at == 6 else f'${at}K'},{at % 2}"
+    )
+    assert "2 cells that are not numbers ('$1.2M', '$950'" in fitted(cli, content)["notes"][0]
+
+
+def test_numbers_as_headings_and_mostly_censored_cells(cli):
+    fitted(
+        cli,
+        rows_of(
+            "kind,400.5,2023", lambda at: f"{at % 2},{at / 7:.2f},{'<LOD' if at % 3 else at}", 90
+        ),
+    )
+    assert len(cli("predict", "model", "table").out.split()) == 91
+
+
+def test_unseen_codes_and_empty_cells_of_a_single_column(cli):
+    fitted(cli, rows_of("zip,kind", lambda at: f"0123{at % 2},{at % 2}"), "--categorical", "zip")
+    printed = cli("predict", "model", write("new", "zip\n01230\n\n1231\n"))
+    assert len(printed.out.split()) == 4
+    assert "has not seen, such as '1231'" in printed.err
+
+
+def test_one_odd_cell_does_not_rescale_a_column(cli):
+    fitted(cli, text())
+    rows = [HEADER, *(["cat", 30.5, mass, "red", 0.5] for mass in ("1,250", "3,400", "2,10"))]
+    assert "--decimal" in cli.fails("predict", "model", write("new", text(rows)))
+
+
 def test_none_can_be_a_label(cli):
     assert fitted(cli, text().replace("cat", "none"))["classes"] == ["dog", "none"]
     assert cli.json("evaluate", "model", "table")["rows"] == 40
@@ -284,6 +349,8 @@ def test_a_change_of_unit_is_refused(cli):
         ("a,1.5,7\nb,2.5,3\na,3.1,4\n", "line 1 looks like data.*--no-header"),
         ("kind,x\na,1\nb,2,5\n", "line 3 has 3 cells, but the header has 2"),
         ('kind,x,z\na,1,2\nb,"2,3\na,4,5\n', "quote .* line 3 is never closed"),
+        ('kind,x,z\na,1,ok\nb,2,"5 inch\na,4,ok\n', "quote .* line 3 is never closed"),
+        ("a,?,7\nb,2.5,3\na,3.1,4\n", "line 1 looks like data"),
         ("kind,x,x\na,1,2\nb,2,3\n", "2 columns named 'x'"),
         ("kinds,x\na,1\nb,2\n", "no column 'kind'. Is it 'kinds'"),
         ("kind\na\nb\n", "no column to predict from"),

@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import elm_native as elm
 from elm_native import Trainer, reference
+from elm_native._stream import online
 from elm_native.layers import RBF, Chain, Concat, Dense, Identity, cascade
 from measures import calibration_error, coverage
 
@@ -367,3 +368,61 @@ def test_a_batch_sent_twice_does_not_flatter_the_estimate(smooth):
     model = trainer.solve()
     rmse = np.sqrt(np.mean((model.predict(X[300:]) - y[300:]) ** 2))
     assert model.report.estimated_error == pytest.approx(rmse, rel=0.3)
+
+
+def test_removing_discrete_rows_leaves_a_sample(rng):
+    X = rng.integers(0, 2, (3000, 3)).astype(float)
+    trainer = Trainer(hidden=20, random_state=0)
+    trainer.update(X, y := X.sum(axis=1))
+    trainer.remove(X[:1500], y[:1500])
+    assert 400 < trainer.solve().report.n_held_out < 600
+
+
+@pytest.mark.parametrize("n_before", [10, 1000])
+def test_values_that_would_overflow_later_are_refused(smooth, n_before):
+    X, y = smooth
+    trainer = Trainer(hidden=20, alpha=0.1, scale=None)
+    trainer.update(X[:n_before], y[:n_before])
+    expected = trainer.predict(X[:5])
+    for bad in [(X[:50] * 1e200, y[:50]), (X[:50], np.full(50, 1e308) * np.sign(y[:50]))]:
+        with pytest.raises(ValueError, match="too large"):
+            trainer.update(*bad)
+    assert_allclose(trainer.predict(X[:5]), expected)
+
+
+def test_rows_without_weight_do_not_fix_the_features(smooth):
+    X, y = smooth
+    trainer = Trainer(hidden=200, alpha=0.01, random_state=0)
+    trainer.update(X, y, sample_weight=np.arange(1000) == 0)
+    trainer.update(X, y)
+    assert trainer.solve().score(X, y) > 0.9
+
+
+def test_quantities_after_two_small_integers_ask_for_the_task(smooth, features):
+    trainer = Trainer(hidden=features)
+    trainer.update(smooth[0][:2], [1, 2])
+    with pytest.raises(ValueError, match="task='regression'"):
+        trainer.update(smooth[0][:2], [1, 5000])
+
+
+def test_numbers_as_text_are_refused_in_a_small_batch():
+    with pytest.raises(TypeError, match="numbers written as text in column 'x'"):
+        Trainer().update(pd.DataFrame({"x": ["1.5", "2.25"]}), [0.5, 1.5])
+
+
+def test_a_column_that_starts_constant_is_named(smooth):
+    trainer = Trainer(hidden=20)
+    trainer.update(smooth[0] * [1, 1, 0, 1, 1], smooth[1])
+    assert trainer.solve().report.notes[0].endswith("built from: column 2")
+
+
+def test_held_rows_are_followed_without_refactorising(smooth, monkeypatch):
+    X, y = smooth
+    trainer, factorised = Trainer(hidden=50, alpha=0.1, random_state=0), []
+    original = online.penalised_factor
+    monkeypatch.setattr(online, "penalised_factor", lambda *a: factorised.append(1) or original(*a))
+    for x, target in zip(X[:300, None], y[:300, None], strict=True):
+        trainer.update(x, target)
+        trainer.predict(x)
+    assert len(factorised) < 12
+    assert_allclose(trainer.predict(X), trainer.solve().predict(X), atol=1e-8)

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ._arrays import Array, frozen
+from ._field_types import field_types, has_type
 
 FORMAT_VERSION = 1
 
@@ -88,10 +89,13 @@ def _rebuild(data: Any, arrays: list[Array]) -> Any:
     if "kind" not in data:
         return arrays[data["array"]]
     cls = _CLASSES[data["kind"]]
-    fields = dataclasses.fields(cls)
-    return cls._from_fields(
-        **{field.name: _rebuild(data[field.name.lstrip("_")], arrays) for field in fields}
-    )
+    fields = {
+        each.name: _rebuild(data[each.name.lstrip("_")], arrays) for each in dataclasses.fields(cls)
+    }
+    for name, value in fields.items():
+        if not has_type(value, field_types(cls)[name]):
+            raise ValueError(f"the {name} of a {cls._kind!r} entry has the wrong type")
+    return cls._from_fields(**fields)
 
 
 def check_version(version: int, source: str) -> None:

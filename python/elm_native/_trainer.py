@@ -148,7 +148,20 @@ class Trainer:
                 return
         with reporting(self._progress) as progress:
             state = self._state().plus(X, y, sample_weight, thread_count(self._n_threads), progress)
-        self._now = _Now(state)
+        self._now = _Now(state, online=self._followed(state, X, y, sample_weight))
+
+    def _followed(
+        self, state: State, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[OnlineReadout, int] | None:
+        """The online readout after a small batch that was held, if the features are the same."""
+        before, after = self._now.state.engine, state.engine
+        cached, self._now.online = self._now.online, None
+        if not (cached and before and after and is_small(y)) or state.settings.augment:
+            return None
+        if before.features is not after.features or before.coding is not after.coding:
+            return None
+        block = self._small_addition(after, X, y, sample_weight)
+        return cached if block and cached[0].follow([block]) else None
 
     def remove(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> None:
         """Take out rows that were added, given with the weights that they had.

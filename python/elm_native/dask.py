@@ -1,5 +1,6 @@
 """Training and prediction on Dask arrays and frames."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,11 +20,13 @@ from ._arrays import Array, spans
 from ._augment import Augment
 from ._data import balanced_weights, read_weights
 from ._features import Features
+from ._inputs.schema import learn_schema
 from ._limits import thread_count
 from ._model import Model, check_model
 from ._options import read_options
 from ._progress import Progress
 from ._seeds import RandomState
+from ._stream.early import most_sampled_rows
 from ._stream.engine import Engine
 from ._stream.held import HeldRows, joined
 from ._stream.labels import first_coding, one_label_a_row, stream_task
@@ -36,7 +39,6 @@ from .layers import Layer
 
 __all__ = ["fit", "predict"]
 
-_SAMPLE_ROWS = 8000
 # Partitions offer this many times their even share of the sample, since they differ in size.
 _OVERSAMPLING = 4
 _FAN_IN = 4
@@ -120,6 +122,7 @@ def _survey(
         target_array(y, n_rows),
         read_weights(sample_weight, n_rows, allow_all_zero=True),
     )
+    learn_schema(X, [], may_drop_columns=False)  # Refuses what `fit` would.
     task = stream_task(task, y, values)
     labels = values[:1]
     label_weights: Array = np.zeros(1)
@@ -130,9 +133,9 @@ def _survey(
     return _Survey(n_rows, HeldRows.of(X, values, weights, rows), task, labels, label_weights)
 
 
-def _sample(surveys: list[_Survey]) -> HeldRows:
+def _sample(surveys: list[_Survey], n_sampled: int) -> HeldRows:
     """Rows from each partition in proportion to its size."""
-    share, first = _SAMPLE_ROWS / sum(each.n_rows for each in surveys), surveys[0].sample
+    share, first = n_sampled / sum(each.n_rows for each in surveys), surveys[0].sample
     counts = [min(int(np.ceil(share * each.n_rows)), len(each.sample)) for each in surveys]
     return joined(
         [
@@ -196,7 +199,8 @@ def fit(
     """
     options = read_options(locals())
     partitions = _partitions(X, y, sample_weight)
-    quota = max(_OVERSAMPLING * _SAMPLE_ROWS // len(partitions), 1)
+    n_sampled = most_sampled_rows(math.prod(X.shape[1:]))
+    quota = max(_OVERSAMPLING * n_sampled // len(partitions), 1)
     found = _dask.compute(
         *(
             _dask.delayed(_survey)(*piece, options.task, quota, options.seed.child(str(at)).path)
@@ -209,7 +213,7 @@ def fit(
     coding = first_coding(surveys[0].task, np.concatenate([each.labels for each in surveys]))
     if isinstance(class_weight, str) and class_weight == "balanced":
         options = replace(options, class_weight=_balanced(surveys, coding))
-    settings, sample = Settings.of(options, 1.0), _sample(surveys)
+    settings, sample = Settings.of(options, 1.0), _sample(surveys, n_sampled)
     engine = State(settings, coding.task).started(
         sample.X,
         sample.y,
@@ -219,8 +223,11 @@ def fit(
         sum(each.n_rows for each in surveys),
     )
 
+    # A worker picks the form of its sums by alpha, and the merged sums are this much larger.
+    alphas = settings.alphas and tuple(alpha / len(surveys) for alpha in settings.alphas)
     start = _dask.delayed(
-        _Start(replace(settings, hidden=None), engine.features, coding), traverse=False
+        _Start(replace(settings, hidden=None, alphas=alphas), engine.features, coding),
+        traverse=False,
     )
     threads = 1 if n_threads is None else options.threads
     level = [
@@ -232,7 +239,9 @@ def fit(
         level = [_dask.delayed(_merge)(level[span], threads) for span in spans(len(level), _FAN_IN)]
     sums = level[0].compute()
     engine = replace(engine, totals=sums.totals, reservoir=sums.reservoir)
-    return engine.solve(settings, sums.n_rows, options.threads)
+    return engine.built_from(sample.X, options.threads).solve(
+        settings, sums.n_rows, options.threads
+    )
 
 
 def _predict_rows(X: Any, model: Model, threads: int, nothing: Array) -> Array:

@@ -23,6 +23,7 @@ _FEWEST_NEURONS = 500
 _MOST_WEIGHTS = 2.5e7
 # The multiply-adds of H'H that a table may cost; data with many inputs gets up to four times that.
 _BUDGET = 7.5e10
+_IMAGE_ALLOWANCE = 6
 # Up to this many rows, each is a centre and the radial neurons are whitened.
 _MOST_KERNEL_ROWS = 1200
 _TRIAL_ROWS, _TRIAL_NEURONS = 3000, 500
@@ -125,7 +126,8 @@ def largest_size(n_inputs: int) -> Size:
 
 def affordable_width(n_rows: int, n_inputs: int, *, images: bool = False) -> int:
     """The most neurons that time and memory allow. Filters take next to no memory."""
-    affordable = math.sqrt(2 * _BUDGET * math.sqrt(min(max(n_inputs / 50, 1), 16)) / n_rows)
+    allowance = _IMAGE_ALLOWANCE if images else math.sqrt(min(max(n_inputs / 50, 1), 16))
+    affordable = math.sqrt(2 * _BUDGET * allowance / n_rows)
     most = _MOST_NEURONS if images else largest_size(n_inputs).width
     return min(int(max(affordable, _FEWEST_NEURONS)), most)
 

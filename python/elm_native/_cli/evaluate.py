@@ -202,7 +202,7 @@ def run(arguments: Namespace) -> None:
         judge = _JUDGES[opened.model.task](
             opened.model, [each.column.name for each in dataset.targets], dataset.n_rows
         )
-        for batch in dataset.batches():
+        for batch in dataset.batches(opened.model.coef.shape[1]):
             judge.add(
                 opened.inputs(batch), as_targets(batch.y, opened.model._coding), arguments.threads
             )

@@ -19,9 +19,11 @@ from .._storage import save
 from .._stream.resume import state_after
 from .._stream.settings import Settings
 from .._stream.state import State
+from .._tables.columns import Reading
 from .._tables.dataset import Batch, Dataset
 from .._tables.saved import TableModel
 from .._targets import Coding
+from .._trainer import Trainer
 from .model_file import describe_column, error_figures, open_model
 from .output import aligned, check_output, progress_of, show
 from .tables import Learnt, applying, learning
@@ -40,9 +42,8 @@ def sample_of(dataset: Dataset, seed: int) -> tuple[Any, Array, TargetSummary]:
     targets = []
     for chunk, y in dataset.labelled():
         summary.add(y)
-        if dataset.n_rows > wanted:
-            # At least one row of each chunk, in case few rows have a target.
-            rows = np.sort(rng.permutation(len(y))[: -(-len(y) * wanted // dataset.n_rows)])
+        if dataset.n_labelled > wanted:
+            rows = np.sort(rng.permutation(len(y))[: -(-len(y) * wanted // dataset.n_labelled)])
             chunk, y = chunk.take(rows), y[rows]
         parts.append(dataset.batch(chunk, y).columns)
         targets.append(y)
@@ -57,18 +58,16 @@ def _with_rows(
     inputs: Callable[[Batch], Any],
     threads: int,
     progress: Progress,
-) -> tuple[Model, State]:
+) -> State:
     n_before, classes = state.n_samples, set[Any]()
-    for batch in dataset.batches():
+    for batch in dataset.batches(coding.n_outputs):
         y = as_targets(batch.y, coding)
         classes.update(y.tolist() if coding.task == "classification" else ())
         if len(classes) > MOST_CLASSES:
             raise ValueError(f"These rows have over {MOST_CLASSES} classes, which is the limit.")
         state = state.plus(inputs(batch), y, None, threads, Progress())
         progress.reach((state.n_samples - n_before) / dataset.n_rows)
-    state = state.with_engine(threads)
-    assert state.engine is not None
-    return state.engine.solve(state.settings, state.n_samples, threads), state
+    return state
 
 
 def _train(
@@ -92,8 +91,24 @@ def _train(
         )
     state = State(Settings.of(options, 1.0), coding.task)
     engine = state.started(X, y, None, coding, options.threads, summary.n_rows)
-    state = replace(state, engine=replace(engine, embedded=np.empty(0, int)))
-    return _with_rows(state, dataset, coding, attrgetter("X"), options.threads, progress)
+    state = _with_rows(
+        replace(state, engine=engine), dataset, coding, attrgetter("X"), options.threads, progress
+    )
+    assert state.engine is not None
+    state = replace(state, engine=state.engine.built_from(X, options.threads))
+    return Trainer._of(state, options.threads).solve(), state
+
+
+def _with_categories(reading: Reading, model: Model) -> Reading:
+    """The survey lists only words, and only so many; the model knows its other categories."""
+    categories = model.features.schema.categories or (None,) * len(reading.inputs)
+    inputs = tuple(
+        column
+        if known is None
+        else replace(column, spellings=tuple(sorted({*known, *(column.spellings or ())})))
+        for column, known in zip(reading.inputs, categories, strict=True)
+    )
+    return replace(reading, inputs=inputs)
 
 
 def run_fit(arguments: Namespace) -> None:
@@ -116,7 +131,8 @@ def run_fit(arguments: Namespace) -> None:
         model, state = _train(
             learnt.dataset, X, as_targets(y, coding), summary, coding, options, progress
         )
-    save(TableModel(model, learnt.reading, None if arguments.compact else state), arguments.output)
+    reading = _with_categories(learnt.reading, model)
+    save(TableModel(model, reading, None if arguments.compact else state), arguments.output)
     _show_fit(arguments, learnt, model, summary, reason)
 
 
@@ -213,7 +229,7 @@ def run_update(arguments: Namespace) -> None:
         applying(arguments, opened.reading, imputes=opened.imputes, labelled=True) as dataset,
         progress_of(arguments) as progress,
     ):
-        model, state = _with_rows(
+        state = _with_rows(
             opened.state,
             dataset,
             opened.model._coding,
@@ -221,6 +237,7 @@ def run_update(arguments: Namespace) -> None:
             thread_count(arguments.threads),
             progress,
         )
+    model = Trainer._of(state, arguments.threads).solve()
     save(TableModel(model, opened.reading, state) if opened.knows_tables else state, output)
     added, (metric, score) = state.n_samples - opened.state.n_samples, error_figures(model)
     verdict = (

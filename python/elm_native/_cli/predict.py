@@ -58,7 +58,7 @@ def run(arguments: Namespace) -> None:
             copied = dict(
                 zip(arguments.copy, find_columns(dataset.table, arguments.copy), strict=True)
             )
-            for batch in dataset.batches():
+            for batch in dataset.batches(opened.model.coef.shape[1]):
                 predicted = _columns(opened, opened.inputs(batch), arguments)
                 columns = {
                     name + "_given" * (name in predicted): as_list(batch.chunk.columns[at])

@@ -51,8 +51,17 @@ def _dataset(
     made = converters(
         reading.inputs + reading.targets, positions, table, found, reading, options.decimal
     )
+    labels = [found.profiles[at] for at in positions[len(reading.inputs) :]]
+    n_labelled = min(
+        (each.n_numbers + each.n_words + each.doubtful.total() for each in labels), default=0
+    )
     return Dataset(
-        table, found.n_rows, made[: len(reading.inputs)], made[len(reading.inputs) :], imputes
+        table,
+        found.n_rows,
+        n_labelled,
+        made[: len(reading.inputs)],
+        made[len(reading.inputs) :],
+        imputes,
     )
 
 
@@ -84,7 +93,9 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
         found = survey(table, others + targets)
         profiles, reasons = found.profiles, dict.fromkeys(dropped - set(targets), "--drop names it")
         for at in others:
-            if at not in kept | coded and (reason := reason_to_set_aside(names[at], profiles[at])):
+            if at not in kept | coded and (
+                reason := reason_to_set_aside(names[at], profiles[at], found.n_rows)
+            ):
                 reasons[at] = reason
         inputs = [at for at in others if at not in reasons]
         # Where nothing else is left, a column that counts the rows is the input.
@@ -113,7 +124,7 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             tuple(columns[len(inputs) :]),
             table.by_position,
             table.separator,
-            options.decimal or found.decimal,
+            options.decimal or found.decimal_beside(),
         )
         positions = inputs + targets
         notes = [
@@ -136,6 +147,10 @@ def _input_positions(table: Table, reading: Reading, targets: list[int]) -> list
     names = [column.name for column in reading.inputs]
     if not (reading.by_position or table.by_position):
         return find_columns(table, names)
+    if not table.by_position and list(table.names[: len(names)]) != names:
+        table.notes["header"] = (
+            "the first row is taken for a header; if it is data, pass --no-header"
+        )
     others = [at for at in range(len(table.names)) if at not in targets]
     if len(others) == len(names):
         return others
@@ -172,18 +187,13 @@ def applying(
         reading = replace(reading, targets=renamed)
         for column, at in zip(reading.inputs + renamed, positions, strict=True):
             profile = found.profiles[at]
-            if column.spellings is None and profile.n_words > max(profile.n_numbers, 2):
+            if (
+                column.spellings is None
+                and len(profile.words) > 2
+                and profile.n_words > 3 * profile.n_numbers
+            ):
                 raise ValueError(
                     f"Column {column.name!r} should hold numbers, but it holds "
                     f"{listed([*profile.words], 3)}."
                 )
-        dataset = _dataset(table, found, reading, positions, options, imputes)
-        for column, at in zip(reading.inputs, positions, strict=False):
-            if column.spellings and (
-                new := [word for word in found.profiles[at].words if not column.known(word)]
-            ):
-                table.notes[f"new in {at}"] = (
-                    f"column {column.name!r} has categories that the model has not seen: "
-                    f"{listed(new, 3)}"
-                )
-        yield dataset
+        yield replace(_dataset(table, found, reading, positions, options, imputes), is_new=True)

@@ -122,9 +122,9 @@ class RowWindow:
         self.chunks, self.first_row = getattr(data, "chunks", None), span.start
         self.shape, self.dtype = (len(self._rows), *data.shape[1:]), data.dtype
 
-    def __getitem__(self, span: slice) -> Any:
-        rows = self._rows[span]
-        return self._data[rows.start : rows.stop]
+    def __getitem__(self, place: int | slice) -> Any:
+        rows = self._rows[place]
+        return self._data[rows if isinstance(rows, int) else slice(rows.start, rows.stop)]
 
 
 class SomeColumns(Rows):

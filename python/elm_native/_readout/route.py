@@ -17,7 +17,7 @@ _WHY_NOT = {
     "float32": "alpha is too small for float32 products, so the rows were read again in float64",
     "float64": "alpha is too small for an accurate Cholesky solve, so QR and SVD were used",
 }
-_INACCURATE = "alpha is too small for an accurate Cholesky solve; solver='auto' avoids this"
+_INACCURATE = "alpha is too small for an accurate Cholesky solve; solver='svd' avoids this"
 # Square float64 matrices alive at once: the scatter, its factor and a packed half of that; or R
 # and the work space of BDCSVD.
 _SQUARES = {"cholesky": 2.5, "svd": 11}

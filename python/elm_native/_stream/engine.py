@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from .._arrays import Array
 from .._augment import group_size
 from .._data import TrainingSet
 from .._features import Features
+from .._inputs.rows import hash_rows
 from .._model import Model
 from .._progress import Progress
 from .._readout.base import Trust
@@ -46,7 +48,7 @@ class Engine(Saveable, kind="engine"):
     def _is_consistent(self) -> bool:
         widths = {self.features.width, self.totals.n_hidden, self.reservoir.hidden.shape[2]}
         outputs = {len(self.totals.mean) - self.totals.n_hidden, self.reservoir.targets.shape[1]}
-        return len(widths) == 1 and outputs == {self.coding.n_outputs}
+        return len(widths) == 1 and outputs == {self.coding.n_outputs} and 0 <= self.n_arrived < 2**62
 
     @classmethod
     def empty(cls, features: Features, coding: Coding, settings: Settings) -> "Engine":
@@ -123,20 +125,34 @@ class Engine(Saveable, kind="engine"):
                 else np.zeros(count, bool),
             )
             reservoir = reservoir.merged(arrivals)
-        check_hidden(statistics.matrix[: statistics.n_hidden].diagonal())
+        of_hidden = statistics.matrix[: statistics.n_hidden]
+        for sums in (of_hidden.diagonal(), of_hidden[:, statistics.n_hidden :], statistics.mean):
+            check_hidden(sums)
         return replace(self, totals=Totals.of(statistics), reservoir=reservoir, n_arrived=n_arrived)
 
     def minus(self, blocks: Blocks, threads: int) -> "Engine":
         part, reservoir = self.totals.emptied().statistics(writable=True), self.reservoir
-        for hidden, targets, weights, _ in blocks():
-            part.add(hidden, targets, weights, threads)
-            reservoir = reservoir.without(hidden, threads)
+        for block in blocks():
+            reservoir = reservoir.without(block, self.totals.n_rows - part.n_rows, threads)
+            part.add(block.hidden, block.targets, block.weights, threads)
         check_removal(part.weight, self.totals.weight)
         return replace(self, totals=self.totals.less(Totals.of(part), threads), reservoir=reservoir)
 
     def merged(self, other: "Engine", threads: int) -> "Engine":
         totals = self.totals.merged(other.totals, threads)
         return replace(self, totals=totals, reservoir=self.reservoir.merged(other.reservoir))
+
+    def built_from(self, X: Any, threads: int) -> "Engine":
+        """For features built from a sample X, whose rows came in another order: finds the
+        `embedded` ones in the reservoir."""
+        if len(self.embedded) == 0:
+            return self
+        blocks = self.features.blocks(self.features.schema.read(X).take(self.embedded), threads)
+        hashes = np.concatenate([hash_rows(hidden, threads) for _, hidden in blocks])
+        found = np.isin(hash_rows(self.reservoir.hidden[:, 0], threads), hashes)
+        return replace(
+            self, reservoir=replace(self.reservoir, embedded=found), embedded=np.empty(0, int)
+        )
 
     def reduced(
         self, totals: Totals, sample: Reservoir, fit_intercept: bool, threads: int

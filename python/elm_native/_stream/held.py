@@ -34,6 +34,11 @@ class HeldRows(Saveable, kind="held rows"):
     y: Array
     weights: Array
 
+    def _is_consistent(self) -> bool:
+        n_parts = {"dense": 1, "sparse": 3, "frame": len(self.names)}.get(self.layout)
+        lengths = {len(part) for part in self.parts} if self.layout != "sparse" else {len(self.y)}
+        return len(self.parts) == n_parts and lengths == {len(self.y)} == {len(self.weights)}
+
     def __len__(self) -> int:
         return len(self.y)
 
@@ -61,7 +66,7 @@ class HeldRows(Saveable, kind="held rows"):
                 "dense",
                 n_columns,
                 (),
-                (np.array(block, np.float32 if small else np.float64),),
+                (np.array(block, _kept_type(block, small)),),
                 y,
                 weights,
             )
@@ -112,6 +117,10 @@ class HeldRows(Saveable, kind="held rows"):
                     f"X has text in column {name!r}, where earlier batches had numbers."
                 )
         return replace(same, n_columns=len(parts), names=first.names, parts=parts)
+
+
+def _kept_type(block: Array, suits_float32: bool) -> Any:
+    return block.dtype if block.itemsize == 1 else np.float32 if suits_float32 else np.float64
 
 
 def _plain(name: str, column: Any) -> Array:

@@ -36,11 +36,7 @@ def stream_task(task: str, y: Any, values: Array) -> str:
     if is_categorical(y):
         return "classification"
     is_vector = values.size == len(values)
-    if (
-        is_vector
-        and values.dtype.kind in "iu"
-        and -1 <= values.min() <= values.max() <= MOST_INFERRED_CLASSES
-    ):
+    if is_vector and values.dtype.kind in "iu" and _are_small(values):
         return task
     return infer_task(values)
 
@@ -100,3 +96,17 @@ def stream_targets(coding: Coding, values: Array) -> Targets:
     return Targets(
         coding, matrix if is_checked else read_targets(values, coding.task, len(values)).values
     )
+
+
+def check_inferred_classes(coding: Coding, values: Array) -> None:
+    """A few small integers were taken for labels. Larger ones put that in doubt."""
+    if coding.task == "classification" and values.dtype.kind in "iu" and not _are_small(values):
+        raise ValueError(
+            "The first integers of y were taken for class codes, but y now runs from "
+            f"{values.min()} "
+            f"to {values.max()}. Make the Trainer with task='regression' or task='classification'."
+        )
+
+
+def _are_small(integers: Array) -> bool:
+    return bool(-1 <= integers.min() <= integers.max() <= MOST_INFERRED_CLASSES)

@@ -1,12 +1,14 @@
 """A bounded sample of a stream's rows, for leave-one-out errors."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from .._arrays import Array
 from .._inputs.rows import hash_rows
-from .._readout.reduced import Sampled, most_groups
+from .._readout.reduced import Block, Sampled, most_groups
 from .._row_plan import MOST_STACKED_COPIES
 from .._state import Saveable
 
@@ -71,7 +73,7 @@ class Reservoir(Saveable, kind="reservoir"):
         nature, as new rows will, and stay apart."""
         if len(self.keys) == 0:
             return self
-        hashes = hash_rows(self.hidden[:, 0], 1) + np.uint64(3) * hash_rows(self.targets, 1)
+        hashes = _row_hashes(self.hidden[:, 0], self.targets, 1)
         _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
         if (
             not 1 < np.bincount(groups).max() <= MOST_STACKED_COPIES
@@ -81,12 +83,22 @@ class Reservoir(Saveable, kind="reservoir"):
         merged = replace(self.take(firsts), weights=np.bincount(groups, self.weights))
         return merged.take(np.argsort(firsts))
 
-    def without(self, hidden: Array, threads: int) -> "Reservoir":
-        return self.take(
-            ~np.isin(
-                hash_rows(self.hidden[:, 0], threads), hash_rows(hidden[:: self.group], threads)
-            )
+    def without(self, block: Block, n_rows: int, threads: int) -> "Reservoir":
+        """Less the rows of the block, which is part of `n_rows`. Of equal rows, the sample gives up
+        its share."""
+        removed = Counter(
+            _row_hashes(block.hidden[:: self.group], block.targets[:: self.group], threads).tolist()
         )
+        share = min(len(self.keys) * self.group / max(n_rows, 1), 1)
+        hashes, kept = (
+            _row_hashes(self.hidden[:, 0], self.targets, threads),
+            np.ones(len(self.keys), bool),
+        )
+        for each in removed.keys() & hashes.tolist():
+            kept[np.flatnonzero(hashes == np.uint64(each))[: math.ceil(share * removed[each])]] = (
+                False
+            )
+        return self.take(kept)
 
     def decayed(self, factor: float) -> "Reservoir":
         return replace(self, weights=self.weights * factor)
@@ -95,6 +107,10 @@ class Reservoir(Saveable, kind="reservoir"):
         targets = np.zeros((len(self.targets), n_outputs))
         targets[:, places] = self.targets
         return replace(self, targets=targets)
+
+
+def _row_hashes(hidden: Array, targets: Array, threads: int) -> Array:
+    return np.asarray(hash_rows(hidden, threads) + np.uint64(3) * hash_rows(targets, threads))
 
 
 def random_keys(numbers: Array, hidden: Array) -> Array:

@@ -1,26 +1,39 @@
 """All that a Trainer knows, and how each call changes it."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._arrays import EVERY_ROW, Array, spans
-from .._build import build_features, expected_size, read_rows
+from .._arrays import Array, spans
+from .._build import build_features, read_rows
 from .._data import TrainingSet, read_weights
 from .._features import Features
 from .._inputs.rows import Rows, RowWindow, is_stored
-from .._inputs.scaling import FILL, Scaling, linear_table
 from .._inputs.schema import learn_schema
 from .._progress import Progress
 from .._state import Document, are_same
 from .._targets import Coding, target_array
+from .early import (
+    blind_spots,
+    check_text_columns,
+    most_held_rows,
+    most_sampled_rows,
+    usable_rows,
+    wanted_rows,
+)
 from .engine import Engine
 from .held import HeldRows, joined
-from .labels import are_codes, first_coding, stream_targets, stream_task, with_classes_of
+from .labels import (
+    check_inferred_classes,
+    first_coding,
+    stream_targets,
+    stream_task,
+    with_classes_of,
+)
 from .settings import Settings
 
-_FEWEST_HELD_ROWS, _HELD_ROWS_FOR_A_SEARCH, _MOST_HELD_ROWS = 1000, 2000, 8000
 # The targets and weights of a batch on disk are read this many rows at a time.
 _STORED_ROWS = 2**20
 
@@ -65,6 +78,8 @@ class State(Document, kind="trainer"):
         threads: int,
         progress: Progress,
     ) -> Engine:
+        if self.task == "auto":
+            check_inferred_classes(engine.coding, values)
         engine = engine.recoded(with_classes_of(engine.coding, values))
         data = self.training_set(engine.coding, rows, values, weights)
         return engine.plus(engine.blocks_of(data, threads, progress), self.settings, threads)
@@ -89,10 +104,11 @@ class State(Document, kind="trainer"):
         """An empty engine, with features built from these rows."""
         options, notes = self.settings.options(threads), list[str]()
         schema, rows = read_rows(X, options, notes)
-        if weights is not None and ((weights == 1).all() or not weights.any()):
-            weights = None
         data = replace(self.training_set(coding, rows, values, weights), n_whole=n_whole)
+        if data.weights is not None and ((data.weights == 1).all() or not data.weights.any()):
+            data = replace(data, weights=None)
         built = build_features(schema, data, options, Progress())
+        notes += blind_spots(built.features, rows)
         engine = Engine.empty(built.features, coding, self.settings)
         embedded = np.sort(built.plan.pool) if built.embeds_rows else engine.embedded
         return replace(engine, embedded=embedded, notes=tuple(notes))
@@ -147,6 +163,8 @@ class State(Document, kind="trainer"):
                 f"X has {X.shape[0]} rows but y has {y.shape[0]}. Pass one target a row."
             )
         state = self
+        if self.engine is None and not self.held and not isinstance(self.settings.hidden, Features):
+            state = self._started_across(X, y, threads)
         for span in spans(y.shape[0], _STORED_ROWS):
             weights = (
                 sample_weight[span] if hasattr(sample_weight, "__getitem__") else sample_weight
@@ -160,18 +178,30 @@ class State(Document, kind="trainer"):
                 raise type(error)(f"Counting from row {span.start}: {error}") from error
         return state
 
-    def _wanted_rows(self, n_inputs: int, batches: tuple[HeldRows, ...], values: Array) -> int:
-        hidden = self.settings.hidden
-        if isinstance(hidden, Features):
-            seen = np.concatenate([batch.y.ravel() for batch in self.held] + [values.ravel()])
-            return _FEWEST_HELD_ROWS if self.task == "auto" and not are_codes(seen) else 0
-        first = values[:1]
-        if (values == first).all() and all((batch.y == first).all() for batch in batches):
-            return _MOST_HELD_ROWS  # A stream sorted by class, perhaps.
-        if hidden is None:
-            return _HELD_ROWS_FOR_A_SEARCH
-        width = expected_size(self.settings.options(1), n_inputs).width
-        return min(max(2 * width, _FEWEST_HELD_ROWS), _MOST_HELD_ROWS)
+    def _started_across(self, X: Any, y: Any, threads: int) -> "State":
+        """With features built from rows all over a data set on disk, which may be sorted."""
+        count = y.shape[0]
+        picked = np.linspace(0, count - 1, most_sampled_rows(math.prod(X.shape[1:]))).astype(int)
+        parts = [
+            np.asarray(y[span])[picked[(span.start <= picked) & (picked < span.stop)] - span.start]
+            for span in spans(count, _STORED_ROWS)
+        ]
+        values = target_array(np.concatenate(parts), len(picked))
+        state = replace(self, task=stream_task(self.task, y, values))
+        rows = learn_schema(X, [], may_drop_columns=False)[1]
+        block = rows.block(picked).astype(np.float32 if rows.suits_float32() else np.float64)
+        engine = state.started(
+            block.reshape(-1, *X.shape[1:]), values, None, state._coding(values), threads, count
+        )
+        return replace(state, engine=replace(engine, embedded=picked[engine.embedded]))
+
+    def _has_enough(self, rows: Rows, values: Array, weights: Array | None) -> bool:
+        wanted = wanted_rows(self.settings, self.task, self.held, rows, values)
+        each = [batch.weights for batch in self.held] if self.n_samples >= wanted else []
+        n_weighted = sum(map(np.count_nonzero, each)) + (
+            len(values) if weights is None else np.count_nonzero(weights)
+        )
+        return bool(n_weighted >= wanted or self.n_samples >= most_held_rows(rows))
 
     def _plus_early(
         self,
@@ -183,15 +213,15 @@ class State(Document, kind="trainer"):
         progress: Progress,
     ) -> "State":
         """`n_samples` already counts this batch."""
-        enough = self.n_samples >= self._wanted_rows(
-            rows.shape[1], self.held[-1:] + self.held[:1], values
-        )
+        enough = self._has_enough(rows, values, weights)
         if enough and not self.held:
             engine = self.started(X, values, weights, self._coding(values), threads)
             rows = engine.features.schema.read(X)
             return replace(self, engine=self._fed(engine, rows, values, weights, threads, progress))
 
-        batch = HeldRows.of(X, values, weights, slice(_MOST_HELD_ROWS))
+        if not isinstance(self.settings.hidden, Features):
+            check_text_columns(X)
+        batch = HeldRows.of(X, values, weights, slice(most_held_rows(rows)))
         batch = batch.matching(self.held[0]) if self.held else batch
         if enough:
             earlier, basis = joined(self.held), joined([*self.held, batch])
@@ -219,13 +249,7 @@ class State(Document, kind="trainer"):
         )
 
     def _check_usable(self, batch: HeldRows, threads: int) -> None:
-        """A bad batch is refused now, and not when a later one has the features built."""
-        schema, rows = learn_schema(batch.X, [], may_drop_columns=False)
-        if self.settings.augment:
-            self.settings.augment._check_fits(schema.image)
-        table = linear_table(np.zeros(schema.n_inputs), 1)
-        table[FILL] = 0 if self.settings.impute else np.nan
-        Scaling("none", table).apply(rows, EVERY_ROW, np.dtype(np.float64), threads)
+        rows = usable_rows(batch, self.settings, threads)
         if self.task != "auto":
             self.training_set(self._coding(batch.y), rows, batch.y, None)
 

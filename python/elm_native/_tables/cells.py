@@ -16,11 +16,11 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _USUALLY_MISSING = frozenset(["", "NA", "N/A", "NULL", "null", "?"])
-_CURRENCIES = "$€£¥₹"
+CURRENCIES = "$€£¥₹"
 _AMOUNT = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[{_CURRENCIES}])? ?(?P<inner>-)?"
+    rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[{CURRENCIES}])? ?(?P<inner>-)?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?)(?P<power>[eE][-+]?\d+)?(?P<minus>-)?"
-    rf" ?(?P<unit>[%{_CURRENCIES}]|°?[^\W\d_]{{1,5}}(?:/[^\W\d_]{{1,3}})?[23]?|°)?(?(open)\))"
+    rf" ?(?P<unit>[%{CURRENCIES}]|°?[^\W\d_]{{1,5}}(?:/[^\W\d_]{{1,3}})?[23]?|°)?(?(open)\))"
 )
 _DIGITS = {
     mark: re.compile(
@@ -102,7 +102,7 @@ def read_amount(cell: Any) -> Amount | None:
         values.append(-value if negative else value)
     if not any(map(math.isfinite, values)):
         return None
-    return Amount(values[0], values[1], found["currency"] or found["unit"] or "")
+    return Amount(values[0], values[1], (found["currency"] or "") + (found["unit"] or ""))
 
 
 def plain_numbers(cells: Cells, decimal: str | None) -> Array | None:

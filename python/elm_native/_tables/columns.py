@@ -9,16 +9,18 @@ from functools import cached_property
 
 from .._state import Saveable
 from .base import Table
-from .cells import folded, name_key, tidy
+from .cells import CURRENCIES, folded, name_key, tidy
 from .survey import Profile
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|key|rowid|no|nr))\.?$|[a-z]I[dD]$"
     r"|(?i:^unnamed|^index$|^__index|^id[\W_])|^column \d+$"
 )
+_MULTIPLIERS = ("k", "K", "M", "B", "bn", "mn")
+_UNNAMED = re.compile(r"column \d+")
 _TIME_NAME = re.compile(r"(?i)year|month|week|day|hour|time|age|step")
 _FEWEST_ROWS_OF_AN_IDENTIFIER = 10
-# Shorter codes, such as genotypes or single letters, may differ in case alone.
+# A column of shorter codes, such as genotypes or single letters, may differ in case alone.
 _SHORTEST_FOLDED_WORD = 3
 _LEAST_SHARE_OF_A_LABEL_NONE = 0.05
 
@@ -35,6 +37,10 @@ class Column(Saveable, kind="table column"):
     def _by_spelling(self) -> dict[str, str]:
         words = self.spellings or ()
         return {folded(tidy(word)): word for word in words} | {tidy(word): word for word in words}
+
+    def takes(self, unit: str) -> bool:
+        """A bare number is in the column's unit, unless that may be a multiplier."""
+        return unit == self.unit or not (unit or self.unit.lstrip(CURRENCIES) in _MULTIPLIERS)
 
     def known(self, text: str) -> str | None:
         """The category that a cell's text stands for, whatever its letter case."""
@@ -60,9 +66,10 @@ def headings(table: Table) -> list[str]:
 def find_columns(table: Table, names: Sequence[str]) -> list[int]:
     """Each name's position: by its exact spelling, or else ignoring case, spaces and the like."""
     present, exact, alike = headings(table), dict[str, list[int]](), dict[str, list[int]]()
+    named = set(names)
     for at, heading in enumerate(present):
         exact.setdefault(heading, []).append(at)
-        if heading not in names:
+        if heading not in named:
             alike.setdefault(name_key(heading), []).append(at)
     positions, absent = [], []
     for name in names:
@@ -74,7 +81,7 @@ def find_columns(table: Table, names: Sequence[str]) -> list[int]:
         positions += found
         absent += [] if found else [name]
     if absent:
-        near = get_close_matches(absent[0], [each for each in present if each not in names], 1)
+        near = get_close_matches(absent[0], [each for each in present if each not in named], 1)
         hint = f"Is it {near[0]!r}?" if near else f"Its columns are {listed(present)}."
         raise ValueError(f"The table has no column {listed(absent)}. {hint}")
     return positions
@@ -91,8 +98,8 @@ def _holds_numbers(profile: Profile) -> bool:
     share = count / (profile.n_numbers + profile.n_words)
     return (
         share >= 0.85
-        or (share > 0.5 and len(set(profile.first_numbers)) > 4)
-        or (share > 0.25 and len(set(profile.first_numbers)) > 20 > len(profile.words))
+        or (share > 0.5 and len(profile.distinct) > 4)
+        or (share > 0.25 and len(profile.distinct) > 20 > len(profile.words))
     )
 
 
@@ -100,41 +107,49 @@ def _unit(profile: Profile) -> str:
     return profile.units.most_common(1)[0][0] if profile.units else ""
 
 
-def _spellings(words: Counter[str]) -> tuple[str, ...]:
-    """The commonest of those that differ only in case."""
+def _spellings(profile: Profile, labels: Sequence[str] = ()) -> tuple[str, ...]:
+    """The commonest of those that differ only in case. `labels` do not mean a missing value."""
+    labels = [*labels, "-"] if "+" in profile.words else labels
+    words = profile.words + Counter({word: profile.doubtful[word] for word in labels})
+    folds = max(map(len, words), default=0) >= _SHORTEST_FOLDED_WORD
     kept: dict[str, str] = {}
     for word in sorted(words, key=lambda word: (-words[word], word)):
-        kept.setdefault(folded(word) if len(word) >= _SHORTEST_FOLDED_WORD else word, word)
+        kept.setdefault(folded(word) if folds else word, word)
     return tuple(sorted(kept.values()))
 
 
 def input_column(name: str, profile: Profile, categorical: bool) -> Column:
     if not categorical and (profile.n_words + profile.n_numbers == 0 or _holds_numbers(profile)):
         return Column(name, unit=_unit(profile))
-    return Column(name, _spellings(profile.words))
+    return Column(name, _spellings(profile))
 
 
 def target_column(name: str, profile: Profile, n_rows: int, task: str) -> Column:
     if profile.n_numbers + profile.n_words == 0:
         raise ValueError(f"The target column {name!r} is empty.")
-    # Labels such as 2WD and 4WD only look like amounts.
-    are_labels = _unit(profile) and task != "regression" and len(set(profile.first_numbers)) < 5
-    is_text = are_labels or (task == "classification" and (profile.n_words or _unit(profile)))
+    # Labels such as 2WD, 007 or 1.10 only look like amounts.
+    is_odd = bool(_unit(profile)) or profile.has_leading_zeros
+    is_text = is_odd and len(profile.distinct) < 5 and task != "regression"
+    if task == "classification":
+        is_text = is_odd or profile.n_words > 0 or not profile.whole
     if _holds_numbers(profile) and not is_text:
         return Column(name, unit=_unit(profile))
     if task == "regression":
         examples = listed([word for word, _ in profile.words.most_common(3)] or [*profile.units])
         raise ValueError(f"A regression needs numbers, but column {name!r} holds {examples}.")
-    words = profile.words.copy()
-    if profile.n_none >= _LEAST_SHARE_OF_A_LABEL_NONE * n_rows:
-        words[profile.none] = profile.n_none
-    return Column(name, _spellings(words))
+    nones = [word for word in profile.doubtful if word != "-"]
+    is_label = (
+        sum(profile.doubtful[word] for word in nones) >= _LEAST_SHARE_OF_A_LABEL_NONE * n_rows
+    )
+    return Column(name, _spellings(profile, nones if is_label else ()))
 
 
-def reason_to_set_aside(name: str, profile: Profile) -> str | None:
+def reason_to_set_aside(name: str, profile: Profile, n_rows: int) -> str | None:
     present = profile.n_numbers + profile.n_words
     if present == 0:
         return "it is empty"
+    if _UNNAMED.fullmatch(name) and present < n_rows / 2:
+        return "it has no heading, and few cells"
     if profile.n_dates > present / 2:
         return "it holds dates or times"
     if present < _FEWEST_ROWS_OF_AN_IDENTIFIER:

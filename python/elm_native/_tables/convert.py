@@ -29,6 +29,7 @@ class Converter:
     def forget(self) -> None:
         """Starts the account again, before another pass."""
         self.n_missing = self.n_strays = 0
+        self.unseen: list[str] = []
         self._strays: dict[str, int] = {}
 
     def read(self, chunk: Chunk) -> Array:
@@ -45,23 +46,27 @@ class Converter:
         if self.column.spellings is not None:
             return np.array([self._category(tidy(cell)) for cell in places], object).take(codes)
         values = np.array([self._number(cell) for cell in places])
+        counts = np.bincount(codes)
         for at, cell in enumerate(places):
             if math.isnan(values[at]) and not means_missing(text := tidy(cell)):
-                rows = np.flatnonzero(codes == at)
-                self.n_strays += len(rows)
+                self.n_strays += int(counts[at])
                 if len(self._strays) < _EXAMPLES:
-                    self._strays.setdefault(text, int(lines[rows[0]]))
+                    self._strays.setdefault(text, int(lines[np.argmax(codes == at)]))
         return np.asarray(values[codes])
 
     def _number(self, cell: Any) -> float:
         amount = read_amount(cell)
-        if amount is None or amount.unit not in ("", self.column.unit):
+        if amount is None or not self.column.takes(amount.unit):
             return math.nan
         value = amount.under(self._decimal)
         return value if math.isfinite(value) else math.nan
 
     def _category(self, text: str) -> str | None:
-        return self.column.known(text) or (None if means_missing(text) else text)
+        if (known := self.column.known(text)) or means_missing(text):
+            return known
+        if len(self.unseen) < _EXAMPLES and text not in self.unseen:
+            self.unseen.append(text)
+        return text
 
     def strays(self) -> str | None:
         if not self.n_strays:
@@ -83,15 +88,17 @@ def absent(values: Array) -> Array:
 
 
 def _decimal_mark(column: Column, profile: Profile, table: Table, hint: str | None) -> str:
-    mark = profile.decimal or hint
-    if mark or profile.ambiguous is None or column.spellings is not None:
-        return mark or "."
-    # A comma is the decimal mark where it does not separate cells; semicolons suggest as much.
-    if table.separator == "," or ("," not in profile.ambiguous and table.separator != ";"):
+    marks = {profile.decimal, hint} - {None}
+    if len(marks) == 1 or profile.ambiguous is None or column.spellings is not None:
+        return profile.decimal or hint or "."
+    # Semicolons suggest decimal commas, and commas between the cells a decimal point.
+    if not marks and (
+        table.separator == "," or ("," not in profile.ambiguous and table.separator != ";")
+    ):
         return "."
     raise ValueError(
         f"In column {column.name!r}, {profile.ambiguous!r} may have a decimal mark or a thousands "
-        "separator, and no other cell tells. Pass --decimal . or --decimal ,"
+        "separator, and the other cells do not settle it. Pass --decimal . or --decimal ,"
     )
 
 
@@ -104,7 +111,7 @@ def converters(
     decimal: str | None,
 ) -> list[Converter]:
     """`decimal` is the mark that the user named, if any."""
-    hint = found.decimal or (reading.decimal if reading.separator == table.separator else None)
+    is_alike = reading.separator == table.separator or len(table.names) == 1
     made = []
     for column, at in zip(columns, positions, strict=True):
         profile = found.profiles[at]
@@ -114,6 +121,7 @@ def converters(
                 f"Column {column.name!r} is in {usual or 'plain numbers'}, but the model was "
                 f"fitted on {column.unit or 'plain numbers'}. Write it the same way."
             )
+        hint = found.decimal_beside(at) or (reading.decimal if is_alike else None)
         mark = decimal or _decimal_mark(column, profile, table, hint)
         made.append(Converter(column, at, mark, table.row_word))
     return made

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import Array, spans
 from .._inputs.frames import ColumnTable
 from .base import Chunk, Table
+from .columns import listed
 from .convert import Converter, absent
+
+_OUTPUT_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,11 @@ class Batch:
 class Dataset:
     table: Table
     n_rows: int
+    n_labelled: int  # As the survey estimates it.
     inputs: list[Converter]
     targets: list[Converter]
     imputes: bool
+    is_new: bool = False  # Whether a model was fitted before these rows came.
     n_unlabelled: int = field(init=False, default=0)
 
     def labelled(self) -> Iterator[tuple[Chunk, Array]]:
@@ -66,8 +71,12 @@ class Dataset:
                 )
         return Batch(columns, y, chunk)
 
-    def batches(self) -> Iterator[Batch]:
-        return (self.batch(chunk, y) for chunk, y in self.labelled())
+    def batches(self, n_outputs: int) -> Iterator[Batch]:
+        """Small enough for their outputs too."""
+        for chunk, y in self.labelled():
+            for span in spans(len(y), max(_OUTPUT_CELLS // n_outputs, 1)):
+                whole = span.stop - span.start == len(y)
+                yield self.batch(chunk if whole else chunk.take(np.arange(len(y))[span]), y[span])
 
     def notes(self) -> list[str]:
         """What the last pass found."""
@@ -76,6 +85,12 @@ class Dataset:
             f"{text}, taken as missing"
             for each in (*self.targets, *self.inputs)
             if (text := each.strays())
+        ]
+        notes += [
+            f"column {each.column.name!r} has categories that the model has not seen, such as "
+            f"{listed(each.unseen)}"
+            for each in self.inputs
+            if self.is_new and each.unseen
         ]
         if self.n_unlabelled:
             rows = (

@@ -1,6 +1,7 @@
 """Finding the table among the rows of a text file or a sheet."""
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -11,7 +12,7 @@ from .cells import folded, means_missing, name_key, read_amount, tidy
 
 Line: TypeAlias = tuple[int, list[Any]]  # Its number, and its cells.
 
-HEAD_ROWS = 200
+HEAD_ROWS, _TAIL_ROWS = 200, 10
 _TOTALS = frozenset(["total", "totals", "grand total", "sum", "summe", "gesamt"])
 
 
@@ -31,37 +32,36 @@ def without_empty(lines: Iterator[Line]) -> Iterator[Line]:
     return (line for line in lines if not all(map(_is_blank, line[1])))
 
 
-def count_named(cells: list[Any], wanted: Sequence[str]) -> int:
-    return len({name_key(str(cell)) for cell in cells} & {name_key(name) for name in wanted})
+def name_counter(wanted: Sequence[str]) -> Callable[[list[Any]], int]:
+    """Counts the wanted names in a row. A small number may as well be data, and does not count."""
+    keys = {name_key(name) for name in wanted if len(name) > 2 or not _is_number(name)}
+    return lambda cells: len(keys.intersection(name_key(str(cell)) for cell in cells))
 
 
-def _find_header(head: list[Line], wanted: Sequence[str]) -> int:
-    """The first of the rows that name the most wanted columns and are about as full as the data."""
+def _find_header(head: list[Line], wanted: Sequence[str]) -> tuple[int, bool]:
+    """The first of the rows that name the most wanted columns and are about as full as the data;
+    and whether it names any."""
     counts = [len(_filled(cells)) for _, cells in head]
     usual = sorted(counts[len(counts) // 2 :])[len(counts) // 4]
-    full = [
-        count >= max(usual - 1, min(usual, 2), 0.75 * usual) or count > 0.75 * usual
-        for count in counts
-    ]
-    wanted = [name for name in wanted if not _is_number(name)]
-    named = [count_named(cells, wanted) for _, cells in head]
-    return max(range(len(head)), key=lambda at: (named[at], full[at]))
+    count_named, best, merit = name_counter(wanted), 0, (-1, False)
+    for at, (_, cells) in enumerate(head):
+        is_full = counts[at] >= max(0.75 * usual, min(usual, 2))
+        if (found := (count_named(cells), is_full)) > merit:
+            best, merit = at, found
+        if merit >= (len(wanted), True):
+            break
+    return best, merit[0] > 0
 
 
 def _is_data(cells: list[Any], below: list[Line]) -> bool:
-    """Whether a would-be header has numbers wherever the rows below do, and is no series."""
-    numeric = _numeric_columns(below)
-    amounts = [read_amount(cells[at]) if at < len(cells) else None for at in numeric]
+    """Whether a would-be header has no word where the rows below have numbers, and is no series."""
+    texts = [tidy(cells[at]) for at in _numeric_columns(below) if at < len(cells)]
+    amounts = [read_amount(text) for text in texts if not means_missing(text)]
     values = [amount.point for amount in amounts if amount and not amount.unit]
     is_series = (
-        len(values) > 2 and bool((np.diff(values) > 0).all()) and all(v % 1 == 0 for v in values)
-    )
-    return (
-        bool(numeric)
-        and len(values) == len(numeric)
-        and not is_series
-        and values != [0, 1][: len(values)]
-    )
+        len(values) > 2 and len(set(np.diff(values).round(9))) == 1 and values[0] != values[1]
+    ) or values == [0, 1][: len(values)]
+    return len(values) == len(amounts) and not is_series
 
 
 def _numeric_columns(lines: list[Line]) -> list[int]:
@@ -73,11 +73,9 @@ def _holds_units(cells: list[Any], below: list[Line]) -> bool:
     """Whether a row has words, and no number, where the rows below have numbers."""
     numeric = [at for at in _numeric_columns(below) if at < len(cells)]
     words = [at for at in numeric if not means_missing(tidy(cells[at]))]
-    return (
-        len(words) >= max(len(numeric) / 2, 1)
-        and len(numeric) > 1
-        and not any(map(_is_number, cells))
-    )
+    is_alone = len(cells) > 1 and _filled(cells) == words
+    is_wordy = len(words) >= max(len(numeric) / 2, 1) and (len(numeric) > 1 or is_alone)
+    return is_wordy and not any(map(_is_number, cells))
 
 
 def grid_table(
@@ -93,9 +91,9 @@ def grid_table(
     chunk_rows(max(_filled(cells)[-1] + 1 for _, cells in head))
     notes: dict[str, str] = {}
     if has_header:
-        at = _find_header(head, wanted)
+        at, is_named = _find_header(head, wanted)
         (number, header), body = head[at], head[at + 1 :]
-        if _is_data(header, body):
+        if not is_named and _is_data(header, body):
             raise ValueError(
                 f"{word} {number} looks like data, not column names. Add a header, or pass "
                 "--no-header"
@@ -106,7 +104,6 @@ def grid_table(
             notes["units"] = f"{word} {body[0][0]} holds units or a second header, and is skipped"
             at += 1
         skipped, names = at + 1, [tidy(cell) for cell in header]
-        # A column without a heading counts only if every row has room for it.
         width = _filled(header)[-1] + 1
     else:
         width = max(_filled(cells)[-1] + 1 for _, cells in head)
@@ -122,31 +119,45 @@ def grid_table(
                 "Name every column, and quote cells that hold the separator"
             )
         if len(cells) < width and separator is not None:
-            if "\n" in cells[-1]:
-                raise ValueError(f"a quote that opens at or before line {number} is never closed")
             notes.setdefault(
                 "short",
                 f"some rows end early, first at line {number}; the rest of them counts as missing",
             )
         return (cells + [""] * width)[:width]
 
-    def rows() -> Iterator[Line]:
-        last: Line | None = None
+    # Under a header of numbers, an equal row is data.
+    repeated = None if all(map(_is_number, header)) else header[1:]
+
+    def body_rows() -> Iterator[Line]:
+        previous = head[skipped - 1][0] if skipped else 0
         for number, cells in itertools.islice(read(), skipped, None):
-            if cells == header:
+            if cells[1:] == repeated and tidy(cells[0]) == names[0]:
                 notes.setdefault(
                     "repeated", f"the header is repeated, first at {word} {number}, and skipped"
                 )
                 continue
-            if last:
-                yield last
-            last = number, cells if len(cells) == width else fitted(number, cells)
-        if last and _is_total(last[1], head[skipped:-1]):
-            notes["total"] = f"{word} {last[0]} holds totals, and is skipped"
-        elif last and _is_footnote(last[1]):
-            notes["footnote"] = f"{word} {last[0]} holds only a remark, and is skipped"
-        elif last:
-            yield last
+            if width == 1:
+                # In a single column, an empty row is an empty cell.
+                yield from ((gap, [""]) for gap in range(previous + 1, number))
+                previous = number
+            yield number, cells if len(cells) == width else fitted(number, cells)
+
+    def rows() -> Iterator[Line]:
+        tail: deque[Line] = deque()
+        for line in body_rows():
+            tail.append(line)
+            if len(tail) > _TAIL_ROWS:
+                yield tail.popleft()
+        while len(tail) > 1:
+            number, cells = tail[-1]
+            if _is_total(cells, [line for line in head[skipped:] if line[0] < number]):
+                notes[f"end {number}"] = f"{word} {number} holds totals, and is skipped"
+            elif _is_footnote(cells):
+                notes[f"end {number}"] = f"{word} {number} holds only a remark, and is skipped"
+            else:
+                break
+            tail.pop()
+        yield from tail
 
     def chunks() -> Iterator[Chunk]:
         remaining = rows()
@@ -158,15 +169,15 @@ def grid_table(
 
 
 def _is_footnote(cells: list[Any]) -> bool:
-    """Whether the last row of a table of several columns is one remark, and no label."""
-    text = tidy(cells[0])
+    """Whether a last row of a table of several columns is one remark, and no label."""
+    text = tidy(cells[_filled(cells)[0]]) if len(cells) > 2 else ""
     is_remark = text.count(" ") > 1 or ":" in text or text.startswith(("`", "#", "*"))
-    return len(cells) > 2 and _filled(cells) == [0] and is_remark
+    return is_remark and len(_filled(cells)) == 1
 
 
 def _is_total(cells: list[Any], earlier: list[Line]) -> bool:
-    """Whether the last row starts with a word for a total, which no earlier row has there."""
-    at = _filled(cells)[0]
+    """Whether a last row starts with a word for a total, which no earlier row has there."""
+    at = min(_filled(cells), default=0)
     if folded(tidy(cells[at])).rstrip(":") not in _TOTALS:
         return False
     return bool(earlier) and not any(other[at : at + 1] == [cells[at]] for _, other in earlier)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ MOST_DISTINCT = 2000
 _SAMPLED_NUMBERS = 200
 # No thousands separator is followed by anything but three digits.
 _SURELY_DECIMAL = re.compile(r"\.(?!\d{3}\b)")
+_LEADING_ZERO = re.compile(r"^0\d", re.MULTILINE)
 
 
 @dataclass
@@ -27,13 +29,14 @@ class Profile:
     high: float = -math.inf
     whole: bool = True
     first_numbers: list[float] = field(default_factory=list)
+    distinct: set[float] = field(default_factory=set)  # Complete only while they are few.
     units: Counter[str] = field(default_factory=Counter)
     # The words, as long as they are few, and a count of those that came too late for a place.
     words: Counter[str] = field(default_factory=Counter)
     n_unlisted: int = 0
-    # "None" is usually a missing value, but can be a label.
-    n_none: int = 0
-    none: str = "None"
+    # "None" and "-" usually mean a missing value, but can be labels.
+    doubtful: Counter[str] = field(default_factory=Counter)
+    has_leading_zeros: bool = False
     # Cells that are numbers under one decimal mark only, and one whose value depends on it.
     marks: Counter[str] = field(default_factory=Counter)
     ambiguous: str | None = None
@@ -48,6 +51,8 @@ class Profile:
             self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
             self.whole = self.whole and not (values % 1).any()
             self.first_numbers += values[: _SAMPLED_NUMBERS - len(self.first_numbers)].tolist()
+            if len(self.distinct) < _SAMPLED_NUMBERS:
+                self.distinct.update(np.unique(values)[:_SAMPLED_NUMBERS].tolist())
             self.n_numbers += len(values)
 
     def _add_plain(self, cells: Cells) -> bool:
@@ -55,6 +60,7 @@ class Profile:
         if decimal is None and not isinstance(cells, np.ndarray):
             text = "\n".join([cell for cell in cells if type(cell) is str])
             decimal = "." if _SURELY_DECIMAL.search(text) else None
+            self.has_leading_zeros |= _LEADING_ZERO.search(text) is not None
         values = plain_numbers(cells, decimal)
         if values is None:
             return False
@@ -85,8 +91,8 @@ class Profile:
 
     def _add_word(self, text: str, count: int) -> None:
         if means_missing(text):
-            if text.lower() == "none":
-                self.n_none, self.none = self.n_none + count, text
+            if text.lower() in ("none", "-"):
+                self.doubtful[text] += count
             return
         self.n_words += count
         self.n_dates += count * is_date(text)
@@ -101,11 +107,16 @@ class Survey:
     n_rows: int
     profiles: dict[int, Profile]  # By the column's position.
 
-    @property
-    def decimal(self) -> str | None:
-        """The mark of all the numeric columns that show one."""
-        numeric = [each for each in self.profiles.values() if each.n_numbers > each.n_words]
-        marks = {each.decimal for each in numeric} - {None}
+    @cached_property
+    def _marks(self) -> Counter[str | None]:
+        return Counter(
+            each.decimal for each in self.profiles.values() if each.n_numbers > each.n_words
+        )
+
+    def decimal_beside(self, position: int | None = None) -> str | None:
+        """The mark of all the numeric columns that show one, but for this column."""
+        own = Counter([] if position is None else [self.profiles[position].decimal])
+        marks = set(self._marks - own) - {None}
         return marks.pop() if len(marks) == 1 else None
 
 

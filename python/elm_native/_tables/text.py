@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from .base import ReadOptions, Table
-from .grid import HEAD_ROWS, Line, count_named, grid_table, without_empty
+from .grid import HEAD_ROWS, Line, grid_table, name_counter, without_empty
 
 _SEPARATORS = "\t;,|"
 _LONGEST_LINE = 2**23
@@ -68,10 +68,22 @@ def _text_lines(path: Path, encoding: str, errors: str) -> Iterator[str]:
             yield line.removesuffix(_END_OF_FILE)
 
 
-def _parsed(lines: Iterator[str], separator: str, offset: int = 0) -> Iterator[Line]:
-    reader, first = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+def _parsed(
+    lines: Iterator[str], separator: str, offset: int = 0, *, whole: bool = True
+) -> Iterator[Line]:
+    """`whole` says that the lines run to the end of the file."""
+    ended: list[bool] = []
+
+    def watched() -> Iterator[str]:
+        yield from lines
+        ended.append(whole)
+
+    reader, first = csv.reader(watched(), delimiter=separator, skipinitialspace=True), 1
     try:
         for cells in reader:
+            # Only inside quotes does the reader look past the last line of a row.
+            if any(ended):
+                raise ValueError(f"a quote that opens at line {offset + first} is never closed")
             yield offset + first, cells
             first = reader.line_num + 1
     except csv.Error as error:
@@ -83,20 +95,20 @@ def _parsed(lines: Iterator[str], separator: str, offset: int = 0) -> Iterator[L
 def _separator(head: list[str], wanted: Sequence[str]) -> str:
     """The one that shows the wanted names, or else cuts the most rows into equally many cells."""
 
+    count_named = name_counter(wanted)
+
     def merit(separator: str) -> tuple[int, int]:
         try:
-            rows = [cells for _, cells in without_empty(_parsed(iter(head), separator))]
+            rows = [
+                cells for _, cells in without_empty(_parsed(iter(head), separator, whole=False))
+            ]
         except ValueError:
             return 0, 0
         lengths = Counter(len(cells) for cells in rows if len(cells) > 1)
-        named = max(
-            (count_named(cells, wanted) for cells in rows[:50] if len(cells) > 1), default=0
-        )
+        named = max((count_named(cells) for cells in rows[:20] if len(cells) > 1), default=0)
         agreeing = max(lengths.values(), default=0)
         # Decimal commas cut the rows of a single column, but not its header.
-        alone = not named and any(
-            len(cells) == 1 and count_named(cells, wanted) for cells in rows[:1]
-        )
+        alone = not named and any(len(cells) == 1 and count_named(cells) for cells in rows[:1])
         return named, 0 if alone else agreeing
 
     return max(_SEPARATORS, key=merit)

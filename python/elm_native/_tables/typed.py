@@ -16,7 +16,7 @@ from .._arrays import Array, spans
 from .._extras import import_extra
 from .base import Cells, Chunk, ReadOptions, Table, chunk_rows, numbered_names
 from .cells import tidy
-from .grid import HEAD_ROWS, Line, count_named, grid_table, without_empty
+from .grid import HEAD_ROWS, Line, grid_table, name_counter, without_empty
 
 # A workbook's text is held in memory whole.
 _MOST_SHARED_TEXT_BYTES = 2**30
@@ -66,9 +66,11 @@ def sheet_table(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Tabl
     ):
         raise ValueError("the workbook holds over 1 GB of text. Save it as CSV")
 
+    count_named = name_counter(wanted)
+
     def merit(sheet: Any) -> tuple[int, int]:
         head = [cells for _, cells in itertools.islice(_lines_of(sheet), HEAD_ROWS)]
-        return max((count_named(cells, wanted) for cells in head), default=0), sum(map(len, head))
+        return max((count_named(cells) for cells in head[:20]), default=0), sum(map(len, head))
 
     with _workbook(path) as book:
         titles = [sheet.title for sheet in book.worksheets]

@@ -4,12 +4,13 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from .._arrays import block_rows, spans
+from .._arrays import Array, block_rows, spans
 from .._checks import as_count, as_number, check_choice
 from .._inputs.blocks import moments
 from .._kernels import native
-from .._neurons import ACTIVATIONS, DenseNeurons
-from .._statistics import Statistics, check_hidden
+from .._linalg import column_means, multiply
+from .._neurons import ACTIVATIONS, DenseNeurons, Neurons
+from .._statistics import check_hidden
 from ._base import Layer, Size
 from ._dense import Dense
 from ._source import Source
@@ -42,7 +43,7 @@ class Autoencoder(Layer, kind="autoencoder recipe"):
         as_number("penalty", self.penalty)
 
     def _size(self, n_inputs: int) -> Size:
-        return Size(int(self.n), (int(self.n) + n_inputs) ** 2)
+        return Size(int(self.n), int(self.n) * (int(self.n) + n_inputs))
 
     def _nests(self) -> bool:
         return False
@@ -51,13 +52,7 @@ class Autoencoder(Layer, kind="autoencoder recipe"):
         count, threads = int(self.n), source.threads
         encoder = Dense(count, activation="sigmoid", weights="orthogonal")._build(source)
         rows = source.plan.order[: max(_ROWS_A_NEURON * count, _FEWEST_ROWS)]
-        statistics = Statistics(count, source.n_inputs, "float64")
-        for span in spans(len(rows), block_rows(max(count, source.n_inputs))):
-            inputs = source.dense_inputs(rows[span])
-            hidden = encoder.outputs(inputs, np.float64, threads)
-            statistics.add(hidden, inputs, source.data.weights_of(rows[span]), threads)
-        check_hidden(statistics.matrix)
-        square, decoder = (part.copy() for part in np.hsplit(statistics.matrix[:count], [count]))
+        square, decoder = _scatter(encoder, rows, source)
         factor, alpha = np.empty((count, count)), self.penalty * square.trace() / count or 1.0
         while not native.cholesky(square, alpha, factor, threads):
             alpha *= 10
@@ -70,3 +65,22 @@ class Autoencoder(Layer, kind="autoencoder recipe"):
         )
         gain = _SPREAD * self.gain / np.sqrt(variance.mean()) if variance.any() else 0
         return DenseNeurons(gain * decoder.T, -gain * mean, self.activation)
+
+
+def _scatter(encoder: Neurons, rows: Array, source: Source) -> tuple[Array, Array]:
+    """The centred H'H and H'X. `Statistics` would also sum X'X, which is far larger."""
+    (n_inputs, count), threads = encoder.shape, source.threads
+    products, sums, total = np.zeros((count, count + n_inputs)), np.zeros(count + n_inputs), 0.0
+    origin = None
+    for span in spans(len(rows), max(block_rows(count + n_inputs), 64)):
+        inputs, weights = source.dense_inputs(rows[span]), source.data.weights_of(rows[span])
+        weights = np.ones(len(inputs)) if weights is None else weights
+        both = np.hstack([encoder.outputs(inputs, np.float64, threads), inputs])
+        origin = column_means(both, weights, threads) if origin is None else origin
+        both -= origin
+        products += multiply(both[:, :count].T * weights, both, threads)
+        sums += column_means(both, weights, threads) * weights.sum()
+        total += weights.sum()
+    products -= np.outer(sums[:count], sums / total)
+    check_hidden(products)
+    return products[:, :count].copy(), products[:, count:].copy()

@@ -132,6 +132,9 @@ class Increment(_Result, kind="increment"):
     reference_curve: PowerLaw
     notes: tuple[str, ...]
 
+    def _is_consistent(self) -> bool:
+        return self.n_added > 0
+
     @property
     def neurons_saved_per_feature(self) -> float:
         return self.neurons_saved / self.n_added
