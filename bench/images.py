@@ -55,8 +55,8 @@ def mnist_fields(data) -> None:
 
 
 def mnist_deep(data) -> None:
-    measure(data, "700-700-15000", hidden=deep([700, 700, 15000]))
-    measure(data, "one layer", hidden=Dense(15000))
+    for widths in ([700, 700, 15000], [15000]):
+        measure(data, f"deep({widths})", hidden=deep(widths), alpha=[10, 100, 1000])
 
 
 def mnist_race(data) -> None:

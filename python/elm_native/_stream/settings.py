@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 from .._augment import Augment
@@ -52,7 +53,7 @@ class Settings(Saveable, kind="settings"):
         del values["forgetting"]
         return Options(**values)
 
-    @property
+    @cached_property
     def fixed_alpha(self) -> float | None:
         """The alpha, if there is just one and it is above zero."""
         return self.alphas[0] if self.alphas and len(self.alphas) == 1 and self.alphas[0] else None

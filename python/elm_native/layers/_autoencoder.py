@@ -34,7 +34,7 @@ class Autoencoder(Layer, kind="autoencoder recipe"):
     _: KW_ONLY
     activation: str = "tanh"
     gain: float = 1.0
-    penalty: float = 1.0
+    penalty: float = 4.0
 
     def __post_init__(self) -> None:
         as_count("n", self.n)

@@ -49,10 +49,10 @@ def broad(
     return Chain(mapped, enhanced)
 
 
-def deep(widths: Iterable[int], *, activation: str = "relu", weights: str = "gaussian") -> Layer:
+def deep(widths: Iterable[int], *, activation: str = "sin", weights: str = "gaussian", gain: float = 1.3) -> Layer:
     """A deep ELM (Kasun et al., 2013): an autoencoder of each width but the last, then a `Dense`.
 
-    `activation` and `weights` are those of the last layer.
+    The options are those of the last layer.
     """
     if not isinstance(widths, Iterable) or not (
         counts := [as_count("widths", each) for each in widths]
@@ -61,7 +61,7 @@ def deep(widths: Iterable[int], *, activation: str = "relu", weights: str = "gau
             f"widths must be a list of neuron counts, such as [700, 700, 15000], not {widths!r}."
         )
     return Chain(
-        *map(Autoencoder, counts[:-1]), Dense(counts[-1], activation=activation, weights=weights)
+        *map(Autoencoder, counts[:-1]), Dense(counts[-1], activation=activation, weights=weights, gain=gain)
     )
 
 
