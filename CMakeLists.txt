@@ -3,6 +3,8 @@ project(elm_native LANGUAGES CXX)
 
 option(ELM_NATIVE_OPENMP "Use OpenMP when the compiler has it" ON)
 option(ELM_NATIVE_WERROR "Treat compiler warnings as errors" OFF)
+option(ELM_NATIVE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+set(ELM_NATIVE_HIGHEST_LEVEL avx512 CACHE STRING "On x86-64: baseline, avx2 or avx512")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -35,6 +37,7 @@ set(SOURCES
     cpp/qr.cpp
     cpp/scaling.cpp
     cpp/selection.cpp
+    cpp/sparse_product.cpp
     cpp/team.cpp
     cpp/tile.cpp
     cpp/warp.cpp)
@@ -60,6 +63,11 @@ function(add_level level)
     target_compile_options(${level} PRIVATE -fno-trapping-math -fno-math-errno -Wall -Wextra
                                             -Wshadow $<$<BOOL:${ELM_NATIVE_WERROR}>:-Werror>)
   endif()
+  if(ELM_NATIVE_SANITIZE)
+    target_compile_options(${level} PRIVATE -O1 -g1 -fsanitize=address,undefined
+                                            -fno-sanitize-recover=all)
+    target_link_options(${level} PRIVATE -fsanitize=address,undefined)
+  endif()
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     target_link_options(${level} PRIVATE
                         "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
@@ -74,9 +82,19 @@ add_level(baseline)
 
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" TARGET_IS_X86_64)
-if(TARGET_IS_X86_64 AND NOT MSVC)
-  target_compile_definitions(baseline PRIVATE ELM_X86_LEVELS)
+set(LEVELS baseline avx2 avx512)
+list(FIND LEVELS "${ELM_NATIVE_HIGHEST_LEVEL}" EXTRA_LEVELS)
+if(EXTRA_LEVELS LESS 0)
+  message(FATAL_ERROR "ELM_NATIVE_HIGHEST_LEVEL must be baseline, avx2 or avx512.")
+elseif(MSVC OR NOT TARGET_IS_X86_64)
+  set(EXTRA_LEVELS 0)
+endif()
+set_property(SOURCE cpp/bindings/module.cpp PROPERTY COMPILE_DEFINITIONS
+                                                     ELM_EXTRA_LEVELS=${EXTRA_LEVELS})
+if(EXTRA_LEVELS GREATER 0)
   add_level(avx2 -mavx2 -mfma)
+endif()
+if(EXTRA_LEVELS GREATER 1)
   add_level(avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl
             -mprefer-vector-width=512)
   # Eigen's hand-unrolled AVX-512 products compile slowly, and only the SVD would use them.

@@ -3,11 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 WERROR ?= OFF
+# The highest CPU level that `package` and `sanitize` build.
+LEVEL ?= avx512
 CPP := $(wildcard cpp/*.?pp cpp/bindings/*.?pp)
 
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint format bench build clean
+.PHONY: demo test lint format bench sanitize package build clean
 
 demo: build
 	$(BIN)/python -m elm_native demo
@@ -29,6 +31,20 @@ format: $(VENV)/.group-lint
 # Those two variables would hold NumPy's BLAS to a slower kernel.
 bench: build $(VENV)/.group-test $(VENV)/.group-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m pytest bench
+
+# An environment of its own, since these kernels load only after the sanitizers' run time.
+# Python never frees everything, so leaks are not counted.
+sanitize: $(VENV)/.tools
+	$(BIN)/python -m venv build/sanitize/venv
+	$(BIN)/python -m pip --python build/sanitize/venv --quiet install . --group sanitize \
+	  -C build-dir=build/sanitize/objects -C install.strip=false \
+	  -C cmake.define.ELM_NATIVE_SANITIZE=ON -C cmake.define.ELM_NATIVE_HIGHEST_LEVEL=$(LEVEL)
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	  ASAN_OPTIONS=detect_leaks=0 build/sanitize/venv/bin/python -m pytest --capture=sys \
+	  $(addprefix tests/test_,kernels.py pinv.py readout.py layers.py)
+
+package: $(VENV)/.group-package
+	PYTHON=$(PYTHON) LEVEL=$(LEVEL) .ci/package
 
 build: $(VENV)/.built-werror-$(WERROR)
 

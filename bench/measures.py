@@ -8,9 +8,9 @@ GEMM_SIZE = 4096
 GEMM_FLOPS = 2 * GEMM_SIZE**3
 
 
-def sgemm():
-    """A large float32 product in NumPy: the machine's practical limit."""
-    A, B, C = np.random.default_rng(0).random((3, GEMM_SIZE, GEMM_SIZE), np.float32)
+def gemm(dtype="float32"):
+    """A large product in NumPy: the machine's practical limit."""
+    A, B, C = np.random.default_rng(0).random((3, GEMM_SIZE, GEMM_SIZE), dtype)
     return lambda: np.matmul(A, B, out=C)
 
 

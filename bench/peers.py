@@ -28,17 +28,21 @@ def numpy_lstsq(X, T, W, b):
 
 def numpy_cholesky(X, T, W, b, alpha):
     H = sigmoid_layer(X, W, b)
-    gram = H.T @ H
+    is_wide = len(H) < H.shape[1]
+    gram = H @ H.T if is_wide else H.T @ H
     gram[np.diag_indices_from(gram)] += alpha
     factor = scipy.linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
-    return scipy.linalg.cho_solve(factor, H.T @ T, check_finite=False)
+    solved = scipy.linalg.cho_solve(factor, T if is_wide else H.T @ T, check_finite=False)
+    return H.T @ solved if is_wide else solved
 
 
-def hpelm_single(X, T, W, b, alpha, batch=1000):
+def hpelm_fit(X, T, W, b, alpha, batch=1000):
+    """In the precision of X."""
     import hpelm
 
+    precision = "single" if X.dtype == np.float32 else "double"
     with contextlib.redirect_stdout(io.StringIO()):
-        model = hpelm.ELM(X.shape[1], T.shape[1], precision="single", norm=alpha, batch=batch)
+        model = hpelm.ELM(X.shape[1], T.shape[1], precision=precision, norm=alpha, batch=batch)
         # hpelm's sigmoid is 1 / (1 + exp(z)).
         model.add_neurons(W.shape[1], "sigm", -W, -b)
         model.train(X, T)

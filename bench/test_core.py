@@ -18,7 +18,7 @@ import elm_native as elm
 import peers
 from elm_native._demo import load_satellite
 from elm_native.layers import Dense
-from measures import GEMM_FLOPS, sgemm, versus
+from measures import GEMM_FLOPS, gemm, versus
 
 WIDTH, ALPHA = 1024, 1.0
 LAYER = Dense(WIDTH, activation="sigmoid", weights="uniform")
@@ -54,9 +54,9 @@ def test_float32_ridge(mnist, race, record):
         single.fit,
         partial(single.fit, hidden=hadamard),
         partial(peers.numpy_cholesky, *single.arrays, ALPHA),
-        partial(peers.hpelm_single, *single.arrays, ALPHA),
-        partial(peers.hpelm_single, *single.arrays, ALPHA, batch=6000),
-        sgemm(),
+        partial(peers.hpelm_fit, *single.arrays, ALPHA),
+        partial(peers.hpelm_fit, *single.arrays, ALPHA, batch=6000),
+        gemm(),
         rounds=7,
     )
     single.check(results[1])
@@ -147,7 +147,7 @@ def test_predict_one(race, record):
 
 
 def test_second_thread(mnist, race, record):
-    single, product = problem(mnist, np.float32), sgemm()
+    single, product = problem(mnist, np.float32), gemm()
 
     def product_on(threads):
         with threadpool_limits(threads):

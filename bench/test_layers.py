@@ -8,7 +8,7 @@ import pytest
 import datasets
 import elm_native as elm
 from elm_native.layers import Conv, Dense
-from measures import GEMM_FLOPS, sgemm, versus
+from measures import GEMM_FLOPS, gemm, versus
 
 
 def test_convolution_rate(race, record):
@@ -18,7 +18,7 @@ def test_convolution_rate(race, record):
         pytest.skip(str(error))
     X, count, size = X[:1000], 480, 6
     model = elm.fit(X[:50], y[:50], hidden=Conv(count, size=size, grid=3), alpha=1.0)
-    (ours, product), (hidden, _) = race(partial(model.transform, X), sgemm())
+    (ours, product), (hidden, _) = race(partial(model.transform, X), gemm())
     assert hidden.any(axis=0).all()
     rate = 2 * len(X) * (33 - size) ** 2 * 3 * size**2 * count / ours
     record("Conv on CIFAR-10 / sgemm's rate", f"{rate * product / GEMM_FLOPS:6.0%}")

@@ -148,12 +148,16 @@ void inverse_forms(StridedView<double> factor, StridedView<double> vectors, doub
     const Span rows(task, kRows, vectors.rows());
     RowMatrix<double> solved(rows.size, (panels | 1) * kWidth);
     Strip rest(rows.size, kWidth), squares = Strip::Zero(rows.size, kWidth);
-    for (Index panel = 0; panel < panels; ++panel) {
+    // Leading zeros stay zeros, which saves most of the work on rising unit vectors.
+    Index zeros = 0;
+    while (zeros < size && vectors.col(zeros).segment(rows.start, rows.size).isZero(0)) ++zeros;
+    const Index first_panel = zeros / kWidth;
+    for (Index panel = first_panel; panel < panels; ++panel) {
       const Span span(panel, kWidth, size);
       if (span.size < kWidth) rest.setZero();
       rest.leftCols(span.size) = vectors.block(rows.start, span.start, rows.size, span.size);
       const double* strip = &packed(offset(panel), 0);
-      for (Index k = 0; k < span.start; k += kDepthStep) {
+      for (Index k = first_panel * kWidth; k < span.start; k += kDepthStep) {
         multiply_tiles<double>({&solved(0, k), solved.cols(), 1}, {strip + k * kWidth, kWidth},
                                std::min(kDepthStep, span.start - k), Update::kSubtract,
                                writable(rest));

@@ -10,6 +10,9 @@ namespace {
 
 constexpr Index kPackRows = 64;
 constexpr Index kLargestTile = 192;
+// So many rows of a panel stay in the first-level cache while the strips pass by.
+constexpr Index kCachedRows = 128;
+constexpr Index kCacheLine = 64;
 constexpr Index kTasksPerThread = 8;
 // A layer this narrow has too few tiles for many threads, so its rows are split as well.
 constexpr Index kNarrowWidth = 512;
@@ -56,24 +59,56 @@ Panels<Scalar> pack_block(const CentredBlock<Input>& block, const Units& units, 
   return {storage, rows, block.width()};
 }
 
+// Copies some rows and columns as strips of kTileRows columns, one after another.
+template <typename Scalar>
+void pack_strips(Panels<Scalar> panels, Index first_row, Index depth, Span columns, Scalar* out) {
+  constexpr Index width = kPanelWidth<Scalar>;
+  for (Index i = 0; i < columns.size; i += kTileRows) {
+    const Scalar* strip = panels.at(first_row, columns.start + i / width * width).data + i % width;
+    ELM_UNROLL for (Index k = 0; k < depth; ++k, out += kTileRows) {
+      std::memcpy(out, strip + k * width, kTileRows * sizeof(Scalar));
+    }
+  }
+}
+
+// Starts one of several parts of a panel's cached rows on its way into the cache.
+template <typename Scalar>
+void fetch_part(const Scalar* panel, Span part) {
+  for (Index at = part.start; at < part.stop(); at += kCacheLine / sizeof(Scalar)) {
+    Eigen::internal::prefetch(panel + at);
+  }
+}
+
 // The product of two ranges of columns over some rows. Packets below the diagonal are skipped.
 template <typename Scalar>
 RowMatrix<Scalar> tile_product(Panels<Scalar> panels, Span rows, Span left, Span right) {
   constexpr Index width = kPanelWidth<Scalar>, lanes = kLanes<Scalar>;
-  RowMatrix<Scalar> tile(left.size, round_up(right.size, lanes));
-  for (Index k = rows.start; k < rows.stop(); k += kDepthStep) {
-    const Index depth = std::min(kDepthStep, rows.stop() - k);
+  RowMatrix<Scalar> tile(round_up(left.size, kTileRows), round_up(right.size, lanes));
+  Vector<Scalar> strips(tile.rows() * kCachedRows);
+  const Index part_size = ceil_div(kCachedRows * width, tile.rows() / kTileRows);
+  for (Index k = rows.start; k < rows.stop(); k += kCachedRows) {
+    const Index depth = std::min(kCachedRows, rows.stop() - k);
+    const Index next_k = k + 2 * kCachedRows <= rows.stop() ? k + kCachedRows : k;
     const Update update = k == rows.start ? Update::kAssign : Update::kAdd;
+    pack_strips(panels, k, depth, left, strips.data());
     for (Index j = 0; j < tile.cols(); j += width) {
       const Index columns = std::min(width, tile.cols() - j);
       const Scalar* panel = panels.at(k, right.start + j).data;
+      const auto next = j + width < tile.cols() ? panels.at(k, right.start + j + width)
+                                                : panels.at(next_k, right.start);
       for (Index i = 0; i < left.size; i += kTileRows) {
+        const Span part(i / kTileRows, part_size, depth * width);
+        fetch_part(next.data, part);
+        if (j < left.size) fetch_part(panels.at(next_k, left.start + j).data, part);
         const Index skip = std::max<Index>(left.start + i - right.start - j, 0) / lanes * lanes;
         if (skip >= columns) break;
-        const Scalar* strip = panels.at(k, left.start + i / width * width).data + i % width;
-        const Index height = std::min(kTileRows, left.size - i);
-        multiply_tiles<Scalar>({strip, 1, width}, {panel + skip, width}, depth, update,
-                               writable(tile.block(i, j + skip, height, columns - skip)));
+        const Scalar* strip = &strips[i * depth];
+        if (columns - skip == width) {
+          multiply_packed_tile(strip, panel, depth, update, &tile(i, j), tile.cols());
+        } else {
+          multiply_tiles<Scalar>({strip, 1, kTileRows}, {panel + skip, width}, depth, update,
+                                 writable(tile.block(i, j + skip, kTileRows, columns - skip)));
+        }
       }
     }
   }

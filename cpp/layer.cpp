@@ -1,5 +1,7 @@
 #include "layer.hpp"
 
+#include "sparse_product.hpp"
+
 namespace elm {
 namespace {
 
@@ -62,21 +64,15 @@ void dense_layer(StridedView<Input> inputs, Panels<Scalar> weights, const Scalar
 template <typename Scalar>
 void sparse_layer(SparseRows inputs, Panels<Scalar> weights, const Scalar* bias,
                   Activation activation, MatrixView<Scalar> out, Team& team) {
-  constexpr Index width = kPanelWidth<Scalar>;
-  using PanelRow = Eigen::Array<Scalar, 1, width>;
   const auto multiply_piece = [&](Span rows, Index first_column, MatrixView<Scalar> piece) {
-    for (Index column = 0; column < piece.cols(); column += width) {
-      const Scalar* panel = weights.at(0, first_column + column).data;
-      const Index size = std::min(width, piece.cols() - column);
-      for (Index row = rows.start; row < rows.stop(); ++row) {
-        PanelRow sums = PanelRow::Zero();
-        for (Index entry = inputs.starts[row]; entry < inputs.starts[row + 1]; ++entry) {
-          sums +=
-              Scalar(inputs.values[entry]) * PanelRow::Map(panel + inputs.columns[entry] * width);
-        }
-        std::copy_n(sums.data(), size, &piece(row - rows.start, column));
+    ListedRows<Scalar> listed;
+    for (Index row = rows.start; row < rows.stop(); ++row) {
+      for (Index entry = inputs.starts[row]; entry < inputs.starts[row + 1]; ++entry) {
+        listed.add_entry(inputs.columns[entry], Scalar(inputs.values[entry]));
       }
+      listed.end_row();
     }
+    listed.multiply(weights, 0, first_column, Update::kAssign, piece);
   };
   const auto squared_length = [&](Index row) {
     const Index first = inputs.starts[row];

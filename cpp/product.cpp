@@ -1,6 +1,6 @@
 #include "product.hpp"
 
-#include <vector>
+#include "sparse_product.hpp"
 
 namespace elm {
 namespace {
@@ -8,10 +8,8 @@ namespace {
 constexpr Index kTaskRows = 48;
 constexpr Index kTaskColumns = 1152;
 constexpr Index kTasksPerThread = 8;
-constexpr Index kFewestSparseColumns = 64;
-// Squeezing pays only over several panels.
+// Listing the entries of mostly-zero rows pays only over several panels.
 constexpr Index kFewestSparsePanels = 4;
-constexpr Index kGlanceStep = 11;
 
 template <typename Input, typename Scalar>
 void copy_converted(StridedView<Input> from, MatrixView<Scalar> to) {
@@ -39,67 +37,6 @@ LeftOperand<Scalar> left_operand(StridedView<Input> block, RowMatrix<Scalar>& co
   copy_converted(block, writable(copy));
   return {copy.data(), copy.cols(), 1};
 }
-
-// Whether a glance at the first rows finds enough columns that are zero in a whole tile.
-template <typename Input>
-bool is_mostly_zero(StridedView<Input> left) {
-  if (left.colStride() != 1 || left.cols() < kFewestSparseColumns) return false;
-  Index glanced = 0, empty = 0;
-  for (Index k = 0; k < left.cols(); k += kGlanceStep, ++glanced) {
-    Index row = 0;
-    while (row < std::min(kTileRows, left.rows()) && left(row, k) == 0) ++row;
-    empty += row == std::min(kTileRows, left.rows());
-  }
-  return 5 * empty >= glanced;
-}
-
-// Each tile of rows without the columns in which it is all zeros. Leaving those out of a product
-// changes no bit of it.
-template <typename Scalar>
-class SqueezedRows {
- public:
-  template <typename Input>
-  explicit SqueezedRows(StridedView<Input> left)
-      : values_(ceil_div(left.rows(), kTileRows) * left.cols(), kTileRows),
-        columns_(values_.rows() + 1),
-        starts_{0} {
-    std::vector<int> used(left.cols());
-    for (Index first = 0; first < left.rows(); first += kTileRows) {
-      const Index height = std::min(kTileRows, left.rows() - first), depth = left.cols();
-      std::fill(used.begin(), used.end(), 0);
-      for (Index row = 0; row < height; ++row) {
-        const Input* entries = left.row(first + row).data();
-        for (Index k = 0; k < depth; ++k) used[k] |= entries[k] != 0;
-      }
-      Index stop = starts_.back();
-      for (Index k = 0; k < depth; ++k) {
-        columns_[stop] = int(k);
-        stop += used[k];
-      }
-      for (Index row = 0; row < height; ++row) {
-        const Input* entries = left.row(first + row).data();
-        for (Index at = starts_.back(); at < stop; ++at) values_(at, row) = entries[columns_[at]];
-      }
-      starts_.push_back(stop);
-    }
-  }
-
-  void multiply(RightOperand<Scalar> right, Update update, MatrixView<Scalar> out) const {
-    for (Index tile = 0; tile * kTileRows < out.rows(); ++tile) {
-      const Span rows(tile, kTileRows, out.rows());
-      const Index start = starts_[tile];
-      right.rows = columns_.data() + start;
-      multiply_tiles<Scalar>({values_.data() + start * kTileRows, 1, kTileRows}, right,
-                             starts_[tile + 1] - start, update,
-                             writable(out.middleRows(rows.start, rows.size)));
-    }
-  }
-
- private:
-  RowMatrix<Scalar> values_;
-  std::vector<int> columns_;
-  std::vector<Index> starts_;
-};
 
 }  // namespace
 
@@ -137,20 +74,14 @@ void multiply_panels(StridedView<Input> left, Panels<Scalar> right, Index first_
   for (Index step = 0; step < steps; ++step) {
     const Span depth(step, ceil_div(right.depth, steps), right.depth);
     const auto block = strided(left.middleCols(depth.start, depth.size));
-    const auto for_each_panel = [&](const auto& multiply_by) {
-      for (Index column = 0; column < out.cols(); column += width) {
-        multiply_by(right.at(depth.start, first_column + column),
-                    writable(out.middleCols(column, std::min(width, out.cols() - column))));
-      }
-    };
     if (out.cols() >= kFewestSparsePanels * width && is_mostly_zero(block)) {
-      const SqueezedRows<Scalar> squeezed(block);
-      for_each_panel([&](auto panel, auto piece) { squeezed.multiply(panel, update, piece); });
+      ListedRows<Scalar>(block).multiply(right, depth.start, first_column, update, out);
     } else {
       const auto operand = left_operand(block, copy);
-      for_each_panel([&](auto panel, auto piece) {
-        multiply_tiles(operand, panel, depth.size, update, piece);
-      });
+      for (Index column = 0; column < out.cols(); column += width) {
+        multiply_tiles(operand, right.at(depth.start, first_column + column), depth.size, update,
+                       writable(out.middleCols(column, std::min(width, out.cols() - column))));
+      }
     }
     if (update == Update::kAssign) update = Update::kAdd;
   }

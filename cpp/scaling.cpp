@@ -176,7 +176,7 @@ void hash_rows(const RawRows& rows, std::uint64_t* out, Team& team) {
     for (Index column = 0; column < rows.columns; ++column) {
       // Adding zero turns -0 into 0.
       const auto bits = Eigen::numext::bit_cast<std::uint64_t>(values[column] + 0.0);
-      sum += mix_bits(mix_bits(bits) + 0x9e3779b97f4a7c15 * std::uint64_t(column + 1));
+      sum += mix_bits(bits + 0x9e3779b97f4a7c15 * std::uint64_t(column + 1));
     }
     out[row] = sum;
   });

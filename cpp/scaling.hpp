@@ -26,6 +26,7 @@ template <typename Scalar>
 bool scale_rows(const RawRows& rows, StridedView<double> table, MatrixView<Scalar> out, Team& team);
 
 // Writes a hash of each row. Equal rows have equal hashes, whatever their number type.
+// Saved files rely on these values, so they never change.
 void hash_rows(const RawRows& rows, std::uint64_t* out, Team& team);
 
 }  // namespace elm

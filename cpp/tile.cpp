@@ -3,14 +3,21 @@
 #include <array>
 #include <utility>
 
+#if defined(__GNUC__)
+#define ELM_UNROLL_FOUR _Pragma("GCC unroll 4")
+#else
+#define ELM_UNROLL_FOUR
+#endif
+
 namespace elm {
 namespace {
 
 using namespace Eigen::internal;
 
-template <typename Scalar, int Rows, int Packets, bool Listed>
-void multiply_tile(const LeftOperand<Scalar>& left, const RightOperand<Scalar>& right, Index depth,
-                   Update update, Scalar* out, Index out_stride) {
+template <typename Scalar, int Rows, int Packets>
+EIGEN_ALWAYS_INLINE void multiply_tile(const LeftOperand<Scalar>& left,
+                                       const RightOperand<Scalar>& right, Index depth,
+                                       Update update, Scalar* out, Index out_stride) {
   using P = Packet<Scalar>;
   constexpr Index lanes = kLanes<Scalar>;
   P sums[Rows][Packets];
@@ -22,8 +29,8 @@ void multiply_tile(const LeftOperand<Scalar>& left, const RightOperand<Scalar>& 
   }
   const Scalar* a = left.data;
   const Index row_stride = left.row_stride, a_step = left.depth_stride, b_step = right.stride;
-  for (Index k = 0; k < depth; ++k, a += a_step) {
-    const Scalar* b = right.data + (Listed ? right.rows[k] : k) * b_step;
+  const Scalar* b = right.data;
+  ELM_UNROLL_FOUR for (Index k = 0; k < depth; ++k, a += a_step, b += b_step) {
     P columns[Packets];
     ELM_UNROLL for (int p = 0; p < Packets; ++p) columns[p] = ploadu<P>(b + p * lanes);
     ELM_UNROLL for (int row = 0; row < Rows; ++row) {
@@ -45,15 +52,14 @@ void multiply_tile(const LeftOperand<Scalar>& left, const RightOperand<Scalar>& 
 
 template <typename Scalar, int... Shape>
 constexpr auto tile_table(std::integer_sequence<int, Shape...>) {
-  return std::array{&multiply_tile<Scalar, Shape / 2 / kTilePackets + 1,
-                                   Shape / 2 % kTilePackets + 1, Shape % 2 == 1>...};
+  return std::array{&multiply_tile<Scalar, Shape / kTilePackets + 1, Shape % kTilePackets + 1>...};
 }
 
 template <typename Scalar>
-auto tile_of_shape(Index rows, Index packets, bool listed) {
+auto tile_of_shape(Index rows, Index packets) {
   static constexpr auto table =
-      tile_table<Scalar>(std::make_integer_sequence<int, 2 * kTileRows * kTilePackets>{});
-  return table[2 * ((rows - 1) * kTilePackets + packets - 1) + listed];
+      tile_table<Scalar>(std::make_integer_sequence<int, kTileRows * kTilePackets>{});
+  return table[(rows - 1) * kTilePackets + packets - 1];
 }
 
 }  // namespace
@@ -67,8 +73,7 @@ void multiply_tiles(LeftOperand<Scalar> left, RightOperand<Scalar> right, Index 
     LeftOperand<Scalar> strip = left;
     for (Index row = 0; row < out.rows(); row += kTileRows) {
       const Index rows = std::min(kTileRows, out.rows() - row);
-      const auto tile =
-          tile_of_shape<Scalar>(rows, ceil_div(columns, kLanes<Scalar>), right.rows != nullptr);
+      const auto tile = tile_of_shape<Scalar>(rows, ceil_div(columns, kLanes<Scalar>));
       strip.data = left.data + row * left.row_stride;
       if (columns % kLanes<Scalar> == 0) {
         tile(strip, right, depth, update, &out(row, column), out.rowStride());
@@ -85,6 +90,15 @@ void multiply_tiles(LeftOperand<Scalar> left, RightOperand<Scalar> right, Index 
   }
 }
 
+template <typename Scalar>
+void multiply_packed_tile(const Scalar* strip, const Scalar* panel, Index depth, Update update,
+                          Scalar* out, Index out_stride) {
+  multiply_tile<Scalar, kTileRows, kTilePackets>(
+      {strip, 1, kTileRows}, {panel, kPanelWidth<Scalar>}, depth, update, out, out_stride);
+}
+
+template void multiply_packed_tile(const float*, const float*, Index, Update, float*, Index);
+template void multiply_packed_tile(const double*, const double*, Index, Update, double*, Index);
 template void multiply_tiles(LeftOperand<float>, RightOperand<float>, Index, Update,
                              MatrixView<float>);
 template void multiply_tiles(LeftOperand<double>, RightOperand<double>, Index, Update,

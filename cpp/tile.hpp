@@ -48,13 +48,11 @@ struct LeftOperand {
   Index depth_stride;
 };
 
-// Entry (k, column) is data[k * stride + column], or data[rows[k] * stride + column] if there is a
-// list of rows. Each row is readable up to a whole packet.
+// Entry (k, column) is data[k * stride + column]. Each row is readable up to a whole packet.
 template <typename Scalar>
 struct RightOperand {
   const Scalar* data;
   Index stride;
-  const int* rows = nullptr;
 };
 
 // Updates out with left (out.rows() x depth) times right (depth x out.cols()), on one thread.
@@ -62,5 +60,10 @@ struct RightOperand {
 template <typename Scalar>
 void multiply_tiles(LeftOperand<Scalar> left, RightOperand<Scalar> right, Index depth,
                     Update update, MatrixView<Scalar> out);
+
+// The same for one whole tile, from kTileRows values and a panel's row for each step of depth.
+template <typename Scalar>
+void multiply_packed_tile(const Scalar* strip, const Scalar* panel, Index depth, Update update,
+                          Scalar* out, Index out_stride);
 
 }  // namespace elm

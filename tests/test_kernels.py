@@ -79,10 +79,11 @@ def test_sparse_and_radial_layers(native, rng, dtype, activation):
 
 
 @precisions
-@pytest.mark.parametrize("density", [0, 0.02, 0.15])
-def test_skipping_zeros_changes_no_bit(native, rng, dtype, density):
+@pytest.mark.parametrize("density", [0, 0.02, 0.15, 0.35])
+@pytest.mark.parametrize("width", [192, 205, 235])
+def test_skipping_zeros_changes_no_bit(native, rng, dtype, density, width):
     X = (rng.normal(size=(101, 700)) * (rng.random((101, 700)) < density)).astype(dtype)
-    W = rng.normal(size=(700, 205)).astype(dtype)
+    W = rng.normal(size=(700, width)).astype(dtype)
     skipping = dense(native, X, W, W[0], "identity", threads=1)
     assert_close(skipping, reference.dense(X, W, W[0], activation="identity"), TOLERANCE[dtype])
     # Column-major rows take the plain product.
@@ -224,6 +225,9 @@ def test_cholesky_and_triangular_solves(native, rng, size):
         forms = np.empty(columns)
         native.inverse_forms(R, planted.T, forms, 3)
         assert_close(forms, reference.leverages(expected, planted.T), 1e-12)
+    rising, forms = np.triu(rng.normal(size=(size + 50, size))), np.empty(size + 50)
+    native.inverse_forms(R, rising, forms, 3)
+    assert_close(forms, reference.leverages(expected, rising), 1e-12)
 
 
 @pytest.mark.parametrize("flaw", [-1.0, 0.0, np.nan, np.inf])

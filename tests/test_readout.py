@@ -64,6 +64,32 @@ def test_alpha_zero_equals_lstsq(rng, rows, width, rank):
     assert (model.report.solver, model.report.rank) == ("svd", rank)
 
 
+@pytest.mark.parametrize("shape", [(400, 60), (60, 400)])
+@pytest.mark.parametrize("condition", 10.0 ** np.array([1, 5, 9, 12.5, 14, 17]))
+def test_the_svd_is_left_out_only_where_it_changes_nothing(rng, shape, condition):
+    left, _, right = np.linalg.svd(rng.normal(size=shape), full_matrices=False)
+    H = left * np.append(np.ones(59), 1 / condition) @ right
+    y = H @ rng.normal(size=shape[1])
+    options = {"hidden": linear(shape[1]), "alpha": 0, "fit_intercept": False}
+    auto, svd = (elm.fit(H, y, solver=solver, **options) for solver in ("auto", "svd"))
+    assert ("left out" in " ".join(auto.report.notes)) == (condition < 1e10)
+    assert svd.report.notes == ()
+    assert auto.report.rank == svd.report.rank == np.linalg.matrix_rank(H)
+    assert_allclose(auto.coef, svd.coef, atol=1e-13 * min(condition, 1e9))
+
+
+@pytest.mark.parametrize("width", [15, 90])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_left_out_errors_without_the_svd_equal_real_refits(smooth, rng, width, fit_intercept):
+    X, y, weights = smooth[0][:40], smooth[1][:40], rng.random(40) + 0.1
+    options = {"alpha": 0, "fit_intercept": fit_intercept, "sample_weight": weights}
+    model = elm.fit(X, y, hidden=Dense(width, activation="tanh"), random_state=0, **options)
+    assert "full rank" in model.report.notes[0]
+    misses = reference.leave_one_out(model.transform(X), y, **options) - y
+    expected = np.sqrt(np.average(misses**2, weights=weights))
+    assert model.report.estimated_error == pytest.approx(expected)
+
+
 def test_a_duplicated_column_shares_its_coefficient(rng):
     x = rng.normal(size=(200, 1))
     model = elm.fit(np.hstack([x, x, 0 * x + 0.1]), 2 * x + 1, hidden=linear(3), alpha=0)

@@ -9,11 +9,12 @@ namespace {
 // Asked of the baseline module alone, before any other is loaded.
 std::vector<std::string> supported_levels() {
   std::vector<std::string> levels{"baseline"};
-#ifdef ELM_X86_LEVELS
+#if ELM_EXTRA_LEVELS > 0
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return levels;
   levels.emplace_back("avx2");
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
+  if (ELM_EXTRA_LEVELS > 1 && __builtin_cpu_supports("avx512f") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512vl")) {
     levels.emplace_back("avx512");
   }
 #endif

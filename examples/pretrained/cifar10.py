@@ -18,7 +18,7 @@ from transformers import AutoModel
 import elm_native as elm
 
 NETWORK = "facebook/dinov2-small"
-SIDE = 98  # Seven of the network's patches. Its usual 224 pixels would take five times as long.
+SIDE = 168  # Twelve of the network's patches. Its usual 224 pixels would take twice as long.
 MEAN, DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 
 
@@ -27,14 +27,14 @@ def embed(network: torch.nn.Module, images: np.ndarray) -> np.ndarray:
     parts = []
     for batch in torch.from_numpy(images).split(64):
         pixels = ((batch / 255 - MEAN) / DEVIATION).permute(0, 3, 1, 2)
-        pixels = torch.nn.functional.interpolate(pixels, SIDE, mode="bicubic")
+        pixels = torch.nn.functional.interpolate(pixels, SIDE, mode="bilinear")
         parts.append(network(pixel_values=pixels).pooler_output)
     return torch.cat(parts).numpy()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=4000, help="how many to train on")
+    parser.add_argument("--images", type=int, default=6000, help="how many to train on")
     count = parser.parse_args().images
     datasets = runpy.run_path(str(Path(__file__).parents[2] / "bench" / "datasets.py"))
     images, labels, test_images, test_labels = datasets["cifar10"]()

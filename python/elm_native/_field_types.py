@@ -6,7 +6,6 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-
 field_types: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 

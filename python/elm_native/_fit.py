@@ -51,7 +51,8 @@ def fit(
         text, booleans and integer codes, and asks about other integers.
     scale: "auto", "standard", "minmax" (to [0, 1]) or None.
     fit_intercept: whether to fit the unpenalised `c`.
-    solver: "cholesky", "svd", or "auto" for the fastest that is accurate.
+    solver: "cholesky", "svd", or "auto" for the fastest that is accurate. At alpha 0, "auto"
+        leaves out the SVD where QR proves that H has full rank, and the report notes it.
     sample_weight: the `w_i`.
     class_weight: "balanced" or `{label: weight}`; multiplies `sample_weight`.
     missing: "error", or "impute" to fill NaN in X, now and at predict.

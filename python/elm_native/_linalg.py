@@ -32,6 +32,15 @@ def inverse_forms(factor: Array, vectors: Array, threads: int) -> Array:
     return forms
 
 
+def inverse_diagonal(factor: Array, indices: Array, threads: int) -> Array:
+    """Some entries on the diagonal of `inv(R.T @ R)`."""
+    rising, unit_vectors = np.argsort(indices), np.zeros((len(indices), len(factor)))
+    unit_vectors[np.arange(len(indices)), indices[rising]] = 1
+    entries = np.empty(len(indices))
+    entries[rising] = inverse_forms(factor, unit_vectors, threads)
+    return entries
+
+
 @dataclass(frozen=True)
 class Svd:
     """`left @ diag(values) @ right.T`, without the values that count as zero."""

@@ -16,7 +16,11 @@ def choose_level(forced: str, available: tuple[str, ...]) -> str:
     if not forced:
         return available[-1]
     if forced not in available:
-        problem = "this CPU does not support it" if forced in _LEVELS else "there is no such level"
+        problem = (
+            "this CPU does not support it, or the build left it out"
+            if forced in _LEVELS
+            else "there is no such level"
+        )
         raise ValueError(
             f"ELM_NATIVE_CPU={forced} is set, but {problem}. "
             f"Unset it, or choose from {', '.join(available)}."

@@ -76,6 +76,7 @@ class System(ABC):
     """The rows, reduced to a form that can be solved for any alpha."""
 
     solver: str
+    notes: tuple[str, ...] = ()
     reduced: Any = None  # What a tall system was made from.
     trace: float  # Of the centred H'H: the scale of useful alphas.
 

@@ -128,6 +128,11 @@ class Reduced:
             sample=replace(self.sample, hidden=self.sample.hidden[:, order]),
         )
 
+    def trace_of_factor(self) -> float:
+        """The trace of the centred H'H, where the statistics are an R factor."""
+        corner = self.statistics.matrix[: len(self.square), : len(self.square)]
+        return float(np.einsum("ij,ij", corner, corner))
+
     def leverages(self, factor: Array) -> Array:
         """For each sampled row, or a matrix for each group, from the factor of H'H + alpha I."""
         hidden, group = self.sample.hidden, self.sample.group

@@ -9,6 +9,7 @@ from .base import Nested, Problem, Solution, System, Trust
 from .path import Criterion, Path
 from .reduced import Reduced, read_rows, reduce
 from .tall import TallCholesky, TallSvd
+from .triangle import TallTriangle, WideTriangle
 from .wide import WideCholesky, WideSvd
 
 SOLVERS = ("auto", "cholesky", "svd")
@@ -23,6 +24,8 @@ _INACCURATE = "alpha is too small for an accurate Cholesky solve; solver='svd' a
 _SQUARES = {"cholesky": 2.5, "svd": 11}
 # The multiply-adds of QR and SVD that an automatic alpha may spend on going below Cholesky's reach.
 _CHEAP_WORK = 2e10
+# Float32 is seldom accurate enough for the dual form, and below this it saves too little to try.
+_SMALL_DUAL_WORK = 2e9
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,10 @@ def _forms(problem: Problem, solver: str, alphas: tuple[float, ...] | None) -> l
     """Forms of the statistics to try, each slower and more accurate than the one before."""
     if first_solver(solver, alphas) == "svd":
         return ["qr"]
-    forms = ["float32", "float64"] if problem.features.dtype == "float32" else ["float64"]
+    work = problem.data.n_rows**2 * problem.features.width
+    small_dual = problem.is_wide and work <= _SMALL_DUAL_WORK
+    in_float32 = problem.features.dtype == "float32" and not small_dual
+    forms = ["float32", "float64"] if in_float32 else ["float64"]
     qr_is_wanted = alphas is not None or _is_cheap(problem)
     return [*forms, "qr"] if solver == "auto" and qr_is_wanted else forms
 
@@ -89,15 +95,23 @@ def tall_system(reduced: Reduced, nested: bool = False, narrower: Nested | None 
     return TallSvd(reduced) if is_factor else TallCholesky(reduced, nested, narrower)
 
 
-def _system(problem: Problem, form: str) -> System:
+def _if_usable(system: TallTriangle | WideTriangle) -> System | None:
+    return system if system.is_usable else None
+
+
+def _system(problem: Problem, form: str, may_skip_svd: bool) -> System:
     width = problem.features.width
     n_rows = problem.data.n_rows if problem.is_wide else max(problem.data.n_rows, width + 1)
     solver = "svd" if form == "qr" else "cholesky"
     require_fit_memory(n_rows, width, problem.data.targets.coding.n_outputs, solver)
     if problem.is_wide:
+        if may_skip_svd and (wide := _if_usable(WideTriangle(problem))):
+            return wide
         return WideSvd(problem) if form == "qr" else WideCholesky(problem, form)
     known = problem.narrower.statistics if problem.narrower else None
     reduced = reduce(*read_rows(problem, form, known), problem.fit_intercept, problem.threads)
+    if may_skip_svd and (tall := _if_usable(TallTriangle(reduced))):
+        return tall
     return tall_system(reduced, problem.nested, problem.narrower)
 
 
@@ -118,15 +132,16 @@ def best_of(
     if path.best is None:
         return None, True
     return Outcome(
-        path.best, system.solver, path.errors, system.trace, system.reduced
+        path.best, system.solver, path.errors, system.trace, system.reduced, system.notes
     ), path.limited
 
 
 def _attempt(
-    problem: Problem, form: str, alphas: tuple[float, ...] | None, hint: float | None
+    problem: Problem, form: str, solver: str, alphas: tuple[float, ...] | None, hint: float | None
 ) -> tuple[Outcome | None, bool]:
     reading, progress = 0.9 if alphas is not None and len(alphas) == 1 else 0.7, problem.progress
-    system = _system(replace(problem, progress=progress.part(0, reading)), form)
+    may_skip_svd = solver == "auto" and alphas == (0,)
+    system = _system(replace(problem, progress=progress.part(0, reading)), form, may_skip_svd)
     steep_fall = 0.01 if _is_cheap(problem) else 0.1
     return best_of(
         system, Criterion.of(problem), alphas, progress.part(reading, 1), hint, steep_fall
@@ -140,7 +155,7 @@ def solve(
     forms = _forms(problem, solver, alphas)
     notes: tuple[str, ...] = ()
     for form in forms:
-        outcome, limited = _attempt(problem, form, alphas, hint)
+        outcome, limited = _attempt(problem, form, solver, alphas, hint)
         if not limited or form == forms[-1]:
             break
         outcome, notes = None, (_WHY_NOT[form],)
@@ -155,5 +170,5 @@ def checked(outcome: Outcome | None, limited: bool, notes: tuple[str, ...] = ())
             "solver='cholesky' cannot solve this problem at so small an alpha: H'H is singular or "
             "nearly so. Use solver='auto', or a larger alpha."
         )
-    spoilt = outcome.solution.trust == Trust.SPOILT
-    return replace(outcome, notes=(*notes, _INACCURATE) if spoilt else notes)
+    spoilt = (_INACCURATE,) if outcome.solution.trust == Trust.SPOILT else ()
+    return replace(outcome, notes=(*notes, *outcome.notes, *spoilt))

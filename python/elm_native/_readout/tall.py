@@ -55,11 +55,11 @@ class TallSvd(System):
     reduced: Reduced
 
     def __init__(self, reduced: Reduced) -> None:
-        self.reduced, threads, width = reduced, reduced.threads, len(reduced.square)
+        self.reduced, threads = reduced, reduced.threads
         self._svd = svd = ridge_svd(reduced.square)
         self._projected = multiply(svd.left.T, reduced.cross, threads)
         self._whitened = multiply(reduced.sample.hidden, svd.right, threads) / svd.values
-        self.trace = float(np.square(reduced.statistics.matrix[:width, :width]).sum())
+        self.trace = reduced.trace_of_factor()
 
     def solve(self, alpha: float) -> Solution:
         reduced, threads = self.reduced, self.reduced.threads

@@ -6,13 +6,13 @@ import numpy as np
 
 from .._arrays import EVERY_ROW, Array, block_rows, spans
 from .._kernels import native
-from .._linalg import column_means, inverse_forms, multiply
+from .._linalg import column_means, inverse_diagonal, multiply
 from .._statistics import check_hidden
 from .base import Problem, Solution, System, Trust, left_out, rank_at, ridge_svd, with_intercept
 from .factor import Gram, solve_shifted
 
 
-class _WideSystem(System):
+class WideSystem(System):
     """Works on `sqrt(weight) * ([H | T] - centre)`, a block of neurons at a time."""
 
     def __init__(self, problem: Problem) -> None:
@@ -51,15 +51,40 @@ class _WideSystem(System):
             yield span, self._centred(part.transform(rows, problem.threads), span)
             problem.progress.reach(span.stop / features.width)
 
+    def _hidden_matrix(self, spare_columns: int = 0) -> Array:
+        problem = self._problem
+        matrix = np.empty((problem.data.n_rows, problem.features.width + spare_columns))
+        for span, block in self._neuron_blocks():
+            matrix[:, span] = block
+        return matrix
 
-class WideCholesky(_WideSystem):
+    @property
+    def _lift(self) -> float:
+        return self.trace / self._problem.data.n_rows
+
+    def _lifting_neuron(self) -> Array:
+        """Centring leaves one null direction, and this gives it an ordinary eigenvalue.
+
+        T has no part along it, so no solution changes, and the matrix is well conditioned.
+        """
+        return np.asarray(np.sqrt(self._shares * self._lift)[:, None])
+
+    def _dual_residuals(self, dual: Array, diagonal: Array, alpha: float) -> Array:
+        """Those of the sample when left out, from its entries on the diagonal of the inverse."""
+        sample = self._problem.sample
+        # The residuals and 1 - leverage, both over alpha, so that this holds down to alpha = 0.
+        slack = 1 - self._shares[sample] / (self._lift + alpha) / diagonal
+        return left_out(dual[sample] / diagonal[:, None] / self._root_weights, slack)
+
+
+class WideCholesky(WideSystem):
     """`(HH' + alpha I) A = T`, then `B = H'A`."""
 
     solver = "cholesky"
 
     def __init__(self, problem: Problem, precision: str) -> None:
         super().__init__(problem)
-        n_rows, sample = problem.data.n_rows, problem.sample
+        n_rows = problem.data.n_rows
         kernel, zeros = np.zeros((n_rows, n_rows)), np.zeros(n_rows)
 
         def add(columns: Array) -> None:
@@ -73,24 +98,17 @@ class WideCholesky(_WideSystem):
         diagonal = kernel.diagonal().copy()
         check_hidden(diagonal)
         self.trace = float(diagonal.sum())
-        # Centring leaves one null direction. T has no part along it, so giving it an ordinary
-        # eigenvalue changes no solution and keeps the matrix well conditioned.
-        self._lift = self.trace / n_rows
-        add(np.sqrt(self._shares * self._lift)[:, None])
+        add(self._lifting_neuron())
         self._gram = Gram(kernel, precision, problem.features.width, diagonal, dual=True)
-        self._unit_vectors = np.zeros((len(sample), n_rows))
-        self._unit_vectors[np.arange(len(sample)), sample] = 1
 
     def solve(self, alpha: float) -> Solution | None:
-        sample, threads = self._problem.sample, self._problem.threads
+        threads = self._problem.threads
         solved = solve_shifted(self._gram, alpha, self._targets, threads)
         if solved is None:
             return None
         dual = solved.solution
-        # The residuals and 1 - leverage, both over alpha, so that this holds down to alpha = 0.
-        inverse_diagonal = inverse_forms(solved.factor, self._unit_vectors, threads)
-        slack = 1 - self._shares[sample] / (self._lift + alpha) / inverse_diagonal
-        residuals = left_out(dual[sample] / inverse_diagonal[:, None] / self._root_weights, slack)
+        diagonal = inverse_diagonal(solved.factor, self._problem.sample, threads)
+        residuals = self._dual_residuals(dual, diagonal, alpha)
 
         def coefficients() -> tuple[Array, Array]:
             parts = [multiply(block.T, dual, threads) for _, block in self._neuron_blocks()]
@@ -99,7 +117,7 @@ class WideCholesky(_WideSystem):
         return Solution(alpha, solved.trust, residuals, coefficients)
 
 
-class WideSvd(_WideSystem):
+class WideSvd(WideSystem):
     """`H' = QR` and `R' = U S V'`, so `B = Q V (S / (S^2 + alpha)) U'T`.
 
     The reflectors of Q take as much memory as H would. Without them, as `B = H'A`, the error
@@ -110,11 +128,8 @@ class WideSvd(_WideSystem):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        n_rows, width = problem.data.n_rows, problem.features.width
-        self._reflectors = np.empty((n_rows, width))
-        for span, block in self._neuron_blocks():
-            self._reflectors[:, span] = block
-        factor = np.empty((n_rows, n_rows))
+        self._reflectors = self._hidden_matrix()
+        factor = np.empty((problem.data.n_rows,) * 2)
         native.factor_wide(self._reflectors, factor, problem.threads)
         check_hidden(factor)
         self._svd = ridge_svd(factor.T)

@@ -48,7 +48,9 @@ class Engine(Saveable, kind="engine"):
     def _is_consistent(self) -> bool:
         widths = {self.features.width, self.totals.n_hidden, self.reservoir.hidden.shape[2]}
         outputs = {len(self.totals.mean) - self.totals.n_hidden, self.reservoir.targets.shape[1]}
-        return len(widths) == 1 and outputs == {self.coding.n_outputs} and 0 <= self.n_arrived < 2**62
+        return (
+            len(widths) == 1 and outputs == {self.coding.n_outputs} and 0 <= self.n_arrived < 2**62
+        )
 
     @classmethod
     def empty(cls, features: Features, coding: Coding, settings: Settings) -> "Engine":

@@ -49,7 +49,9 @@ def broad(
     return Chain(mapped, enhanced)
 
 
-def deep(widths: Iterable[int], *, activation: str = "sin", weights: str = "gaussian", gain: float = 1.3) -> Layer:
+def deep(
+    widths: Iterable[int], *, activation: str = "sin", weights: str = "gaussian", gain: float = 1.3
+) -> Layer:
     """A deep ELM (Kasun et al., 2013): an autoencoder of each width but the last, then a `Dense`.
 
     The options are those of the last layer.
@@ -61,7 +63,8 @@ def deep(widths: Iterable[int], *, activation: str = "sin", weights: str = "gaus
             f"widths must be a list of neuron counts, such as [700, 700, 15000], not {widths!r}."
         )
     return Chain(
-        *map(Autoencoder, counts[:-1]), Dense(counts[-1], activation=activation, weights=weights, gain=gain)
+        *map(Autoencoder, counts[:-1]),
+        Dense(counts[-1], activation=activation, weights=weights, gain=gain),
     )
 
 

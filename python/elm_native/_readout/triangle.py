@@ -1,0 +1,83 @@
+"""`alpha=0` where H has full rank: its QR factor gives the pseudoinverse's solution alone."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .._arrays import Array
+from .._kernels import native
+from .._linalg import EPSILON, inverse_diagonal
+from .._statistics import check_hidden
+from .base import Nested, Problem, Solution, System, Trust, with_intercept
+from .reduced import Reduced
+from .wide import WideSystem
+
+_NOTE = "H has full rank, so its QR factor gave the solution and the SVD was left out"
+# How far above the cut-off of `lstsq` the least singular value must surely be.
+_MARGIN = 10
+
+
+def _has_full_rank(factor: Array, diagonal: Array, size: int) -> bool:
+    """The Frobenius norms of R and of its inverse bound the condition number from above.
+
+    `diagonal` is that of `inv(R'R)`, and `size` the longer side of H.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        bound = np.sqrt(np.einsum("ij,ij", factor, factor) * diagonal.sum())
+    return bool(0 < _MARGIN * bound * size * EPSILON < 1)
+
+
+class TallTriangle(System):
+    """`H = QR`, so `R B = Q'T`."""
+
+    solver, notes = "svd", (_NOTE,)
+    reduced: Reduced
+
+    def __init__(self, reduced: Reduced) -> None:
+        self.reduced, factor, statistics = reduced, reduced.square, reduced.statistics
+        self.trace = reduced.trace_of_factor()
+        diagonal = inverse_diagonal(factor, np.arange(len(factor)), reduced.threads)
+        self.is_usable = _has_full_rank(factor, diagonal, max(statistics.n_rows, len(factor)))
+
+    def solve(self, alpha: float) -> Solution:
+        reduced, factor, coef = self.reduced, self.reduced.square, self.reduced.cross.copy()
+        native.solve_backward(factor, coef, reduced.threads)
+        solution = reduced.solution(0.0, Trust.ACCURATE, coef, reduced.leverages(factor))
+        prefixes = partial(reduced.prefix_solutions, solution, factor, reduced.cross)
+        nested = Nested(prefixes, reduced.statistics, 0.0, None)
+        return replace(solution, rank=len(factor), nested=nested)
+
+
+class WideTriangle(WideSystem):
+    """`H' = QR`, so `B = Q R'^-1 T`."""
+
+    solver, notes = "svd", (_NOTE,)
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        n_rows, width = problem.data.n_rows, problem.features.width
+        self._reflectors = self._hidden_matrix(spare_columns=1)
+        hidden = self._reflectors[:, :width]
+        self.trace = float(np.einsum("ij,ij", hidden, hidden))
+        check_hidden(np.array(self.trace))
+        self._reflectors[:, width:] = self._lifting_neuron()
+        self._factor = np.empty((n_rows, n_rows))
+        native.factor_wide(self._reflectors, self._factor, problem.threads)
+        self._diagonal = inverse_diagonal(self._factor, np.arange(n_rows), problem.threads)
+        self.is_usable = _has_full_rank(self._factor, self._diagonal, width)
+
+    def solve(self, alpha: float) -> Solution:
+        problem, threads, projected = self._problem, self._problem.threads, self._targets.copy()
+        native.solve_forward(self._factor, projected, threads)
+        dual = projected.copy()
+        native.solve_backward(self._factor, dual, threads)
+        residuals = self._dual_residuals(dual, self._diagonal[problem.sample], 0.0)
+
+        def coefficients() -> tuple[Array, Array]:
+            coef = np.empty((self._reflectors.shape[1], projected.shape[1]))
+            native.apply_wide_q(self._reflectors, projected.copy(), coef, threads)
+            return with_intercept(coef[:-1], self._centre, threads)
+
+        rank = problem.data.n_rows - problem.fit_intercept
+        return Solution(0.0, Trust.ACCURATE, residuals, coefficients, rank)
