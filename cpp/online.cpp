@@ -37,12 +37,7 @@ void update_roots(Index first, const double* row, double growth, double& total, 
     steps[i] = pset1<P>(-along / before);
     shares[i] = pset1<P>(share);
   }
-  const double* next = recursion.roots.data() + root_start(first + Count);
-  const Index room = recursion.roots.size() - root_start(first + Count) - Count * length;
   for (Index j = 0; j < length; j += kStep) {
-    // The next roots come into the cache while these are worked on.
-    for (Index line = 0; room >= 0 && line < Count * kStep; line += 8)
-      prefetch(next + Count * j + line);
     P sum = ploadu<P>(gain + j);
     ELM_UNROLL for (int i = 0; i < Count; ++i) {
       const P root = ploadu<P>(roots[i] + j);

@@ -8,7 +8,7 @@ import datasets
 import elm_native as elm
 import measures
 from elm_native import _limits
-from elm_native.layers import Dense
+from elm_native.layers import Dense, Identity
 
 
 def held_out_score(X, y, **options):
@@ -240,3 +240,11 @@ def test_progress(smooth, capsys):
     assert capsys.readouterr().err == ""
     elm.fit(*smooth, hidden=5, progress=True)
     assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("density", "keeps_zeros"), [(0.25, True), (0.9, False)])
+def test_pixels_that_are_mostly_zero_keep_their_zeros(rng, density, keeps_zeros):
+    X = rng.uniform(1, 255, (500, 40)) * (rng.random((500, 40)) < density)
+    model = elm.fit(X, X[:, 0], hidden=Identity())
+    assert model.report.scale == "common"
+    assert np.array_equal(model.transform(X) == 0, X == 0) == keeps_zeros

@@ -11,6 +11,7 @@ from .._row_plan import RowPlan
 SCALES = ("auto", "standard", "minmax", None)
 
 _FEWEST_PIXELS = 32
+_MOST_NONZERO_SHARE = 0.25
 _MOST_INSPECTED_COLUMNS = 4096
 _SAMPLE_ROWS = 2048
 _QUANTILES = 256
@@ -48,7 +49,9 @@ def learn_scalings(
         tables = {"pixels": linear_table(np.full(n_inputs, low), 1 / span if span > 1e-300 else 1)}
     elif _share_a_unit(summary):
         common = np.sqrt(np.mean(summary.deviation**2))
-        tables = {"common": linear_table(summary.mean, 1 / common)}
+        # Zeros that stay zeros cost the layer nothing.
+        shift = np.zeros(n_inputs) if _is_mostly_zero(summary) else summary.mean
+        tables = {"common": linear_table(shift, 1 / common)}
         if rivals:
             tables |= _tables_by_column(summary, data, plan)
     else:
@@ -80,6 +83,13 @@ def _share_a_unit(summary: ColumnSummary) -> bool:
     in_another_unit = well_filled & (high - low < 2 * tolerance)
     alike = at_floor.mean() >= 0.9 and (at_ceiling & graded).mean() >= 0.5
     return bool(alike and well_filled.mean() >= 0.15 and not in_another_unit.any())
+
+
+def _is_mostly_zero(summary: ColumnSummary) -> bool:
+    """A column's squared mean over its mean square is about the share of it that is not zero."""
+    sizes = np.hypot(summary.mean, summary.deviation)
+    shares = np.divide(summary.mean, sizes, out=np.zeros(len(sizes)), where=sizes > 0) ** 2
+    return bool(summary.low.min() == 0 and shares.mean() < _MOST_NONZERO_SHARE)
 
 
 def _two_valuedness(low: Array, high: Array, mean: Array, deviation: Array) -> Array:
