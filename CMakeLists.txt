@@ -35,6 +35,7 @@ set(SOURCES
     cpp/online.cpp
     cpp/product.cpp
     cpp/qr.cpp
+    cpp/row_hash.cpp
     cpp/scaling.cpp
     cpp/selection.cpp
     cpp/sparse_product.cpp

@@ -63,6 +63,7 @@ Panels<Scalar> pack_block(const CentredBlock<Input>& block, const Units& units, 
 template <typename Scalar>
 void pack_strips(Panels<Scalar> panels, Index first_row, Index depth, Span columns, Scalar* out) {
   constexpr Index width = kPanelWidth<Scalar>;
+  static_assert(width % kTileRows == 0);
   for (Index i = 0; i < columns.size; i += kTileRows) {
     const Scalar* strip = panels.at(first_row, columns.start + i / width * width).data + i % width;
     ELM_UNROLL for (Index k = 0; k < depth; ++k, out += kTileRows) {

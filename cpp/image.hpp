@@ -7,7 +7,6 @@ namespace elm {
 
 // Pixels run along rows. Channels are innermost, or outermost if the image is planar.
 struct ImageLayout {
-  Index size() const { return height * width * channels; }
   Index at(Index y, Index x, Index channel) const {
     return planar ? (channel * height + y) * width + x : (y * width + x) * channels + channel;
   }

@@ -10,6 +10,7 @@ using P = Packet<double>;
 constexpr Index kStep = kLanes<double>;
 // Roots updated together, so that the gain is loaded and stored once for all of them.
 constexpr int kRun = 4;
+static_assert(kRootPadding % kStep == 0 && kRootPadding % kRun == 0);
 // A removal that leaves less than this of 1 - leverage is not trusted.
 constexpr double kLeastShareLeft = 1e-6;
 

@@ -12,8 +12,9 @@ namespace elm {
 namespace {
 
 constexpr Index kChunkRows = 256;
-// Reflectors applied together; a multiple of every packet size.
+// Reflectors applied together.
 constexpr Index kStripWidth = 24;
+static_assert(kStripWidth % kLanes<double> == 0);
 // A factor this narrow has too few tiles to follow one another through, so it gets several.
 constexpr Index kNarrowWidth = 192;
 constexpr Index kChunksPerNarrowFactor = 8;

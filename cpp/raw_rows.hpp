@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "views.hpp"
+#include "team.hpp"
 
 namespace elm {
 
@@ -33,6 +33,20 @@ void read_elements(const char* from, Index stride, Index count, double* to) {
   };
   // A constant step lets the compiler vectorise the usual case.
   stride == Index(sizeof(Element)) ? read(sizeof(Element)) : read(stride);
+}
+
+// Calls visit(row, values) with each row in float64; values may be overwritten.
+template <typename Visit>
+void for_each_row(const RawRows& rows, Team& team, const Visit& visit) {
+  constexpr Index kChunkRows = 32;
+  team.run(ceil_div(rows.rows, kChunkRows), rows.work(), [&](Index task) {
+    const Span chunk(task, kChunkRows, rows.rows);
+    Vector<double> values(rows.columns);
+    for (Index row = chunk.start; row < chunk.stop(); ++row) {
+      rows.read(row, values.data());
+      visit(row, values.data());
+    }
+  });
 }
 
 }  // namespace elm

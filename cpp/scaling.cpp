@@ -1,6 +1,7 @@
 #include "scaling.hpp"
 
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <vector>
 
@@ -12,7 +13,6 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr Index kSummaryChunkRows = 256;
 constexpr Index kMostSummaryChunks = 64;
-constexpr Index kScaleChunkRows = 32;
 
 // Sums are taken about each column's first value, which keeps a large offset from swamping the
 // variance and makes that of a constant column exactly zero.
@@ -123,26 +123,6 @@ class Warp {
   std::vector<Index> columns_;
 };
 
-// The finishing steps of SplitMix64.
-std::uint64_t mix_bits(std::uint64_t bits) {
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
-}
-
-// Calls visit(row, values) with each row in float64; values may be overwritten.
-template <typename Visit>
-void for_each_row(const RawRows& rows, Team& team, const Visit& visit) {
-  team.run(ceil_div(rows.rows, kScaleChunkRows), rows.work(), [&](Index task) {
-    const Span chunk(task, kScaleChunkRows, rows.rows);
-    Vector<double> values(rows.columns);
-    for (Index row = chunk.start; row < chunk.stop(); ++row) {
-      rows.read(row, values.data());
-      visit(row, values.data());
-    }
-  });
-}
-
 }  // namespace
 
 void summarise_columns(const RawRows& rows, const double* weights, MatrixView<double> summary,
@@ -168,18 +148,6 @@ bool scale_rows(const RawRows& rows, StridedView<double> table, MatrixView<Scala
     if (!all_finite(&out(row, 0), rows.columns)) finite = false;
   });
   return finite;
-}
-
-void hash_rows(const RawRows& rows, std::uint64_t* out, Team& team) {
-  for_each_row(rows, team, [&](Index row, const double* values) {
-    std::uint64_t sum = 0;
-    for (Index column = 0; column < rows.columns; ++column) {
-      // Adding zero turns -0 into 0.
-      const auto bits = Eigen::numext::bit_cast<std::uint64_t>(values[column] + 0.0);
-      sum += mix_bits(bits + 0x9e3779b97f4a7c15 * std::uint64_t(column + 1));
-    }
-    out[row] = sum;
-  });
 }
 
 template bool scale_rows(const RawRows&, StridedView<double>, MatrixView<float>, Team&);

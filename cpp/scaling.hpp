@@ -1,8 +1,6 @@
 // Column summaries, and the scaling of raw inputs.
 #pragma once
 
-#include <cstdint>
-
 #include "raw_rows.hpp"
 #include "team.hpp"
 
@@ -24,9 +22,5 @@ enum ScalingRow { kShift, kFactor, kWarpShift, kWarpFactor, kFill, kScalingRows 
 // Scales rows by a row-major table, working in float64. Returns whether every result is finite.
 template <typename Scalar>
 bool scale_rows(const RawRows& rows, StridedView<double> table, MatrixView<Scalar> out, Team& team);
-
-// Writes a hash of each row. Equal rows have equal hashes, whatever their number type.
-// Saved files rely on these values, so they never change.
-void hash_rows(const RawRows& rows, std::uint64_t* out, Team& team);
 
 }  // namespace elm

@@ -302,3 +302,15 @@ def test_a_missing_extra_is_named(cli, table, monkeypatch):
     table.to_parquet("data")
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert "'cli' extra" in cli.fails("fit", "data", "--target", "y", "-o", "model")
+
+
+def test_subtotals_and_the_output_format(cli, tmp_path):
+    rows = [f"{'DE' if at % 2 else 'US'},{at % 17},{at % 17 * 1.5}" for at in range(60)]
+    rows.insert(30, "DE Total,300,450.0")
+    (tmp_path / "t.csv").write_text("\n".join(["country,size,price", *rows, "Grand Total,9,9"]))
+    printed = cli("fit", "t.csv", "--target", "price", "--hidden", 10, "-o", "m")
+    assert "line 32 looks like a subtotal" in printed.out + printed.err
+    assert ".csv or .tsv" in cli.fails("predict", "m", "t.csv", "-o", "out.xlsx")
+    cli("predict", "m", "t.csv", "--copy", "size", "-o", "out.tsv")
+    assert (tmp_path / "out.tsv").read_text().startswith("size\tprediction")
+    assert "Repeat the flag" in cli.fails("predict", "m", "t.csv", "--copy", "size,country")

@@ -248,3 +248,13 @@ def test_pixels_that_are_mostly_zero_keep_their_zeros(rng, density, keeps_zeros)
     model = elm.fit(X, X[:, 0], hidden=Identity())
     assert model.report.scale == "common"
     assert np.array_equal(model.transform(X) == 0, X == 0) == keeps_zeros
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1, 1e160])
+def test_pixels_beside_a_large_constant_in_any_unit(rng, unit):
+    X = rng.uniform(1, 255, (500, 40)) * (rng.random((500, 40)) < 0.25)
+    X[:, -1] = 20240101
+    model = elm.fit(X * unit, X[:, 0] * unit, hidden=Identity(), alpha=1e-6)
+    assert model.report.scale == "common"
+    assert np.abs(model.transform(X * unit)).max() < 10
+    assert model.score(X * unit, X[:, 0] * unit) > 0.999

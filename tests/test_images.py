@@ -201,7 +201,7 @@ def test_wrong_images_in_predict_and_update(digits, shape):
         lambda: Conv(2, size=1),
         lambda: Conv(2, grid="fine"),
         lambda: deep([]),
-        lambda: Autoencoder(3, penalty=0),
+        lambda: Autoencoder(3, gain=0),
         lambda: ReceptiveFields(3, activation="swish"),
     ],
 )

@@ -108,3 +108,9 @@ def test_each_stage_of_a_cascade_builds_on_the_last(smooth):
         for n in (1, 6)
     ]
     assert scores[1] > scores[0] + 0.05
+
+
+def test_pruning_keeps_every_neuron_if_all_are_needed(rng):
+    X = rng.normal(size=(400, 8))
+    model = elm.fit(X, X.sum(axis=1), hidden=Identity())
+    assert prune(model, X, X.sum(axis=1)).n_hidden == 8

@@ -92,7 +92,7 @@ def test_rows_are_held_out_and_repeats_spread(rng):
 
 def test_compare_recovers_a_planted_law():
     result = compare(planted(law(WIDTHS)), planted(law(4 * WIDTHS)))
-    curve = result.reference_curve
+    curve = result._reference_curve
     assert_allclose([curve.a, curve.b, curve.c], [3, 0.7, 0.05], rtol=1e-5)
     assert_allclose(result.equivalent_neurons, 4, rtol=1e-4)
     assert_allclose(result.reference_neurons, 4 * WIDTHS, rtol=1e-4)

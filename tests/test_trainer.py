@@ -426,3 +426,31 @@ def test_held_rows_are_followed_without_refactorising(smooth, monkeypatch):
         trainer.predict(x)
     assert len(factorised) < 12
     assert_allclose(trainer.predict(X), trainer.solve().predict(X), atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("options", "labels", "note"),
+    [
+        ({"class_weight": {"typo": 5}}, ["a", "b"], "class_weight names ['typo']"),
+        ({}, ["a", "a"], "only one class"),
+        ({}, [0, 1, 2, 37], "taken for classes"),
+    ],
+)
+def test_what_fit_would_refuse_is_noted(smooth, options, labels, note):
+    trainer = elm.Trainer(hidden=10, **options)
+    trainer.update(smooth[0][:100], np.resize(labels[:2], 100))
+    trainer.spawn()
+    trainer.update(smooth[0][:100], np.resize(labels, 100))
+    assert note in " ".join(trainer.solve().report.notes)
+
+
+@pytest.mark.parametrize("n_rows", [0, 1])
+def test_spawn_needs_rows_that_differ(smooth, n_rows):
+    X, y = smooth
+    trainer = elm.Trainer(hidden=40, random_state=0)
+    if n_rows:
+        trainer.update(X[:1], y[:1])
+    with pytest.raises(ValueError, match="fair sample"):
+        trainer.spawn()
+    trainer.update(X, y)
+    assert trainer.solve().score(X, y) > 0.5

@@ -1,6 +1,7 @@
 #include "inputs.hpp"
 
 #include "../endpoints.hpp"
+#include "../row_hash.hpp"
 
 namespace elm::bindings {
 namespace {

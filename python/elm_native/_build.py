@@ -40,6 +40,10 @@ class Built:
 def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]:
     if isinstance(options.hidden, Features):
         schema, rows = options.hidden.schema, options.hidden.schema.read(X)
+        if options.scale not in ("auto", None, method := options.hidden.scaling.method):
+            notes.append(
+                f"scale={options.scale!r} was not used: the features have their own ({method})"
+            )
     else:
         schema, rows = learn_schema(X, notes, may_drop_columns=options.hidden is None)
     if options.augment:

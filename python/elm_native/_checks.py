@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,15 @@ def as_count(name: str, value: object, *, least: int = 1) -> int:
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
     return int(value)
+
+
+def as_widths(widths: object, example: str) -> list[int]:
+    counts = [as_count("widths", each) for each in widths] if isinstance(widths, Iterable) else []
+    if not counts:
+        raise ValueError(
+            f"widths must be a list of neuron counts, such as {example}, not {widths!r}."
+        )
+    return counts
 
 
 def as_number(name: str, value: object, *, allow_zero: bool = False) -> float:

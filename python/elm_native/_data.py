@@ -1,6 +1,6 @@
 """A training set: rows, targets and weights that belong together."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from ._arrays import Array, Selection
 from ._augment import Augment, group_size
 from ._checks import as_finite, as_number
 from ._inputs.rows import Rows
-from ._targets import Targets
+from ._targets import Coding, Targets
 
 
 @dataclass(frozen=True)
@@ -67,15 +67,20 @@ def read_weights(sample_weight: Any, n_rows: int, *, allow_all_zero: bool = Fals
     return np.require(weights, np.float64, ["C", "A"])
 
 
+def classes_to_weigh(coding: Coding) -> Array:
+    if coding.task != "classification" or coding.classes is None:
+        raise ValueError(f"class_weight needs a classification, but the task is {coding.task}.")
+    return coding.classes
+
+
 def weigh_classes(class_weight: object, targets: Targets, weights: Array | None) -> Array | None:
     """The rows' weights times those of their classes."""
     if class_weight is None:
         return weights
     coding = targets.coding
-    if coding.task != "classification" or coding.classes is None:
-        raise ValueError(f"class_weight needs a classification, but the task is {coding.task}.")
+    classes = classes_to_weigh(coding)
     if isinstance(class_weight, Mapping):
-        by_class = _listed_weights(class_weight, coding.classes.tolist())
+        by_class = _listed_weights(class_weight, classes.tolist())
     elif isinstance(class_weight, str) and class_weight == "balanced":
         by_class = balanced_weights(targets.values, weights, coding.n_outputs)
     else:
@@ -92,10 +97,16 @@ def balanced_weights(numbers: Array, weights: Array | None, n_classes: int) -> A
     return np.asarray(np.divide(totals[totals > 0].mean(), totals, out=totals, where=totals > 0))
 
 
-def _listed_weights(listed: Mapping[Any, Any], classes: list[Any]) -> Array:
+def doubt_about_labels(listed: Collection[Any], classes: list[Any]) -> str | None:
     # A fold of a cross-validation may lack a class; a misspelt label leaves one without a weight.
     unknown = [label for label in listed if label not in classes]
     if unknown and not all(label in listed for label in classes):
-        raise ValueError(f"class_weight names {unknown}, but the classes of y are {classes}.")
+        return f"class_weight names {unknown}, but the classes of y are {classes}"
+    return None
+
+
+def _listed_weights(listed: Mapping[Any, Any], classes: list[Any]) -> Array:
+    if doubt := doubt_about_labels(listed, classes):
+        raise ValueError(f"{doubt}.")
     weights = [listed.get(label, 1) for label in classes]
     return np.array([as_number("class_weight", weight, allow_zero=True) for weight in weights])

@@ -6,8 +6,8 @@ from typing import Any
 
 def missing_extra(feature: str, package: str, extra: str) -> ImportError:
     return ImportError(
-        f"{feature} needs {package}. Install elm_native with its {extra!r} extra: "
-        f"pip install '.[{extra}]' in its folder."
+        f"{feature} needs {package}. Install elm_native with its {extra!r} extra; "
+        f"in a checkout, that is pip install '.[{extra}]'."
     )
 
 

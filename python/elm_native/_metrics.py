@@ -35,6 +35,9 @@ def row_losses(task: str, truth: Array, predicted: Array) -> Array:
 
 
 def _r_squared(truth: Array, predicted: Array, weights: Array | None) -> float:
+    sizes = np.abs(truth).max(axis=0)
+    units = np.ldexp(1.0, np.frexp(sizes)[1] - 1)  # Keep the squares in range, and round nothing.
+    truth, predicted = truth / units, predicted / units
     missed = np.average((truth - predicted) ** 2, axis=0, weights=weights)
     centred = truth - np.average(truth, axis=0, weights=weights)
     total = np.average(centred**2, axis=0, weights=weights)

@@ -143,7 +143,9 @@ class Model(Document, kind="model"):
 
 def check_model(model: object) -> None:
     if not isinstance(model, Model):
-        raise TypeError(f"model must be what fit or load returned, not a {type(model).__name__}.")
+        raise TypeError(
+            f"model must be what fit or load returned, or an estimator's model_, not a {type(model).__name__}."
+        )
 
 
 def predict(model: Model, X: Any, *, n_threads: int | None = None) -> Array:

@@ -62,6 +62,10 @@ def _listener(option: object) -> Callable[[int, int], object] | None:
     raise ValueError(f"progress must be 'auto', True, False or a function, not {option!r}.")
 
 
+def check_progress(option: object) -> None:
+    _listener(option)
+
+
 @contextlib.contextmanager
 def reporting(option: object) -> Iterator[Progress]:
     """The listener hears rising counts, and the total only once the work has succeeded."""

@@ -8,7 +8,7 @@ import os
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -26,14 +26,18 @@ _MANIFEST = "manifest.json"
 _MOST_BYTES, _MOST_MANIFEST_BYTES = 64 * 10**9, 500 * 10**6
 
 
+def _refuse_label(label: object) -> NoReturn:
+    raise TypeError(
+        f"The label {label!r} is a {type(label).__name__}, which a model file cannot hold. "
+        "Use strings, numbers or booleans as labels, or pickle the model."
+    )
+
+
 def _json_items(array: Array) -> list[Any]:
     items = [item.item() if isinstance(item, np.generic) else item for item in array.ravel()]
     for item in items:
         if type(item) not in (str, int, float, bool, type(None)):
-            raise TypeError(
-                f"The label {item!r} is a {type(item).__name__}, which a model file cannot hold. "
-                "Use strings, numbers or booleans as labels, or pickle the model."
-            )
+            _refuse_label(item)
     return items
 
 
@@ -47,7 +51,8 @@ def save(model_or_trainer: Document | Trainer, path: str | os.PathLike[str]) -> 
     )
     if not isinstance(document, Document):
         raise TypeError(
-            f"save takes a Model or a Trainer and then a path, not a {type(document).__name__}."
+            f"save takes a Model or a Trainer and then a path, not a {type(document).__name__}. "
+            "An estimator's Model is its model_."
         )
     arrays: list[Array] = []
     content = flatten(document, arrays)
@@ -66,7 +71,9 @@ def save(model_or_trainer: Document | Trainer, path: str | os.PathLike[str]) -> 
     }
     with replacing(as_path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         # ZipInfo's fixed date makes equal models equal files.
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
+        archive.writestr(
+            zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1, default=_refuse_label)
+        )
         for index, array in enumerate(arrays):
             if entries[index] == f"{index}.npy":
                 with archive.open(zipfile.ZipInfo(f"{index}.npy"), "w", force_zip64=True) as member:
@@ -115,7 +122,7 @@ def _reporting_damage(path: Path) -> Iterator[None]:
     except Exception as error:
         raise ValueError(
             f"{path} is truncated, corrupt or not an elm_native model file "
-            f"({type(error).__name__}: {error}). Copy or save it again."
+            f"({type(error).__name__}: {error}). Check that it is the model, or save it again."
         ) from error
 
 

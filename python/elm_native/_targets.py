@@ -76,7 +76,10 @@ def target_array(y: Any, n_rows: int) -> Array:
         originals = _typed(np.array(y, dtype=object))
         values = values if all(isinstance(item, str) for item in originals.flat) else originals
     if values.ndim not in (1, 2) or 0 in values.shape[1:]:
-        raise ValueError(f"y must be 1-D, or 2-D with columns, but its shape is {values.shape}.")
+        raise ValueError(
+            f"y must be 1-D, or 2-D with columns, but its shape is {values.shape}. "
+            "Pass the targets themselves, one a row; for a single row, [value]."
+        )
     if len(values) != n_rows:
         raise ValueError(f"X has {n_rows} rows but y has {len(values)}. Pass one target a row.")
     if values.dtype.kind == "O":

@@ -15,10 +15,11 @@ from ._kernels import native
 from ._limits import thread_count
 from ._model import Model
 from ._options import read_options
-from ._progress import ProgressOption, reporting
-from ._readout.reduced import Block
+from ._progress import ProgressOption, check_progress, reporting
+from ._readout.reduced import HiddenBlock
 from ._seeds import RandomState
 from ._stream.backlog import LONGEST_BACKLOG, SMALL_BATCH, Backlog, is_small, plain_targets
+from ._stream.early import is_blind
 from ._stream.engine import Engine, check_removal
 from ._stream.labels import with_classes_of
 from ._stream.online import OnlineReadout
@@ -73,6 +74,7 @@ class Trainer:
         forgetting: float = 1.0,
     ) -> None:
         options = read_options(locals())
+        check_progress(progress)
         self._now = _Now(State(Settings.of(options, forgetting), options.task))
         self._n_threads, self._progress = n_threads, progress
 
@@ -80,12 +82,14 @@ class Trainer:
     def _of(
         cls, state: State, n_threads: int | None = None, progress: ProgressOption = "auto"
     ) -> "Trainer":
+        """Pickles refer to this method by name, so it never moves."""
         trainer = cls.__new__(cls)
         trainer._now, trainer._n_threads, trainer._progress = _Now(state), n_threads, progress
         return trainer
 
     def __reduce__(self) -> tuple[Callable[..., "Trainer"], tuple[Any, ...]]:
-        return Trainer._of, (self._state(), self._n_threads)
+        progress = "auto" if callable(self._progress) else self._progress
+        return Trainer._of, (self._state(), self._n_threads, progress)
 
     def __repr__(self) -> str:
         state = self._now.state
@@ -117,7 +121,7 @@ class Trainer:
         self._now = _Now(replace(now.state, engine=engine, n_samples=now.n_samples), online=online)
         return self._now.state
 
-    def _defer(self, block: Block) -> bool:
+    def _defer(self, block: HiddenBlock) -> bool:
         """False for a block that could fail when it is summed, which may not wait."""
         if not native.squares_in_range(block.hidden, block.targets, block.weights):
             return False
@@ -126,13 +130,15 @@ class Trainer:
         self._now.backlog.add(block)
         return True
 
-    def _small_addition(self, engine: Engine, X: Any, y: Any, sample_weight: Any) -> Block | None:
+    def _small_addition(
+        self, engine: Engine, X: Any, y: Any, sample_weight: Any
+    ) -> HiddenBlock | None:
         """None if it brings a new class."""
         state, rows = self._now.state, engine.features.schema.read(X)
         if sample_weight is None and not state.settings.class_weight:
             targets = plain_targets(engine.coding, y, rows.shape[0])
             if targets is not None:
-                return Block(engine.features.of_few(rows), targets, None)
+                return HiddenBlock(engine.features.of_few(rows), targets, None)
         values = target_array(y, rows.shape[0])
         if with_classes_of(engine.coding, values) is not engine.coding:
             return None
@@ -243,8 +249,16 @@ class Trainer:
         state = self._state()
         if state.engine is None and not state.held and isinstance(state.settings.hidden, Features):
             return Trainer._of(state, self._n_threads, self._progress)
-        state = state.settled(thread_count(self._n_threads))
-        assert state.engine is not None
+        state = (
+            state.settled(thread_count(self._n_threads)) if state.engine or state.held else state
+        )
+        if state.engine is None or (
+            not self._now.state.is_settled and is_blind(state.engine.features)
+        ):
+            raise ValueError(
+                "spawn fixes the features, but the trainer has no rows that differ. Call update "
+                "with a fair sample first, or make the Trainer with hidden=model.features."
+            )
         engine = replace(
             Engine.empty(state.engine.features, state.engine.coding, state.settings),
             notes=state.engine.notes,
@@ -267,6 +281,8 @@ def _may_wait(state: State, y: Any) -> bool:
     return not state.held and state.settings.augment is None and is_small(y)
 
 
-def _small_block(engine: Engine, data: TrainingSet, remove: bool) -> Block:
+def _small_block(engine: Engine, data: TrainingSet, remove: bool) -> HiddenBlock:
     weights = None if data.weights is None else data.weights.copy()
-    return Block(engine.features.of_few(data.rows), data.targets.block(EVERY_ROW), weights, remove)
+    return HiddenBlock(
+        engine.features.of_few(data.rows), data.targets.block(EVERY_ROW), weights, remove
+    )

@@ -18,7 +18,7 @@ except ImportError as error:
 
 from ._arrays import Array, spans
 from ._augment import Augment
-from ._data import balanced_weights, read_weights
+from ._data import balanced_weights, classes_to_weigh, read_weights
 from ._features import Features
 from ._inputs.schema import learn_schema
 from ._limits import thread_count
@@ -146,14 +146,13 @@ def _sample(surveys: list[_Survey], n_sampled: int) -> HeldRows:
 
 
 def _balanced(surveys: list[_Survey], coding: Coding) -> dict[Any, float]:
-    if coding.task != "classification" or coding.classes is None:
-        raise ValueError(f"class_weight needs a classification, but the task is {coding.task}.")
+    classes = classes_to_weigh(coding)
     labels, weights = (
         np.concatenate(parts)
         for parts in zip(*((each.labels, each.label_weights) for each in surveys), strict=True)
     )
-    by_class = balanced_weights(class_numbers(labels, coding.classes), weights, coding.n_outputs)
-    return dict(zip(coding.classes.tolist(), by_class.tolist(), strict=True))
+    by_class = balanced_weights(class_numbers(labels, classes), weights, coding.n_outputs)
+    return dict(zip(classes.tolist(), by_class.tolist(), strict=True))
 
 
 def _learn(start: _Start, X: Any, y: Any, sample_weight: Any, threads: int) -> _Sums:

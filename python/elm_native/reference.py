@@ -1,6 +1,7 @@
 """The library's mathematics in plain NumPy, to read and to check the kernels against.
 
-It imports nothing else of the package, holds H whole and validates nothing.
+It imports nothing else of the package, holds H whole and validates nothing. Only `fit`, `predict`
+and `pinv` are public. The other functions mirror the kernels, and change when those do.
 """
 
 from collections.abc import Callable
@@ -11,30 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = [
-    "Fitted",
-    "cholesky",
-    "column_summary",
-    "conv",
-    "dense",
-    "endpoint_features",
-    "error_curve",
-    "fit",
-    "forward_selection",
-    "gram",
-    "hadamard_weights",
-    "leave_one_out",
-    "leverages",
-    "orthogonalise",
-    "pinv",
-    "predict",
-    "r_factor",
-    "rbf",
-    "readout",
-    "recursive_least_squares",
-    "scale",
-    "warp",
-]
+__all__ = ["Fitted", "fit", "pinv", "predict"]
 
 _Array: TypeAlias = NDArray[Any]
 

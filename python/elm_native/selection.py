@@ -18,7 +18,7 @@ from ._options import Options, read_options
 from ._progress import Progress, ProgressOption, reporting
 from ._readout.base import Problem
 from ._readout.path import Criterion
-from ._readout.reduced import read_rows, reduce
+from ._readout.reduced import reduce, sum_rows
 from ._readout.route import Outcome, require_fit_memory, solve
 from ._readout.tall import TallCholesky
 from ._seeds import RandomState
@@ -136,7 +136,8 @@ def prune(
 
     Neurons are ranked greedily, each by what it adds to those before it. `n_hidden="auto"` keeps
     the fewest whose held-out squared error is within 3% of the least. `random_state` picks the
-    rows that are held out of the ranking. The other options are those of `fit`.
+    rows that are held out of the ranking. The other options are those of `fit`. A model does not
+    keep its `sample_weight`, `class_weight` or `augment`, so pass them again.
     """
     check_model(model)
     inherited = {
@@ -171,12 +172,12 @@ def _most_useful(
     reserved = built.plan.order[: max(built.plan.n_reserved, 1)]
     data = built.data.without(built.plan.order[: built.plan.n_reserved])
     problem = Problem(data, built.features, options.fit_intercept, reserved, threads, progress)
-    reduced = reduce(*read_rows(problem, "float64", None), options.fit_intercept, threads)
+    reduced = reduce(*sum_rows(problem, "float64", None), options.fit_intercept, threads)
     criterion = Criterion(
         data.targets.block(reserved), np.ones(len(reserved)), data.targets.coding.task
     )
     alpha = max(alpha, 1e-12 * float(reduced.square.trace()), 1e-300)
-    order = np.empty(count or max(width - 1, 1), np.int64)
+    order = np.empty(count or width, np.int64)
     native.select_forward(reduced.square, reduced.cross / criterion.units, alpha, order, threads)
     if count:
         return order

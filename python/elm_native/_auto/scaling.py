@@ -48,9 +48,10 @@ def learn_scalings(
         low, span = summary.low.min(), summary.high.max() - summary.low.min()
         tables = {"pixels": linear_table(np.full(n_inputs, low), 1 / span if span > 1e-300 else 1)}
     elif _share_a_unit(summary):
-        common = np.sqrt(np.mean(summary.deviation**2))
+        largest = summary.deviation.max()
+        common = largest * np.sqrt(np.mean((summary.deviation / largest) ** 2))
         # Zeros that stay zeros cost the layer nothing.
-        shift = np.zeros(n_inputs) if _is_mostly_zero(summary) else summary.mean
+        shift = np.where(summary.varies & _is_mostly_zero(summary), 0, summary.mean)
         tables = {"common": linear_table(shift, 1 / common)}
         if rivals:
             tables |= _tables_by_column(summary, data, plan)
@@ -89,7 +90,7 @@ def _is_mostly_zero(summary: ColumnSummary) -> bool:
     """A column's squared mean over its mean square is about the share of it that is not zero."""
     sizes = np.hypot(summary.mean, summary.deviation)
     shares = np.divide(summary.mean, sizes, out=np.zeros(len(sizes)), where=sizes > 0) ** 2
-    return bool(summary.low.min() == 0 and shares.mean() < _MOST_NONZERO_SHARE)
+    return bool(summary.low[summary.varies].min() == 0 and shares.mean() < _MOST_NONZERO_SHARE)
 
 
 def _two_valuedness(low: Array, high: Array, mean: Array, deviation: Array) -> Array:

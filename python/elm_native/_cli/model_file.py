@@ -1,8 +1,6 @@
-"""Opening a model file for a command; and the commands `info` and `export`."""
+"""Opening a model file for a command, and describing it."""
 
-import importlib
-from argparse import Namespace
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,6 @@ from .._tables.columns import Column, Reading, listed
 from .._tables.dataset import Batch
 from .._tables.saved import TableModel
 from .._trainer import Trainer
-from .output import aligned, check_output, show
 
 
 @dataclass(frozen=True)
@@ -74,58 +71,3 @@ def error_figures(model: Model) -> tuple[str, float | None]:
     if model.task == "regression":
         return "RMSE", error
     return "accuracy", None if error is None else 1 - error
-
-
-def _columns(opened: Opened) -> list[dict[str, Any]]:
-    return [
-        {"name": each.name} | describe_column(opened.model, at)
-        for at, each in enumerate(opened.reading.inputs)
-    ]
-
-
-def run_info(arguments: Namespace) -> None:
-    opened = open_model(arguments.model)
-    model, columns = opened.model, _columns(opened)
-    targets = [each.name for each in opened.reading.targets if each.name]
-    facts = [
-        ("target", listed(targets) or "not recorded"),
-        *([] if model.classes is None else [("classes", listed(model.classes.tolist(), 20))]),
-        ("columns", listed([each["name"] for each in columns], 100)),
-        ("update", "not possible" if opened.state is None else "possible"),
-    ]
-    result = asdict(model.report) | {
-        "targets": targets,
-        "classes": model.classes,
-        "columns": columns,
-        "updatable": opened.state is not None,
-    }
-    lines = [*str(model.report).splitlines(), *(f"{name:<8} {value}" for name, value in facts)]
-    show(arguments, lines, result, model.report.notes if arguments.json else ())
-
-
-def run_export(arguments: Namespace) -> None:
-    check_output(arguments.output, arguments.model)
-    opened = open_model(arguments.model)
-    importlib.import_module("..onnx", __package__).export(opened.model, arguments.output)
-    columns, dtype = _columns(opened), opened.model.features.dtype
-    facts = [
-        ("saved", arguments.output),
-        (
-            "input",
-            f"X, {dtype}, with the columns {listed([each['name'] for each in columns], 100)}",
-        ),
-    ]
-    facts += [
-        (
-            "codes",
-            f"{each['name']}: "
-            + ", ".join(f"{at} for {word!r}" for at, word in enumerate(each["categories"])),
-        )
-        for each in columns
-        if "categories" in each
-    ]
-    show(
-        arguments,
-        aligned(facts, text_columns=2),
-        {"output": arguments.output, "dtype": dtype, "columns": columns},
-    )

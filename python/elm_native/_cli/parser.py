@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from .._config import __version__
 from .._demo import run_demo
 from .._targets import TASKS
-from . import evaluate, fit, model_file, predict, significance
+from . import evaluate, fit, predict, saved_model, significance
 from .output import printable
 
 _EXAMPLES = """examples:
@@ -266,12 +266,12 @@ def make_parser() -> argparse.ArgumentParser:
     _add_export(
         command(
             "export",
-            model_file.run_export,
+            saved_model.run_export,
             "write a model as ONNX",
             "penguins.elm -o penguins.onnx",
         )
     )
-    command("info", model_file.run_info, "describe a model file", "penguins.elm --json")
+    command("info", saved_model.run_info, "describe a model file", "penguins.elm --json")
     command(
         "demo",
         lambda options: run_demo(as_json=options.json),

@@ -42,6 +42,11 @@ def _columns(opened: Opened, X: Any, arguments: Namespace) -> dict[str, list[Any
 def run(arguments: Namespace) -> None:
     output = None if arguments.output == "-" else arguments.output
     check_output(output, arguments.data, arguments.model)
+    suffix = Path(output or "").suffix.lower()
+    if suffix in (".xlsx", ".xls", ".parquet", ".npy", ".gz"):
+        raise ValueError(
+            f"Predictions are written as text, not {suffix}. Name a .csv or .tsv file."
+        )
     opened = open_model(arguments.model)
     if arguments.probabilities and opened.model.task == "regression":
         raise ValueError("A regression has no probabilities. Use --interval 0.9.")
@@ -50,7 +55,7 @@ def run(arguments: Namespace) -> None:
     as_records, n_rows = arguments.json and output is None, 0
     # Nothing is written until every row has its prediction.
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
-        writer = csv.writer(spool, lineterminator="\n")
+        writer = csv.writer(spool, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
         with (
             applying(arguments, opened.reading, imputes=opened.imputes, labelled=False) as dataset,
             progress_of(arguments) as progress,

@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from .._inputs.schema import MOST_CATEGORIES
 from .._tables.base import ReadOptions, Table
 from .._tables.columns import (
     Column,
@@ -22,7 +23,6 @@ from .._tables.files import open_table
 from .._tables.survey import Profile, Survey, survey
 
 _MOST_INPUTS = 50_000
-_MOST_CATEGORIES_USED = 256
 
 
 @dataclass(frozen=True)
@@ -111,8 +111,7 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             target_column(names[at], profiles[at], found.n_rows, options.task) for at in targets
         ]
         n_inputs = sum(
-            min(len(each.spellings or " "), _MOST_CATEGORIES_USED)
-            for each in columns[: len(inputs)]
+            min(len(each.spellings or " "), MOST_CATEGORIES) for each in columns[: len(inputs)]
         )
         if n_inputs > _MOST_INPUTS:
             raise ValueError(

@@ -147,7 +147,8 @@ class SomeColumns(Rows):
 def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         remedy = (
-            "Reshape your data: X.reshape(-1, 1) is one column, X.reshape(1, -1) is one row."
+            "Reshape your data: X.reshape(-1, 1) is one column, X.reshape(1, -1) is one row. "
+            "One row of a frame is frame.iloc[[i]]."
             if len(shape) < 2
             else "Flatten each sample with X.reshape(len(X), -1)."
         )

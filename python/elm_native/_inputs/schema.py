@@ -23,7 +23,7 @@ from .rows import (
     suits_float32,
 )
 
-_MOST_CATEGORIES = 256
+MOST_CATEGORIES = 256
 # In a column with more categories than this, one that occurs once is taken for an identifier.
 _FEW_CATEGORIES = 32
 _FEW_SPARSE_COLUMNS, _MOST_SPARSE_COLUMNS = 4096, 25_000
@@ -182,10 +182,10 @@ def _learn_categories(
         ):
             word = next((text for text in kept if not reads_as_number(text)), kept[0])
             raise TypeError(
-                f"X has numbers written as text in column {name!r}, such as {word!r}. Convert the "
-                "column to numbers, or to a categorical type if they are labels."
+                f"X has numbers written as text in column {name!r}, which holds {word!r}. Convert "
+                "the column to numbers, or to a categorical type if they are labels."
             )
-        kept = [each for each in kept[:_MOST_CATEGORIES] if counts[each] > 1] or kept[:1]
+        kept = [each for each in kept[:MOST_CATEGORIES] if counts[each] > 1] or kept[:1]
     if len(kept) < len(counts):
         notes.append(
             f"column {name!r}: only the commonest {len(kept)} of {len(counts)} values are used"

@@ -20,7 +20,7 @@ _USUAL_GROUPS, _SAMPLED_ROWS_WITH_COPIES = 400, (4000, 10_000)
 _WHITENED_ROWS = 1024
 
 
-class Block(NamedTuple):
+class HiddenBlock(NamedTuple):
     """Rows of H and T. With augmentation, each training row is followed by its copies."""
 
     hidden: Array
@@ -50,7 +50,7 @@ def most_groups(count: int, group: int) -> int:
 
 def training_blocks(
     features: Features, data: TrainingSet, threads: int, progress: Progress
-) -> Iterator[tuple[slice, Block]]:
+) -> Iterator[tuple[slice, HiddenBlock]]:
     """Each block overwrites the one before."""
     rows, group, image = data.rows, data.group, features.schema.image
     # Each block reads and writes the whole matrix, so a wide layer needs rows to pay for that.
@@ -68,11 +68,11 @@ def training_blocks(
             features.fill(copies, EVERY_ROW, hidden, threads)
             targets = targets.repeat(group, axis=0)
             weights = None if weights is None else weights.repeat(group)
-        yield span, Block(hidden, targets, weights)
+        yield span, HiddenBlock(hidden, targets, weights)
         progress.reach(span.stop / data.n_rows)
 
 
-def read_rows(problem: Problem, form: str, known: Statistics | None) -> tuple[Statistics, Sampled]:
+def sum_rows(problem: Problem, form: str, known: Statistics | None) -> tuple[Statistics, Sampled]:
     """One pass. `known` holds the statistics of the first neurons, which are not summed again."""
     data, features, threads = problem.data, problem.features, problem.threads
     width, sample, group = features.width, problem.sample, data.group

@@ -7,7 +7,7 @@ from .._limits import require_memory
 from .._progress import Progress
 from .base import Nested, Problem, Solution, System, Trust
 from .path import Criterion, Path
-from .reduced import Reduced, read_rows, reduce
+from .reduced import Reduced, reduce, sum_rows
 from .tall import TallCholesky, TallSvd
 from .triangle import TallTriangle, WideTriangle
 from .wide import WideCholesky, WideSvd
@@ -109,7 +109,7 @@ def _system(problem: Problem, form: str, may_skip_svd: bool) -> System:
             return wide
         return WideSvd(problem) if form == "qr" else WideCholesky(problem, form)
     known = problem.narrower.statistics if problem.narrower else None
-    reduced = reduce(*read_rows(problem, form, known), problem.fit_intercept, problem.threads)
+    reduced = reduce(*sum_rows(problem, form, known), problem.fit_intercept, problem.threads)
     if may_skip_svd and (tall := _if_usable(TallTriangle(reduced))):
         return tall
     return tall_system(reduced, problem.nested, problem.narrower)

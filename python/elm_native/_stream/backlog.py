@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arrays import Array
-from .._readout.reduced import Block
+from .._readout.reduced import HiddenBlock
 from .._targets import Coding
 
 SMALL_BATCH = 32
@@ -25,10 +25,10 @@ class Backlog:
     """Only `tally` says what counts, so a batch is added in one step or not at all."""
 
     def __init__(self) -> None:
-        self._blocks: list[Block] = []
+        self._blocks: list[HiddenBlock] = []
         self.tally = Tally()
 
-    def add(self, block: Block) -> None:
+    def add(self, block: HiddenBlock) -> None:
         n_blocks, n_rows, net_rows, net_weight = self.tally
         count, sign = len(block.hidden), -1 if block.remove else 1
         weight = count if block.weights is None else float(block.weights.sum())
@@ -37,10 +37,10 @@ class Backlog:
             n_blocks + 1, n_rows + count, net_rows + sign * count, net_weight + sign * weight
         )
 
-    def since(self, n_blocks: int) -> list[Block]:
+    def since(self, n_blocks: int) -> list[HiddenBlock]:
         return self._blocks[n_blocks : self.tally.n_blocks]
 
-    def joined(self, *, remove: bool) -> Block | None:
+    def joined(self, *, remove: bool) -> HiddenBlock | None:
         """The additions, or the removals, as one block."""
         blocks = [block for block in self.since(0) if block.remove == remove]
         if not blocks:
@@ -50,7 +50,7 @@ class Backlog:
         if any(each is not None for each in weights):
             pairs = zip(hidden, weights, strict=True)
             shares = np.concatenate([np.ones(len(h)) if w is None else w for h, w in pairs])
-        return Block(np.concatenate(hidden), np.concatenate(targets), shares, remove)
+        return HiddenBlock(np.concatenate(hidden), np.concatenate(targets), shares, remove)
 
 
 def is_small(y: Any) -> bool:

@@ -82,6 +82,10 @@ def usable_rows(batch: HeldRows, settings: Settings, threads: int) -> Rows:
     return rows
 
 
+def is_blind(features: Features) -> bool:
+    return not features.scaling.table[FACTOR].any()
+
+
 def blind_spots(features: Features, rows: Rows) -> list[str]:
     """A note on the columns that the scaling shuts out for good."""
     names = list(

@@ -16,12 +16,13 @@ from .._progress import Progress
 from .._readout.base import Trust
 from .._readout.factor import Gram, solve_shifted
 from .._readout.path import Criterion
-from .._readout.reduced import Block, Reduced, reduce, training_blocks
+from .._readout.reduced import HiddenBlock, Reduced, reduce, training_blocks
 from .._readout.route import best_of, checked, first_solver, require_fit_memory, tall_system
 from .._state import Saveable
 from .._statistics import Statistics, check_hidden
 from .._targets import Coding, class_numbers
 from .._training import Evidence, make_model
+from .labels import doubts_about_classes
 from .reservoir import Reservoir, random_keys
 from .settings import Settings
 from .totals import FORMS, Totals
@@ -31,7 +32,7 @@ _ALPHA_MARGIN = 4
 _FEWEST_TRUSTED_ROWS = 39
 
 
-Blocks = Callable[[], Iterable[Block]]
+Blocks = Callable[[], Iterable[HiddenBlock]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,7 @@ class Engine(Saveable, kind="engine"):
         better = self.totals.in_form(FORMS[FORMS.index(totals.form) + 1], threads)
         return replace(self, totals=better).plus(blocks, settings, threads)
 
-    def _plus(self, blocks: Iterable[Block], forgetting: float, threads: int) -> "Engine":
+    def _plus(self, blocks: Iterable[HiddenBlock], forgetting: float, threads: int) -> "Engine":
         statistics = self.totals.statistics(writable=True)
         reservoir, n_arrived, group = self.reservoir, self.n_arrived, self.reservoir.group
         for hidden, targets, weights, _ in blocks:
@@ -188,7 +189,7 @@ class Engine(Saveable, kind="engine"):
             checked(outcome, limited),
             evidence,
             settings.options(threads),
-            self.notes,
+            [*self.notes, *doubts_about_classes(self.coding, settings)],
         )
 
 

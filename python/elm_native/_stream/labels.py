@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
+from .._data import doubt_about_labels
 from .._inputs.frames import is_categorical
 from .._targets import (
     MOST_INFERRED_CLASSES,
@@ -16,6 +17,7 @@ from .._targets import (
     infer_task,
     read_targets,
 )
+from .settings import Settings
 
 
 def joined_labels(known: Array, new: Array) -> Array:
@@ -106,6 +108,21 @@ def check_inferred_classes(coding: Coding, values: Array) -> None:
             f"{values.min()} "
             f"to {values.max()}. Make the Trainer with task='regression' or task='classification'."
         )
+
+
+def doubts_about_classes(coding: Coding, settings: Settings) -> list[str]:
+    """What `fit` would refuse. Later rows may still put it right, so a stream only notes it."""
+    if coding.task != "classification" or (classes := coding.classes) is None:
+        return []
+    doubts = [doubt_about_labels(dict(settings.class_weight or ()), classes.tolist())]
+    if len(classes) == 1:
+        doubts.append(f"y has had only one class so far, {classes.item(0)!r}")
+    elif settings.task == "auto" and classes.dtype.kind in "iu" and not are_class_codes(classes):
+        doubts.append(
+            f"{len(classes)} integers from {classes[0]} to {classes[-1]} were taken for classes; "
+            "for quantities, pass task='regression'"
+        )
+    return [doubt for doubt in doubts if doubt]
 
 
 def _are_small(integers: Array) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from .._arrays import Array, aligned_bytes
 from .._kernels import native
 from .._linalg import multiply
-from .._readout.reduced import Block, Reduced
+from .._readout.reduced import HiddenBlock, Reduced
 from .._readout.tall import penalised_factor
 
 # Under forgetting the penalty decays with the rows, until the recursion is started afresh.
@@ -64,7 +64,7 @@ class OnlineReadout:
         factor = penalised_factor(reduced, alpha)
         return None if factor is None else cls(factor, reduced, fit_intercept, forgetting)
 
-    def follow(self, blocks: list[Block]) -> bool:
+    def follow(self, blocks: list[HiddenBlock]) -> bool:
         """False if a fresh start is due, or would be faster."""
         if len(blocks) > 2 and sum(len(block.hidden) for block in blocks) > self._cheap_rows:
             return False

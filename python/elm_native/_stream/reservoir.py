@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._inputs.rows import hash_rows
-from .._readout.reduced import Block, Sampled, most_groups
+from .._readout.reduced import HiddenBlock, Sampled, most_groups
 from .._row_plan import MOST_STACKED_COPIES
 from .._state import Saveable
 
@@ -83,7 +83,7 @@ class Reservoir(Saveable, kind="reservoir"):
         merged = replace(self.take(firsts), weights=np.bincount(groups, self.weights))
         return merged.take(np.argsort(firsts))
 
-    def without(self, block: Block, n_rows: int, threads: int) -> "Reservoir":
+    def without(self, block: HiddenBlock, n_rows: int, threads: int) -> "Reservoir":
         """Less the rows of the block, which is part of `n_rows`. Of equal rows, the sample gives up
         its share."""
         removed = Counter(

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Array, spans
 from .._build import build_features, read_rows
-from .._data import TrainingSet, read_weights
+from .._data import TrainingSet, classes_to_weigh, read_weights
 from .._features import Features
 from .._inputs.rows import Rows, RowWindow, is_stored
 from .._inputs.schema import learn_schema
@@ -60,12 +60,8 @@ class State(Document, kind="trainer"):
     ) -> TrainingSet:
         targets = stream_targets(coding, values)
         if self.settings.class_weight:
-            if coding.task != "classification" or coding.classes is None:
-                raise ValueError(
-                    f"class_weight needs a classification, but the task is {coding.task}."
-                )
-            listed = dict(self.settings.class_weight)
-            by_class = np.array([listed.get(label, 1.0) for label in coding.classes.tolist()])
+            listed, classes = dict(self.settings.class_weight), classes_to_weigh(coding)
+            by_class = np.array([listed.get(label, 1.0) for label in classes.tolist()])
             weights = by_class[targets.values] * (1 if weights is None else weights)
         return TrainingSet(rows, targets, weights, self.settings.augment)
 

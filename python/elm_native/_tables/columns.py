@@ -83,6 +83,8 @@ def find_columns(table: Table, names: Sequence[str]) -> list[int]:
     if absent:
         near = get_close_matches(absent[0], [each for each in present if each not in named], 1)
         hint = f"Is it {near[0]!r}?" if near else f"Its columns are {listed(present)}."
+        if all(part.strip() in present for part in absent[0].split(",")):
+            hint = "Repeat the flag for each column."
         raise ValueError(f"The table has no column {listed(absent)}. {hint}")
     return positions
 

@@ -1,6 +1,7 @@
 """Finding the table among the rows of a text file or a sheet."""
 
 import itertools
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -13,6 +14,7 @@ from .cells import folded, means_missing, name_key, read_amount, tidy
 Line: TypeAlias = tuple[int, list[Any]]  # Its number, and its cells.
 
 HEAD_ROWS, _TAIL_ROWS = 200, 10
+_SUBTOTAL = re.compile(r"(\s|\bsub-?)total:?\s*$", re.IGNORECASE)
 _TOTALS = frozenset(["total", "totals", "grand total", "sum", "summe", "gesamt"])
 
 
@@ -136,6 +138,10 @@ def grid_table(
                     "repeated", f"the header is repeated, first at {word} {number}, and skipped"
                 )
                 continue
+            if _is_subtotal(cells[0]):
+                notes.setdefault(
+                    "subtotal", f"{word} {number} looks like a subtotal, and is read as data"
+                )
             if width == 1:
                 # In a single column, an empty row is an empty cell.
                 yield from ((gap, [""]) for gap in range(previous + 1, number))
@@ -173,6 +179,12 @@ def _is_footnote(cells: list[Any]) -> bool:
     text = tidy(cells[_filled(cells)[0]]) if len(cells) > 2 else ""
     is_remark = text.count(" ") > 1 or ":" in text or text.startswith(("`", "#", "*"))
     return is_remark and len(_filled(cells)) == 1
+
+
+def _is_subtotal(cell: Any) -> bool:
+    if not isinstance(cell, str) or not _SUBTOTAL.search(cell[-12:]):
+        return False
+    return folded(tidy(cell)).rstrip(":") not in _TOTALS
 
 
 def _is_total(cells: list[Any], earlier: list[Line]) -> bool:

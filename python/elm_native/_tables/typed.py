@@ -6,7 +6,6 @@ import itertools
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -133,4 +132,4 @@ def npy_table(path: Path) -> Table:
                 [_cells(column) for column in columns], np.arange(span.start, span.stop) + 1
             )
 
-    return replace(Table(tuple(names), chunks), by_position=not fields)
+    return Table(tuple(names), chunks, by_position=not fields)

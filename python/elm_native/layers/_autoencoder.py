@@ -16,6 +16,9 @@ from ._dense import Dense
 from ._source import Source
 
 _ROWS_A_NEURON, _FEWEST_ROWS = 10, 5000
+# The alpha of the reconstruction, over the mean eigenvalue of H'H. So large a one leans the weights
+# towards the directions in which X varies most.
+_PENALTY = 4.0
 _SPREAD = 0.5
 
 
@@ -25,22 +28,17 @@ class Autoencoder(Layer, kind="autoencoder recipe"):
 
     H is the output of `n` random orthogonal sigmoids, on a sample of the rows (Kasun et al., 2013).
     The sums are centred and given a standard deviation of about one half.
-
-    penalty: the alpha of that fit, over the mean eigenvalue of H'H. A larger one leans the
-        weights towards the directions in which X varies most.
     """
 
     n: int
     _: KW_ONLY
     activation: str = "tanh"
     gain: float = 1.0
-    penalty: float = 4.0
 
     def __post_init__(self) -> None:
         as_count("n", self.n)
         check_choice("activation", self.activation, ACTIVATIONS)
         as_number("gain", self.gain)
-        as_number("penalty", self.penalty)
 
     def _size(self, n_inputs: int) -> Size:
         return Size(int(self.n), int(self.n) * (int(self.n) + n_inputs))
@@ -53,7 +51,7 @@ class Autoencoder(Layer, kind="autoencoder recipe"):
         encoder = Dense(count, activation="sigmoid", weights="orthogonal")._build(source)
         rows = source.plan.order[: max(_ROWS_A_NEURON * count, _FEWEST_ROWS)]
         square, decoder = _scatter(encoder, rows, source)
-        factor, alpha = np.empty((count, count)), self.penalty * square.trace() / count or 1.0
+        factor, alpha = np.empty((count, count)), _PENALTY * square.trace() / count or 1.0
         while not native.cholesky(square, alpha, factor, threads):
             alpha *= 10
         native.solve_forward(factor, decoder, threads)

@@ -70,7 +70,12 @@ class Conv(Layer, kind="conv recipe"):
                 f"Conv's filters of size {size} are larger than its {image} images. "
                 "Use a smaller size."
             )
-        stride = min(_given(self.stride, max(round(side / 32), 1)), side)
+        stride = _given(self.stride, max(round(side / 32), 1))
+        if stride > side:
+            raise ValueError(
+                f"Conv's stride of {stride} is larger than its {image} images. "
+                "Use a smaller stride."
+            )
         patches = count_patches(side, size, stride)
         grid = _given(self.grid, min(_USUAL_GRID, patches))
         if grid > patches:

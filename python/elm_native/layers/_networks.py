@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import as_count, as_flag
+from .._checks import as_count, as_flag, as_widths
 from .._features import Features
 from .._inputs.blocks import moments
 from .._neurons import InSequence, Neurons, TrainedNeurons
@@ -56,12 +56,7 @@ def deep(
 
     The options are those of the last layer.
     """
-    if not isinstance(widths, Iterable) or not (
-        counts := [as_count("widths", each) for each in widths]
-    ):
-        raise ValueError(
-            f"widths must be a list of neuron counts, such as [700, 700, 15000], not {widths!r}."
-        )
+    counts = as_widths(widths, "[700, 700, 15000]")
     return Chain(
         *map(Autoencoder, counts[:-1]),
         Dense(counts[-1], activation=activation, weights=weights, gain=gain),

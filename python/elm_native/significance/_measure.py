@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._arrays import Array
 from .._augment import Augment
 from .._build import Built, build_features
-from .._checks import as_count
+from .._checks import as_count, as_widths
 from .._data import TrainingSet
 from .._features import Features
 from .._inputs.schema import Schema
@@ -102,12 +102,7 @@ def error_curve(
     All points share one alpha, chosen at the largest width. The other options are those of `fit`.
     """
     options = read_options(locals(), automatic_layer=False)
-    if not isinstance(widths, Iterable) or not (
-        counts := [as_count("widths", each) for each in widths]
-    ):
-        raise ValueError(
-            f"widths must be a list of neuron counts, such as [50, 100], not {widths!r}."
-        )
+    counts = as_widths(widths, "[50, 100]")
     repeats = as_count("repeats", repeats)
     if isinstance(options.hidden, Layer) and not options.hidden._nests():
         raise ValueError(
@@ -168,7 +163,7 @@ def compare(reference: ErrorCurve, candidate: ErrorCurve) -> Comparison:
         equivalent_neurons=needed / candidate.widths,
         reference_neurons=needed,
         extrapolated=curve.is_extrapolated(needed) | curve.is_extrapolated(candidate.widths),
-        reference_curve=curve,
+        _reference_curve=curve,
         layer=candidate.layer,
         notes=curve.remarks(np.append(needed, candidate.widths)),
     )
@@ -235,6 +230,6 @@ def incremental(
         n_added=n_added,
         neurons_saved=float(needed[1]) - float(needed[0]),
         extrapolated=bool(curve.is_extrapolated(needed).any()),
-        reference_curve=curve,
+        _reference_curve=curve,
         notes=curve.remarks(needed),
     )

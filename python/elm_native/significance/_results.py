@@ -90,7 +90,7 @@ class Comparison(_Result, kind="comparison"):
     error_increase: the percentage by which the reference's error exceeds the candidate's.
     reference_neurons: the width at which the reference has the candidate's error; infinite if none.
     equivalent_neurons: that width over the candidate's: what one of its neurons is worth.
-    extrapolated: whether that width lies outside those measured.
+    extrapolated: whether that width or the candidate's lies outside the reference's widths.
     """
 
     widths: Array
@@ -98,12 +98,12 @@ class Comparison(_Result, kind="comparison"):
     equivalent_neurons: Array
     reference_neurons: Array
     extrapolated: Array
-    reference_curve: PowerLaw
+    _reference_curve: PowerLaw
     layer: str
     notes: tuple[str, ...]
 
     def _title(self) -> str:
-        return f"{self.layer} against the reference error {self.reference_curve}"
+        return f"{self.layer} against the reference error {self._reference_curve}"
 
     def _columns(self) -> dict[str, Array]:
         names = ("error_increase", "equivalent_neurons", "reference_neurons", "extrapolated")
@@ -129,7 +129,7 @@ class Increment(_Result, kind="increment"):
     n_added: int
     neurons_saved: float
     extrapolated: bool
-    reference_curve: PowerLaw
+    _reference_curve: PowerLaw
     notes: tuple[str, ...]
 
     def _is_consistent(self) -> bool:
@@ -140,7 +140,7 @@ class Increment(_Result, kind="increment"):
         return self.neurons_saved / self.n_added
 
     def _title(self) -> str:
-        return f"{self.n_added} added features against the reference error {self.reference_curve}"
+        return f"{self.n_added} added features against the reference error {self._reference_curve}"
 
     def _columns(self) -> dict[str, Array]:
         names = (
@@ -153,7 +153,7 @@ class Increment(_Result, kind="increment"):
         return {name: np.array([getattr(self, name)]) for name in names}
 
     def _draw(self, axes: Any) -> None:
-        curve = self.reference_curve
+        curve = self._reference_curve
         errors = np.array([self.error_before, self.error_after])
         needed = curve.width_for(errors)
         ends = [curve.narrowest, curve.widest, *needed[np.isfinite(needed)]]
