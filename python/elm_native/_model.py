@@ -144,7 +144,8 @@ class Model(Document, kind="model"):
 def check_model(model: object) -> None:
     if not isinstance(model, Model):
         raise TypeError(
-            f"model must be what fit or load returned, or an estimator's model_, not a {type(model).__name__}."
+            "model must be what fit or load returned, or an estimator's model_, "
+            f"not a {type(model).__name__}."
         )
 
 
