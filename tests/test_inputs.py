@@ -116,7 +116,10 @@ def test_bad_frames(people):
     for column, message in [
         (pd.date_range("2020", periods=200), "in column 'c'"),
         (pd.date_range("2020", periods=200, tz="UTC"), "in column 'c'"),
-        ([*map(str, range(199)), "n/a"], "numbers written as text in column 'c', such as 'n/a'"),
+        (
+            [*map(str, range(199)), "n/a"],
+            "numbers written as text in column 'c', which holds 'n/a'",
+        ),
     ]:
         with pytest.raises(TypeError, match=message):
             elm.fit(pd.DataFrame({"c": column}), y)
