@@ -55,22 +55,23 @@ def merge_copies(data: TrainingSet, threads: int) -> TrainingSet:
     The objective is the same, but leaving a row out no longer leaves its copy in.
     """
     of_inputs = data.rows.hashes(threads)
-    if np.diff(np.sort(of_inputs)).all():
+    n_inputs = 1 + int(np.count_nonzero(np.diff(np.sort(of_inputs))))
+    if n_inputs == data.n_rows:
         return data
     blocks = spans(data.n_rows, block_rows(data.targets.coding.n_outputs))
     of_targets = np.concatenate([hash_rows(data.targets.block(span), threads) for span in blocks])
     hashes = of_inputs + np.uint64(3) * of_targets
     _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
-    if len(firsts) == data.n_rows or _recur_by_nature(data, of_inputs, firsts, np.bincount(groups)):
+    if len(firsts) == data.n_rows or _recur_by_nature(data, n_inputs, firsts, np.bincount(groups)):
         return data
     weights = np.zeros(data.n_rows)
     weights[firsts] = np.bincount(groups, data.weights)
     return replace(data, weights=weights)
 
 
-def _recur_by_nature(data: TrainingSet, of_inputs: Array, firsts: Array, counts: Array) -> bool:
+def _recur_by_nature(data: TrainingSet, n_inputs: int, firsts: Array, counts: Array) -> bool:
     """Whether new rows will repeat the training rows too, so that those are not mere copies."""
-    if len(np.unique(of_inputs)) < _LEAST_DISTINCT_INPUTS * len(firsts):
+    if n_inputs < _LEAST_DISTINCT_INPUTS * len(firsts):
         return True
     stacked = np.gcd.reduce(counts) > 1 and counts.mean() <= MOST_STACKED_COPIES
     return not stacked and _is_discrete(data, np.sort(firsts)[:256])
