@@ -9,7 +9,9 @@ namespace elm {
 namespace {
 
 constexpr Index kPackRows = 64;
-constexpr Index kLargestTile = 192;
+// A tile stays in the second-level cache, which is a megabyte or more on CPUs with AVX-512.
+template <typename Scalar>
+constexpr Index kLargestTile = kLanes<Scalar> >= 16 ? 384 : 192;
 // So many rows of a panel stay in the first-level cache while the strips pass by.
 constexpr Index kCachedRows = 128;
 constexpr Index kCacheLine = 64;
@@ -131,8 +133,10 @@ void add_tile(const RowMatrix<Scalar>& tile, Span left, Span right, const Units&
   }
 }
 
-Index tile_size(Index width, Index panel_width, Index wanted_tiles) {
-  Index size = round_up(kLargestTile, panel_width);
+template <typename Scalar>
+Index tile_size(Index width, Index wanted_tiles) {
+  constexpr Index panel_width = kPanelWidth<Scalar>;
+  Index size = round_up(kLargestTile<Scalar>, panel_width);
   const auto tiles = [&] { return ceil_div(width, size) * (ceil_div(width, size) + 1) / 2; };
   while (size > panel_width && tiles() < wanted_tiles) size -= panel_width;
   return size;
@@ -150,8 +154,7 @@ void accumulate_gram(const CentredBlock<Input>& block, const double* extra_row,
 
   const Index split_rows = width <= kNarrowWidth ? kNarrowSplitRows : rows;
   const Index splits = ceil_div(rows, split_rows);
-  const Index size =
-      tile_size(width, kPanelWidth<Scalar>, ceil_div(kTasksPerThread * team.size(), splits));
+  const Index size = tile_size<Scalar>(width, ceil_div(kTasksPerThread * team.size(), splits));
   std::vector<std::pair<Span, Span>> tiles;
   // Diagonal tiles are half the work: last, they even out the finish.
   for (Index offset = ceil_div(width, size) - 1; offset >= 0; --offset) {

@@ -103,7 +103,9 @@ def _system(problem: Problem, form: str, may_skip_svd: bool) -> System:
     width = problem.features.width
     n_rows = problem.data.n_rows if problem.is_wide else max(problem.data.n_rows, width + 1)
     solver = "svd" if form == "qr" else "cholesky"
-    require_fit_memory(n_rows, width, problem.data.targets.coding.n_outputs, solver)
+    # Without an intercept, the sums about zero are a second matrix beside the centred ones.
+    uncentred = 0 if problem.fit_intercept or problem.is_wide else 8 * width**2
+    require_fit_memory(n_rows, width, problem.data.targets.coding.n_outputs, solver, uncentred)
     if problem.is_wide:
         if may_skip_svd and (wide := _if_usable(WideTriangle(problem))):
             return wide
