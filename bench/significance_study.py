@@ -9,7 +9,6 @@ import time
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.ticker import FuncFormatter
 
 import datasets
 import elm_native as elm
@@ -84,9 +83,8 @@ def endpoints() -> None:
         print(f"beside {width} random neurons: {result}")
         savings.append(result.neurons_saved)
     figure, axes = plt.subplots(figsize=(5.5, 3.6), layout="constrained")
-    axes.loglog(widths, savings, marker="o", label="16 endpoint features")
-    axes.set(xlabel="random neurons beside them", ylabel="random neurons saved")
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.semilogx(widths, savings, marker="o", label="16 endpoint features")
+    axes.set(xlabel="random neurons beside them", ylabel="random neurons saved", ylim=(0, None))
     finish(figure, "endpoints")
 
 
