@@ -10,9 +10,11 @@ import pytest
 from hypothesis import settings
 
 import datasets
+import elm_native as elm
 from elm_native import _kernels
 from elm_native._cli import main
 from elm_native._demo import load_satellite
+from elm_native.layers import Dense
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -34,6 +36,11 @@ def smooth(rng):
     """A noisy nonlinear regression on five columns."""
     X = rng.normal(size=(1000, 5))
     return X, np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + 0.05 * rng.normal(size=1000)
+
+
+@pytest.fixture
+def features(smooth):
+    return elm.fit(*smooth, hidden=Dense(60, activation="tanh"), random_state=0).features
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,6 @@
-"""Streams: exactness, removal, forgetting, merging and what a failure leaves behind."""
+"""What a stream learns: batches, removal, forgetting, merging and automatic choices."""
 
 import pickle
-import signal
-import subprocess
-import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -17,30 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import elm_native as elm
 from elm_native import Trainer, reference
 from elm_native._stream import online
-from elm_native.layers import RBF, Chain, Concat, Dense, Identity, cascade
+from elm_native.layers import RBF
 from measures import calibration_error, coverage
-
-
-@pytest.fixture
-def features(smooth):
-    return elm.fit(*smooth, hidden=Dense(60, activation="tanh"), random_state=0).features
-
-
-def feed(trainer, X, y, size, weights=None):
-    for start in range(0, len(y), size):
-        rows = slice(start, start + size)
-        trainer.update(X[rows], y[rows], sample_weight=None if weights is None else weights[rows])
-    return trainer
-
-
-def assert_same_readout(model, expected):
-    tolerance = 1e-6 * max(np.abs(expected.coef).max(), 1)
-    assert_allclose(model.coef, expected.coef, rtol=0, atol=tolerance)
-    assert_allclose(model.intercept, expected.intercept, rtol=0, atol=tolerance)
-
-
-def snapshot(trainer):
-    return pickle.dumps(trainer)
+from streams import assert_same_readout, feed
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
@@ -167,21 +142,6 @@ def test_workers_that_each_saw_other_classes_merge(satellite, alpha):
     assert_same_readout(model, elm.fit(X, y, hidden=model.features, alpha=alpha))
 
 
-def test_merges_that_are_refused(smooth, features):
-    one, two = (feed(Trainer(hidden=9, random_state=seed), *smooth, 1000) for seed in (0, 1))
-    before = snapshot(one)
-    with pytest.raises(ValueError, match="different features"):
-        one.merge(two)
-    with pytest.raises(TypeError, match="another Trainer"):
-        one.merge(one)
-    assert snapshot(one) == before
-    fading = feed(Trainer(hidden=features, forgetting=0.9), *smooth, 1000)
-    with pytest.raises(ValueError, match="merge needs forgetting=1"):
-        fading.merge(fading.spawn())
-    with pytest.raises(ValueError, match="remove needs forgetting=1"):
-        fading.remove(*smooth)
-
-
 @pytest.mark.parametrize("alpha", [0, 0.1])
 @pytest.mark.parametrize("size", [1, 500])
 def test_a_late_class_is_as_if_known_from_the_start(satellite, alpha, size):
@@ -218,15 +178,6 @@ def test_intervals_on_a_stream(rng):
     assert 0.87 < coverage(model, X[8000:], y[8000:]) < 0.93
 
 
-def test_an_integer_target_that_stays_open_asks_for_the_task(smooth):
-    X = smooth[0]
-    trainer = feed(Trainer(hidden=9), X[:6], np.array([0, 2, 5] * 2), 2)
-    with pytest.raises(ValueError, match="task="):
-        trainer.solve()
-    trainer.update(X[:3], [1, 3, 4])
-    assert_array_equal(trainer.solve().classes, range(6))
-
-
 def test_frames_sparse_rows_and_weights_of_classes(smooth, rng):
     X, y = smooth
     frame = pd.DataFrame(X).add_prefix("x").assign(colour=rng.choice(["red", "blue", None], 1000))
@@ -241,123 +192,6 @@ def test_frames_sparse_rows_and_weights_of_classes(smooth, rng):
     matrix = scipy.sparse.csr_array(X * (X > 0))
     model = feed(Trainer(hidden=40, alpha=0.1), matrix, y, 30).solve()
     assert_same_readout(model, elm.fit(matrix, y, hidden=model.features, alpha=0.1))
-
-
-BAD_BATCHES = {
-    "NaN at row": lambda X, y: (np.vstack([X[1:], X[:1] * np.nan]), y),
-    "infinity at row": lambda X, y: (X, np.append(y[1:], np.inf)),
-    "columns": lambda X, y: (X[:, :4], y),
-    "rows but y has": lambda X, y: (X, np.append(y, 1)),
-    "y has": lambda X, y: (X, np.column_stack([y, y])),
-    "y": lambda X, y: (X, np.full(len(y), "word")),
-    "empty": lambda X, y: (X[:0], y[:0]),
-}
-
-
-@pytest.mark.parametrize("seen", [20, 1000])
-@pytest.mark.parametrize("size", [2, 100, 9000])
-@pytest.mark.parametrize("message", BAD_BATCHES)
-def test_a_bad_batch_changes_nothing(smooth, seen, size, message):
-    X, y = smooth
-    trainer = feed(Trainer(hidden=20, alpha=0.1, random_state=0), X[:seen], y[:seen], 10)
-    before = snapshot(trainer)
-    with pytest.raises((ValueError, TypeError), match=message):
-        trainer.update(*BAD_BATCHES[message](np.resize(X, (size, 5)), np.resize(y, size)))
-    assert snapshot(trainer) == before
-
-
-@pytest.mark.parametrize("size", [1, 100])
-def test_values_that_would_overflow_are_refused(smooth, size):
-    X, y = smooth
-    trainer = feed(Trainer(hidden=20, alpha=0.1), X, y, 1000)
-    with pytest.raises(ValueError, match="too large"):
-        trainer.update(X[:size] * 1e200, y[:size])
-    assert np.isfinite(trainer.predict(X)).all()
-
-
-@pytest.mark.parametrize("size", [1, 50])
-@pytest.mark.parametrize("call", ["update", "remove"])
-def test_an_interruption_at_any_line_leaves_all_or_nothing(smooth, features, call, size):
-    X, y = smooth
-    start = feed(Trainer(hidden=features, alpha=0.1), X[:300], y[:300], 300)
-
-    def run(stop_at):
-        trainer, lines = pickle.loads(pickle.dumps(start)), iter(range(stop_at))
-        trainer.predict(X[:1])
-
-        def trace(frame, event, _):
-            if event == "line" and next(lines, None) is None:
-                raise KeyboardInterrupt
-            return trace if "elm_native" in frame.f_code.co_filename else None
-
-        sys.settrace(trace)
-        try:
-            getattr(trainer, call)(X[:size], y[:size])
-            trainer.predict(X[:1])
-        except KeyboardInterrupt:
-            return trainer, False
-        finally:
-            sys.settrace(None)
-        return trainer, True
-
-    outcomes = {each.n_samples: each.predict(X) for each in (start, run(10**6)[0])}
-    stop_at, finished = 0, False
-    while not finished:
-        trainer, finished = run(stop_at := stop_at + 1)
-        assert_allclose(trainer.predict(X), outcomes[trainer.n_samples], atol=1e-9)
-    assert stop_at > 50
-
-
-@pytest.mark.parametrize("seen", [0, 7, 2500])
-@pytest.mark.parametrize(
-    "hidden", ["auto", Chain(Concat(RBF(20), Identity()), Dense(30)), cascade(2, 9, modified=True)]
-)
-def test_a_saved_trainer_resumes_in_a_new_process(satellite, tmp_path, python, hidden, seen):
-    X, y = satellite[0][:3000, :8], satellite[1][:3000]
-    trainer = feed(Trainer(hidden=hidden, random_state=0), X[:seen], y[:seen], 500)
-    elm.save(trainer, tmp_path / "trainer")
-    np.savez(tmp_path / "rest", X=X[seen:], y=y[seen:])
-    python(f"""
-        import os; os.chdir({str(tmp_path)!r})
-        trainer = elm.load("trainer")
-        trainer.update(**np.load("rest.npz"))
-        elm.save(trainer.solve(), "model")
-    """)
-    trainer.update(X[seen:], y[seen:])
-    assert_array_equal(elm.load(tmp_path / "model").coef, trainer.solve().coef)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_kill_during_save_leaves_the_old_file(smooth, tmp_path):
-    path = tmp_path / "trainer"
-    elm.save(feed(Trainer(hidden=1500, alpha=1.0), *smooth, 1000).spawn(), path)
-    code = (
-        "import sys, elm_native as e\nt = e.load(sys.argv[1])\nwhile True: e.save(t, sys.argv[1])"
-    )
-    before = path.read_bytes()
-    with subprocess.Popen([sys.executable, "-c", code, path]) as saver:
-        while saver.poll() is None:
-            saver.send_signal(signal.SIGSTOP)
-            time.sleep(0.02)
-            midway = len(list(tmp_path.iterdir())) > 1
-            saver.send_signal(signal.SIGKILL if midway else signal.SIGCONT)
-            time.sleep(0.02)
-    assert saver.returncode == -signal.SIGKILL
-    assert path.read_bytes() == before
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"forgetting": 0}, "forgetting"),
-        ({"forgetting": 1.1}, "at most 1"),
-        ({"class_weight": "balanced"}, "dict of weights"),
-        ({"scale": "unit"}, "scale='unit'"),
-    ],
-)
-def test_bad_options_are_refused_at_once(options, message):
-    with pytest.raises(ValueError, match=message):
-        Trainer(**options)
 
 
 def test_a_batch_sent_twice_does_not_flatter_the_estimate(smooth):
@@ -378,42 +212,12 @@ def test_removing_discrete_rows_leaves_a_sample(rng):
     assert 400 < trainer.solve().report.n_held_out < 600
 
 
-@pytest.mark.parametrize("n_before", [10, 1000])
-def test_values_that_would_overflow_later_are_refused(smooth, n_before):
-    X, y = smooth
-    trainer = Trainer(hidden=20, alpha=0.1, scale=None)
-    trainer.update(X[:n_before], y[:n_before])
-    expected = trainer.predict(X[:5])
-    for bad in [(X[:50] * 1e200, y[:50]), (X[:50], np.full(50, 1e308) * np.sign(y[:50]))]:
-        with pytest.raises(ValueError, match="too large"):
-            trainer.update(*bad)
-    assert_allclose(trainer.predict(X[:5]), expected)
-
-
 def test_rows_without_weight_do_not_fix_the_features(smooth):
     X, y = smooth
     trainer = Trainer(hidden=200, alpha=0.01, random_state=0)
     trainer.update(X, y, sample_weight=np.arange(1000) == 0)
     trainer.update(X, y)
     assert trainer.solve().score(X, y) > 0.9
-
-
-def test_quantities_after_two_small_integers_ask_for_the_task(smooth, features):
-    trainer = Trainer(hidden=features)
-    trainer.update(smooth[0][:2], [1, 2])
-    with pytest.raises(ValueError, match="task='regression'"):
-        trainer.update(smooth[0][:2], [1, 5000])
-
-
-def test_numbers_as_text_are_refused_in_a_small_batch():
-    with pytest.raises(TypeError, match="numbers written as text in column 'x'"):
-        Trainer().update(pd.DataFrame({"x": ["1.5", "2.25"]}), [0.5, 1.5])
-
-
-def test_a_column_that_starts_constant_is_named(smooth):
-    trainer = Trainer(hidden=20)
-    trainer.update(smooth[0] * [1, 1, 0, 1, 1], smooth[1])
-    assert trainer.solve().report.notes[0].endswith("built from: column 2")
 
 
 def test_held_rows_are_followed_without_refactorising(smooth, monkeypatch):
@@ -426,31 +230,3 @@ def test_held_rows_are_followed_without_refactorising(smooth, monkeypatch):
         trainer.predict(x)
     assert len(factorised) < 12
     assert_allclose(trainer.predict(X), trainer.solve().predict(X), atol=1e-8)
-
-
-@pytest.mark.parametrize(
-    ("options", "labels", "note"),
-    [
-        ({"class_weight": {"typo": 5}}, ["a", "b"], "class_weight names ['typo']"),
-        ({}, ["a", "a"], "only one class"),
-        ({}, [0, 1, 2, 37], "taken for classes"),
-    ],
-)
-def test_what_fit_would_refuse_is_noted(smooth, options, labels, note):
-    trainer = elm.Trainer(hidden=10, **options)
-    trainer.update(smooth[0][:100], np.resize(labels[:2], 100))
-    trainer.spawn()
-    trainer.update(smooth[0][:100], np.resize(labels, 100))
-    assert note in " ".join(trainer.solve().report.notes)
-
-
-@pytest.mark.parametrize("n_rows", [0, 1])
-def test_spawn_needs_rows_that_differ(smooth, n_rows):
-    X, y = smooth
-    trainer = elm.Trainer(hidden=40, random_state=0)
-    if n_rows:
-        trainer.update(X[:1], y[:1])
-    with pytest.raises(ValueError, match="fair sample"):
-        trainer.spawn()
-    trainer.update(X, y)
-    assert trainer.solve().score(X, y) > 0.5
