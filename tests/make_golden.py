@@ -1,9 +1,12 @@
-"""Writes tests/golden/VERSION: a file of every kind, and what each must give for ever.
+"""Writes a file and a pickle of every kind, and what each must give for ever.
 
-python tests/make_golden.py
+It uses public names alone, so that any release can run it:
+
+python tests/make_golden.py tests/golden/VERSION
 """
 
 import pickle
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,8 +16,6 @@ import scipy.sparse
 
 import elm_native as elm
 from elm_native import significance
-from elm_native._cli import main
-from elm_native._state import FORMAT_VERSION
 from elm_native.layers import (
     RBF,
     Autoencoder,
@@ -27,9 +28,21 @@ from elm_native.layers import (
     ReceptiveFields,
     cascade,
 )
+from elm_native.sklearn import ELMClassifier, ELMRegressor, ELMTransformer
 
 GOLDEN = Path(__file__).with_name("golden")
 ROWS = 48
+OPTIONS = {"alpha": 0.1, "random_state": 0, "missing": "impute"}
+TABLE_LAYERS = Concat(
+    *(Dense(2, weights=each) for each in ("gaussian", "hadamard", "pairs")),
+    Dense.from_weights(np.eye(4), np.ones(4), activation="sin"),
+    Chain(Columns([0, 1]), RBF(4)),
+    Identity(),
+    Autoencoder(2),
+    cascade(2, 3, modified=True),
+)
+IMAGE_LAYERS = Concat(Chain(Conv(2, grid=3), Conv(2, size=2)), ReceptiveFields(3))
+AUGMENT = elm.Augment(flip=True, rotate=9)
 
 
 def inputs(kind):
@@ -50,83 +63,135 @@ def targets(kind):
     return values[:, :2] > 0 if kind == "images" else values[:, 0] * values[:, 1]
 
 
-def outcome(document, kind):
-    """Numbers that depend on every part of a loaded file. A trainer first gets more rows."""
-    if isinstance(document, elm.Trainer):
-        document.update(inputs(kind)[30:], targets(kind)[30:])
-        document = document.solve()
-    if not isinstance(document, elm.Model):
-        return document.to_frame().to_numpy(float)
-    if document.task == "regression":
-        return np.array(document.predict_interval(inputs(kind), coverage=0.5))
-    return document.predict_proba(inputs(kind))
+def outcome(stored, kind):
+    """Numbers that depend on every part of a loaded object. What can learn first gets more rows."""
+    X, y = inputs(kind), targets(kind)
+    if isinstance(stored, ELMTransformer):
+        return stored.transform(X)
+    if isinstance(stored, ELMRegressor | ELMClassifier):
+        stored = stored.partial_fit(X[30:], y[30:]).model_
+    elif isinstance(stored, elm.Trainer):
+        stored.update(X[30:], y[30:])
+        stored = stored.solve()
+    elif isinstance(stored, elm.Augment):
+        stored = elm.fit(X, y, hidden=5, augment=stored, **OPTIONS)
+    elif hasattr(stored, "to_frame"):
+        return stored.to_frame().to_numpy(float)
+    elif hasattr(stored, "alpha_path"):
+        return np.array([stored.alpha, stored.n_samples, stored.estimated_error])
+    elif not isinstance(stored, elm.Model):
+        stored = elm.fit(X, y, hidden=stored, **OPTIONS)
+    if stored.task == "regression":
+        return np.array(stored.predict_interval(X, coverage=0.5))
+    return stored.predict_proba(X)
 
 
-def documents():
-    """Each is named for its kind of input, and then for what it shows."""
-    table_layers = Concat(
-        *(Dense(2, weights=each) for each in ("gaussian", "hadamard", "pairs")),
-        Dense.from_weights(np.eye(4), np.ones(4), activation="sin"),
-        Chain(Columns([0, 1]), RBF(4)),
-        Identity(),
-        Autoencoder(2),
-        cascade(2, 3, modified=True),
-    )
-    image_layers = Concat(Chain(Conv(2, grid=3), Conv(2, size=2)), ReceptiveFields(3))
-    options = {"alpha": 0.1, "random_state": 0, "missing": "impute"}
-    for kind, hidden in {"rows": table_layers, "images": image_layers, "frame": "auto"}.items():
-        yield f"{kind}-model", elm.fit(inputs(kind), targets(kind), hidden=hidden, **options)
-    yield "rows-mixture", elm.fit(inputs("rows"), np.sign(inputs("rows")[:, 0]), **options)
+def models():
+    for kind, hidden in {"rows": TABLE_LAYERS, "images": IMAGE_LAYERS, "frame": "auto"}.items():
+        yield f"{kind}-model", elm.fit(inputs(kind), targets(kind), hidden=hidden, **OPTIONS)
+    yield "rows-mixture", elm.fit(inputs("rows"), np.sign(inputs("rows")[:, 0]), **OPTIONS)
 
-    for name, more in {
-        "rows-held": {"hidden": table_layers},
-        "images-held": {"hidden": image_layers, "augment": elm.Augment(flip=True, rotate=9)},
+
+def started(kind, **options):
+    trainer = elm.Trainer(**OPTIONS | options)
+    trainer.update(inputs(kind)[:30], targets(kind)[:30])
+    return trainer
+
+
+def trainers():
+    """One in each state."""
+    yield "rows-empty", elm.Trainer(hidden=RBF(5), n_threads=1, progress=False, **OPTIONS)
+    for kind in ("rows", "sparse", "frame"):
+        yield f"{kind}-unsolved", started(kind, hidden=6)
+    for name, options in {
+        "rows-held": {"hidden": TABLE_LAYERS},
+        "images-held": {"hidden": IMAGE_LAYERS, "augment": AUGMENT},
         "frame-held": {"hidden": 5, "class_weight": {"low": 2}},
         "sparse-trainer": {"hidden": 6, "forgetting": 0.99},
         "rows-trainer": {"hidden": 6, "alpha": 0},
+        "rows-float32": {"hidden": 6, "dtype": "float32"},
+        "rows-uncentred": {"hidden": 6, "fit_intercept": False, "alpha": [0.01, 10]},
+        "images-augmented": {"hidden": 6, "augment": AUGMENT},
     }.items():
-        kind, trainer = name.split("-")[0], elm.Trainer(**options | more)
-        trainer.update(inputs(kind)[:30], targets(kind)[:30])
+        trainer = started(name.split("-")[0], **options)
         trainer.solve() if name.endswith("held") else trainer.spawn()
         yield name, trainer
 
+    X, y, trainer = inputs("rows"), targets("rows"), started("rows", hidden=6)
+    worker = trainer.spawn()
+    yield "rows-spawned", worker
+    yield "rows-given", elm.Trainer(hidden=trainer.solve().features, **OPTIONS)
+    worker.update(X[30:33], y[30:33])
+    worker.predict(X)
+    worker.update(X[33:34], y[33:34])
+    yield "rows-waiting", worker
+    trainer.merge(worker)
+    yield "rows-merged", trainer
+    trainer.remove(X[:5], y[:5])
+    yield "rows-removed", trainer
+
+
+def results():
     X, y = inputs("rows"), inputs("rows")[:, 0]
-    curve = significance.error_curve(X, y, hidden=20, widths=[1, 2, 4, 8, 16], repeats=5, **options)
+    curve = significance.error_curve(X, y, hidden=20, widths=[1, 2, 4, 8, 16], repeats=5, **OPTIONS)
     yield "rows-curve", curve
     yield "rows-comparison", significance.compare(curve, curve)
-    yield (
-        "rows-increment",
-        significance.incremental(X, y, base=Dense(1), added=Dense(2), reference=curve, **options),
+    added = significance.incremental(
+        X, y, base=Dense(1), added=Dense(2), reference=curve, **OPTIONS
     )
+    yield "rows-increment", added
+
+
+def only_pickled():
+    X, y, frame, labels = inputs("rows"), targets("rows"), inputs("frame"), targets("frame")
+    yield "rows-regressor", ELMRegressor(hidden=RBF(6), **OPTIONS).fit(X, y)
+    yield "rows-regressor-wide", ELMRegressor(hidden=40, **OPTIONS).fit(X[:30], y[:30])
+    yield "rows-regressor-unfitted", ELMRegressor(hidden=Dense(6), **OPTIONS)
+    balanced = ELMClassifier(hidden=6, class_weight="balanced", **OPTIONS)
+    yield "frame-classifier", balanced.fit(frame, labels)
+    partial = ELMClassifier(hidden=6, **OPTIONS)
+    yield "frame-classifier-partial", partial.partial_fit(frame[:4], labels[:4], np.unique(labels))
+    yield "rows-transformer", ELMTransformer(hidden=TABLE_LAYERS, random_state=0).fit(X, y)
+    yield "rows-recipe", TABLE_LAYERS
+    yield "images-recipe", IMAGE_LAYERS
+    yield "images-augment", AUGMENT
+    model = elm.fit(X, y, hidden=RBF(6), **OPTIONS)
+    yield "rows-features", model.features
+    yield "rows-report", model.report
+
+
+def write_commands(folder):
+    table = folder / "table.csv"
+    inputs("frame").assign(y=targets("frame")).to_csv(table, index=False)
+    for name, flags in {"frame-command": [], "frame-compact": ["--compact"]}.items():
+        fit = ["fit", table, "--target", "y", "--hidden", "5", "-o", folder / f"{name}.elm"]
+        subprocess.run([sys.executable, "-m", "elm_native", *fit, *flags], check=True)
 
 
 def write(folder):
+    """Each file is named for its kind of input, and then for what it shows."""
     folder.mkdir(parents=True)
-    for name, document in documents():
-        elm.save(document, folder / f"{name}.elm")
-    table = folder / "table.csv"
-    inputs("frame").assign(y=targets("frame")).to_csv(table, index=False)
-    main(
-        [
-            "fit",
-            str(table),
-            "--target",
-            "y",
-            "--hidden",
-            "5",
-            "-o",
-            str(folder / "frame-command.elm"),
-        ]
-    )
-    (folder / "rows-model.pickle").write_bytes(pickle.dumps(elm.load(folder / "rows-model.elm")))
-    paths = sorted(folder.glob("*.elm"))
-    np.savez(
-        folder / "expected",
-        **{path.stem: outcome(elm.load(path), path.stem.split("-")[0]) for path in paths},
-    )
+    for group in (models, trainers, results, only_pickled):
+        for name, stored in group():
+            (folder / f"{name}.pickle").write_bytes(pickle.dumps(stored))
+            if group is not only_pickled:
+                elm.save(stored, folder / f"{name}.elm")
+    write_commands(folder)
+    expected = {path.stem: outcome(read(path), kind_of(path)) for path in stored_files(folder)}
+    np.savez(folder / "expected", **expected)
+
+
+def stored_files(folder):
+    return sorted(path for path in folder.iterdir() if path.suffix in (".elm", ".pickle"))
+
+
+def kind_of(path):
+    return path.stem.split("-")[0]
+
+
+def read(path):
+    return elm.load(path) if path.suffix == ".elm" else pickle.loads(path.read_bytes())
 
 
 if __name__ == "__main__":
-    if (new := GOLDEN / str(FORMAT_VERSION)).exists():
-        sys.exit(f"{new} exists. The files of a released version never change.")
-    write(new)
+    write(Path(sys.argv[1]))

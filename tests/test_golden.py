@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import pickle
 import re
 import shutil
 import zipfile
@@ -13,9 +12,9 @@ from numpy.testing import assert_allclose
 
 import elm_native as elm
 from elm_native import _state
-from make_golden import GOLDEN, outcome
+from make_golden import GOLDEN, kind_of, outcome, read, stored_files
 
-FILES = sorted(GOLDEN.glob("*/*.elm"))
+FILES = [path for folder in sorted(GOLDEN.iterdir()) for path in stored_files(folder)]
 CURRENT = GOLDEN / str(_state.FORMAT_VERSION)
 ODD_VALUES = [
     None,
@@ -38,22 +37,18 @@ ODD_VALUES = [
 
 
 def name_of(path):
-    return f"{path.parent.name}/{path.stem}"
+    return f"{path.parent.name}/{path.name}"
 
 
 @pytest.mark.parametrize("path", FILES, ids=name_of)
 def test_a_golden_file_gives_its_recorded_outcome(path):
     with np.load(path.with_name("expected.npz")) as expected:
-        assert_allclose(
-            outcome(elm.load(path), path.stem.split("-")[0]), expected[path.stem], atol=1e-6
-        )
+        tolerance = 1e-4 if "float32" in path.name else 1e-6
+        assert_allclose(outcome(read(path), kind_of(path)), expected[path.stem], atol=tolerance)
 
 
 @pytest.mark.parametrize("folder", sorted(GOLDEN.iterdir()), ids=lambda folder: folder.name)
-def test_a_golden_pickle_and_table_model(folder, cli):
-    with np.load(folder / "expected.npz") as expected:
-        model = pickle.loads((folder / "rows-model.pickle").read_bytes())
-        assert_allclose(outcome(model, "rows"), expected["rows-model"], atol=1e-6)
+def test_a_golden_table_model_can_be_updated(folder, cli):
     shutil.copy(folder / "frame-command.elm", "model")
     assert cli.json("update", "model", folder / "table.csv")["rows"] == 96
 
@@ -109,5 +104,5 @@ def test_a_mutated_file_works_or_raises_a_clean_error(path, tmp_path, rng):
             refused += 1
             continue
         with contextlib.suppress(ValueError, TypeError):
-            outcome(document, path.stem.split("-")[0])
+            outcome(document, kind_of(path))
     assert 50 < refused < 150
