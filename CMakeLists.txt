@@ -4,6 +4,7 @@ project(elm_native LANGUAGES CXX)
 option(ELM_NATIVE_OPENMP "Use OpenMP when the compiler has it" ON)
 option(ELM_NATIVE_WERROR "Treat compiler warnings as errors" OFF)
 option(ELM_NATIVE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(ELM_NATIVE_THIS_CPU "Build only the highest level that this machine runs" OFF)
 set(ELM_NATIVE_HIGHEST_LEVEL avx512 CACHE STRING "On x86-64: baseline, avx2 or avx512")
 
 set(CMAKE_CXX_STANDARD 17)
@@ -22,8 +23,7 @@ if(NOT TARGET OpenMP::OpenMP_CXX)
   message(WARNING "Building without OpenMP: elm_native will use one thread.")
 endif()
 
-set(SOURCES
-    cpp/svd.cpp
+set(KERNELS
     cpp/activation.cpp
     cpp/centred_block.cpp
     cpp/cholesky.cpp
@@ -50,10 +50,20 @@ set(BINDINGS
     cpp/bindings/module.cpp
     cpp/bindings/solvers.cpp)
 
+# The bindings do no arithmetic, and as one file they parse pybind11 once.
+set_source_files_properties(${BINDINGS} PROPERTIES UNITY_GROUP bindings)
+# Only the kernels gain from -O3. It would double the time that the SVD takes to compile.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT MSVC AND NOT ELM_NATIVE_SANITIZE)
+  string(APPEND CMAKE_CXX_FLAGS_RELEASE " -O2")
+  set_source_files_properties(${KERNELS} PROPERTIES COMPILE_OPTIONS -O3)
+endif()
+
 # Each CPU level is a module of its own: in one binary, the linker would keep a single copy of
 # each inline function, whichever level it was compiled for.
 function(add_level level)
-  pybind11_add_module(${level} MODULE NO_EXTRAS ${SOURCES} ${BINDINGS})
+  pybind11_add_module(${level} MODULE NO_EXTRAS cpp/svd.cpp ${KERNELS} ${BINDINGS})
+  set_target_properties(${level} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  target_precompile_headers(${level} PRIVATE cpp/views.hpp)
   target_include_directories(${level} SYSTEM PRIVATE ${EIGEN_DIR})
   target_compile_options(${level} PRIVATE ${ARGN})
   target_compile_definitions(
@@ -76,28 +86,43 @@ function(add_level level)
   if(TARGET OpenMP::OpenMP_CXX)
     target_link_libraries(${level} PRIVATE OpenMP::OpenMP_CXX)
   endif()
-  install(TARGETS ${level} DESTINATION elm_native/_kernels)
+  install(TARGETS ${level} DESTINATION elm_native/_base/kernels)
 endfunction()
 
-add_level(baseline)
+Python_add_library(cpu MODULE WITH_SOABI cpp/bindings/cpu.cpp)
+install(TARGETS cpu DESTINATION elm_native/_base/kernels)
 
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" TARGET_IS_X86_64)
 set(LEVELS baseline avx2 avx512)
-list(FIND LEVELS "${ELM_NATIVE_HIGHEST_LEVEL}" EXTRA_LEVELS)
-if(EXTRA_LEVELS LESS 0)
+list(FIND LEVELS "${ELM_NATIVE_HIGHEST_LEVEL}" HIGHEST)
+if(HIGHEST LESS 0)
   message(FATAL_ERROR "ELM_NATIVE_HIGHEST_LEVEL must be baseline, avx2 or avx512.")
 elseif(MSVC OR NOT TARGET_IS_X86_64)
-  set(EXTRA_LEVELS 0)
+  set(HIGHEST 0)
 endif()
-set_property(SOURCE cpp/bindings/module.cpp PROPERTY COMPILE_DEFINITIONS
-                                                     ELM_EXTRA_LEVELS=${EXTRA_LEVELS})
-if(EXTRA_LEVELS GREATER 0)
+math(EXPR COUNT "${HIGHEST} + 1")
+list(SUBLIST LEVELS 0 ${COUNT} LEVELS)
+if(ELM_NATIVE_THIS_CPU)
+  try_run(N_RUNNABLE COMPILED ${CMAKE_BINARY_DIR} ${PROJECT_SOURCE_DIR}/cpp/bindings/cpu.cpp
+          COMPILE_DEFINITIONS -DELM_PROBE)
+  list(SUBLIST LEVELS 0 ${N_RUNNABLE} LEVELS)
+  list(GET LEVELS -1 LEVELS)
+endif()
+
+if(baseline IN_LIST LEVELS)
+  add_level(baseline)
+endif()
+if(avx2 IN_LIST LEVELS)
   add_level(avx2 -mavx2 -mfma)
 endif()
-if(EXTRA_LEVELS GREATER 1)
+if(avx512 IN_LIST LEVELS)
   add_level(avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl
             -mprefer-vector-width=512)
+  # GCC 12 takes the placeholders in its own AVX-512 intrinsics for uninitialised values. The other
+  # levels still check the same sources for those.
+  target_compile_options(
+    avx512 PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
   # Eigen's hand-unrolled AVX-512 products compile slowly, and only the SVD would use them.
   target_compile_definitions(avx512 PRIVATE EIGEN_USE_AVX512_GEMM_KERNELS=0
                                             EIGEN_USE_AVX512_TRSM_KERNELS=0)

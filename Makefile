@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 WERROR ?= OFF
+# ON compiles only the level that this CPU runs, which is all that `demo` and `test` need.
+THIS_CPU ?= $(if $(filter build bench,$(MAKECMDGOALS))$(wildcard $(VENV)/.built-OFF-*),OFF,ON)
+BUILT := $(VENV)/.built-$(THIS_CPU)-$(WERROR)
 # The highest CPU level that `package` and `sanitize` build.
 LEVEL ?= avx512
 CPP := $(wildcard cpp/*.?pp cpp/bindings/*.?pp)
@@ -41,12 +44,12 @@ sanitize: $(VENV)/.tools
 	  -C cmake.define.ELM_NATIVE_SANITIZE=ON -C cmake.define.ELM_NATIVE_HIGHEST_LEVEL=$(LEVEL)
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	  ASAN_OPTIONS=detect_leaks=0 build/sanitize/venv/bin/python -m pytest --capture=sys \
-	  $(addprefix tests/test_,kernels.py pinv.py readout.py layers.py)
+	  $(wildcard tests/*/test_*kernels.py) tests/base/test_pinv.py tests/readout/test_readout.py tests/layers/test_layers.py
 
 package: $(VENV)/.group-package
 	PYTHON=$(PYTHON) LEVEL=$(LEVEL) .ci/package
 
-build: $(VENV)/.built-werror-$(WERROR)
+build: $(BUILT)
 
 clean:
 	rm -rf $(VENV) build dist third_party/eigen
@@ -62,9 +65,9 @@ $(VENV)/.group-%: $(VENV)/.tools
 	touch $@
 
 # Without isolation the build folder stays valid, so only changed files are compiled again.
-$(VENV)/.built-werror-$(WERROR): $(VENV)/.tools CMakeLists.txt $(wildcard cmake/*) $(CPP)
+$(BUILT): $(VENV)/.tools CMakeLists.txt $(wildcard cmake/*) $(CPP)
 	@echo "Compiling the kernels (a few minutes the first time)"
 	$(PIP) install --no-build-isolation --editable . -C build-dir='build/{wheel_tag}' \
-	  -C cmake.define.ELM_NATIVE_WERROR=$(WERROR)
-	rm -f $(VENV)/.built-werror-*
+	  -C cmake.define.ELM_NATIVE_WERROR=$(WERROR) -C cmake.define.ELM_NATIVE_THIS_CPU=$(THIS_CPU)
+	rm -f $(VENV)/.built-*
 	touch $@

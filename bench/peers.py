@@ -18,6 +18,29 @@ def sigmoid_layer(X, W, b):
     return np.reciprocal(H, out=H)
 
 
+def numpy_predictor(W, b, B, c, classes, block_rows):
+    """The fastest NumPy that we know for a sigmoid network, as a function from X to labels.
+
+    `sigmoid(z) = (1 + tanh(z / 2)) / 2`, so with the constants folded into the weights beforehand,
+    a block needs one pass for the bias and one for the activation, in a buffer that is kept.
+    """
+    W, b, B, c = W / 2, b / 2, B / 2, c + B.sum(axis=0) / 2
+    buffer = np.empty((block_rows, len(b)), W.dtype)
+
+    def predict_block(X):
+        H = np.dot(X, W, out=buffer if len(X) == block_rows else None)
+        H += b
+        scores = np.dot(np.tanh(H, out=H), B)
+        scores += c
+        return classes[scores.argmax(1)]
+
+    def predict(X):
+        starts = range(0, len(X), block_rows)
+        return np.concatenate([predict_block(X[start : start + block_rows]) for start in starts])
+
+    return predict_block if block_rows == 1 else predict
+
+
 def numpy_pinv(X, T, W, b):
     return np.linalg.pinv(sigmoid_layer(X, W, b)) @ T
 

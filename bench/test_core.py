@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import elm_native as elm
 import peers
-from elm_native._demo import load_satellite
+from elm_native._cli.demo import load_satellite
 from elm_native.layers import Dense
 from measures import GEMM_FLOPS, gemm, versus
 
@@ -77,16 +77,14 @@ def test_choosing_alpha(mnist, race, record):
 
 
 def test_pseudoinverse(mnist, race, record):
-    single, double = problem(mnist, np.float32), problem(mnist, np.float64)
-    (ours, ridge, pinv, lstsq), (model, _, *weights) = race(
+    double = problem(mnist, np.float64)
+    (ours, pinv, lstsq), (model, *weights) = race(
         partial(double.fit, alpha=0, fit_intercept=False),
-        single.fit,
         partial(peers.numpy_pinv, *double.arrays),
         partial(peers.numpy_lstsq, *double.arrays),
         rounds=3,
     )
     double.check(model, *weights)
-    record("float32 ridge / pinv, float64", versus(ridge, pinv))
     record("alpha=0 / pinv", versus(ours, pinv))
     record("alpha=0 / lstsq", versus(ours, lstsq))
 
@@ -121,11 +119,17 @@ def test_predict_many(mnist, race, record):
     _, _, W, b = single.arrays
     model = single.fit(hidden=Dense.from_weights(W, b, activation="sigmoid"), scale=None)
     X, B, c = single.X_test, model.coef.astype(np.float32), model.intercept.astype(np.float32)
-    (ours, theirs), (labels, scores) = race(
-        lambda: model.predict(X), lambda: 1 / (1 + np.exp(-(X @ W + b))) @ B + c, rounds=9, calls=3
+    (ours, *theirs), (labels, *expected) = race(
+        lambda: model.predict(X),
+        *(
+            partial(peers.numpy_predictor(W, b, B, c, model.classes, rows), X)
+            for rows in (512, 10000)
+        ),
+        rounds=9,
+        calls=3,
     )
-    assert np.mean(labels == scores.argmax(1)) > 0.999
-    record("predict, 10000 rows / bare NumPy", versus(ours, theirs))
+    assert all(np.mean(labels == each) > 0.999 for each in expected)
+    record("predict, 10000 rows / careful NumPy", versus(ours, min(theirs)))
 
 
 def test_predict_one(race, record):
@@ -134,16 +138,14 @@ def test_predict_one(race, record):
     W, b = rng.uniform(-1, 1, (36, 500)), rng.random(500)
     model = elm.fit(X, y, hidden=Dense.from_weights(W, b, activation="sigmoid"), alpha=ALPHA)
     x, B, c, classes = X[:1], model.coef, model.intercept, model.classes
-    (ours, theirs, scores_only), (label, expected, _) = race(
+    (ours, theirs), (label, expected) = race(
         lambda: model.predict(x),
-        lambda: classes[(1 / (1 + np.exp(-(x @ W + b))) @ B + c).argmax(1)],
-        lambda: 1 / (1 + np.exp(-(x @ W + b))) @ B,
+        partial(peers.numpy_predictor(W, b, B, c, classes, 1), x),
         rounds=9,
         calls=5000,
     )
     assert label == expected
-    record("predict, one row / bare NumPy", versus(ours, theirs))
-    record("predict, one row / bare NumPy without intercept or label", versus(ours, scores_only))
+    record("predict, one row / careful NumPy", versus(ours, theirs))
 
 
 def test_second_thread(mnist, race, record):

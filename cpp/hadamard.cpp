@@ -100,7 +100,7 @@ void store_picks(const RowMatrix<Scalar>& values, const std::int64_t* picks,
 }  // namespace
 
 template <typename Scalar>
-void hadamard_layer(StridedView<Scalar> inputs, StridedView<Scalar> diagonals,
+void hadamard_layer(StridedView<Scalar> inputs, StridedView<Scalar> diagonals, Index rounds,
                     const std::int64_t* picks, const Scalar* bias, Activation activation,
                     MatrixView<Scalar> out, Team& team) {
   constexpr Index lanes = kLanes<Scalar>;
@@ -113,9 +113,8 @@ void hadamard_layer(StridedView<Scalar> inputs, StridedView<Scalar> diagonals,
       const Index block = picks[first] / length;
       stop = std::lower_bound(picks + first, picks + out.cols(), (block + 1) * length) - picks;
       load_rows(strided(inputs.middleRows(rows.start, rows.size)), values);
-      for (Index round = 0; round < kHadamardRounds; ++round) {
-        scale_and_transform(values.data(), length,
-                            diagonals.row(block * kHadamardRounds + round).data());
+      for (Index round = 0; round < rounds; ++round) {
+        scale_and_transform(values.data(), length, diagonals.row(block * rounds + round).data());
       }
       const auto piece = writable(out.block(rows.start, first, rows.size, stop - first));
       store_picks(values, picks + first, piece);
@@ -124,9 +123,9 @@ void hadamard_layer(StridedView<Scalar> inputs, StridedView<Scalar> diagonals,
   });
 }
 
-template void hadamard_layer(StridedView<float>, StridedView<float>, const std::int64_t*,
+template void hadamard_layer(StridedView<float>, StridedView<float>, Index, const std::int64_t*,
                              const float*, Activation, MatrixView<float>, Team&);
-template void hadamard_layer(StridedView<double>, StridedView<double>, const std::int64_t*,
+template void hadamard_layer(StridedView<double>, StridedView<double>, Index, const std::int64_t*,
                              const double*, Activation, MatrixView<double>, Team&);
 
 }  // namespace elm

@@ -1,15 +1,6 @@
 // Non-owning views of arrays. Every matrix is row-major unless its type says "Strided".
 #pragma once
 
-// GCC 12 takes the placeholder operands in its own AVX-512 intrinsics for uninitialised values.
-#if defined(__AVX512F__) && defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#include <immintrin.h>
-#pragma GCC diagnostic pop
-#endif
-
 #include <Eigen/Core>
 #include <algorithm>
 

@@ -11,19 +11,19 @@ from hypothesis import settings
 
 import datasets
 import elm_native as elm
-from elm_native import _kernels
+from elm_native._base import kernels
 from elm_native._cli import main
-from elm_native._demo import load_satellite
+from elm_native._cli.demo import load_satellite
 from elm_native.layers import Dense
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", params=_kernels.available_levels)
+@pytest.fixture(scope="session", params=kernels.available_levels)
 def native(request):
     """The kernels of each CPU level that this machine has."""
-    return importlib.import_module(f"elm_native._kernels.{request.param}")
+    return importlib.import_module(f"elm_native._base.kernels.{request.param}")
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """Dask, on a real cluster of worker processes on loopback."""
 
 import os
-import time
+import pickle
 
 import dask
 import dask.array as da
@@ -9,11 +9,13 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask.callbacks import Callback
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import elm_native as elm
 import elm_native.dask
+from elm_native._readout.statistics import Statistics
 from elm_native.layers import RBF
 
 
@@ -79,29 +81,35 @@ def test_a_worker_killed_midway(client, smooth, tmp_path):
     client.wait_for_workers(2)
 
 
-def test_each_task_uses_one_thread_and_rows_do_not_travel(client):
-    def watch():
-        from elm_native._kernels import native
+@pytest.mark.parametrize(("n_threads", "expected"), [(None, 1), (3, 3)])
+def test_a_task_uses_one_thread_unless_told(smooth, monkeypatch, n_threads, expected):
+    """In this process, where the default is not 1. Dask sets OMP_NUM_THREADS=1 for its workers."""
+    seen, add = set(), Statistics.add
+    monkeypatch.setattr("elm_native._train.options.thread_count", lambda asked: asked or 8)
+    monkeypatch.setattr(Statistics, "add", lambda *given: (seen.add(given[2]), add(*given)))
+    with dask.config.set(scheduler="synchronous"):
+        X, y = (da.from_array(each, 250) for each in smooth)
+        elm.dask.fit(X, y, hidden=30, alpha=0.1, n_threads=n_threads)
+    assert seen == {expected}
 
-        native.seen, original = set(), native.accumulate_gram
-        native.accumulate_gram = lambda *given: (native.seen.add(given[7]), original(*given))
 
-    def threads_seen():
-        from elm_native._kernels import native
+def test_rows_need_not_travel():
+    """No task takes two partitions, and all that tasks make of the rows is small."""
+    X = da.random.default_rng(0).normal(size=(800_000, 20), chunks=(100_000, 20))
+    partitions, sizes = set(), []
 
-        return native.seen
+    def measure(key, result, graph, state, worker):
+        assert len(partitions & state["dependencies"][key]) <= 1
+        if np.shape(result) == X.chunksize:
+            partitions.add(key)
+        elif not isinstance(result, np.ndarray):
+            sizes.append(len(pickle.dumps(result)))
 
-    def bytes_sent(dask_worker):
-        return dask_worker.transfer_outgoing_bytes_total
-
-    client.run(watch)
-    X = da.random.default_rng(0).normal(size=(1_600_000, 20), chunks=(200_000, 20))
-    time.sleep(0.2)
-    before = sum(client.run(bytes_sent).values())
-    model = elm.dask.fit(X, X[:, 0] * 2, hidden=30, alpha=0.1)
-    assert model.report.n_samples == 1_600_000
-    assert set().union(*client.run(threads_seen).values()) == {1}
-    assert 0 < sum(client.run(bytes_sent).values()) - before < X.nbytes / 10
+    with dask.config.set(scheduler="synchronous"), Callback(posttask=measure):
+        model = elm.dask.fit(X, X[:, 0] * 2, hidden=30, alpha=0.1)
+    assert model.report.n_samples == len(X)
+    assert len(partitions) >= 8
+    assert 0 < sum(sizes) < X.nbytes / 10
 
 
 def test_bad_input(client, smooth):

@@ -39,7 +39,7 @@ def interface():
             is_result = name in ("Model", "Layer", "ErrorCurve", "Comparison", "Increment")
             yield f"{path}{signature(value) if callable(value) and not is_result else ''}"
             yield from members(path, value) if inspect.isclass(value) else ()
-    yield from members("report", importlib.import_module("elm_native._report").Report)
+    yield from members("report", importlib.import_module("elm_native._model.report").Report)
     for command, parser in make_parser()._subparsers._group_actions[0].choices.items():
         for action in parser._actions:
             choices = f" {{{','.join(action.choices)}}}" if action.choices else ""

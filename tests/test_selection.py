@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import datasets
 import elm_native as elm
-from elm_native._demo import load_satellite
-from elm_native._kernels import native
+from elm_native._base.kernels import native
+from elm_native._cli.demo import load_satellite
 from elm_native.layers import RBF, Concat, Dense, Identity, broad, cascade, rvfl
 from elm_native.selection import grow, prune
 

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import (
 from threadpoolctl import threadpool_limits
 
 import elm_native as elm
-from elm_native._kernels import native
+from elm_native._base.kernels import native
 from elm_native.layers import RBF, Concat, Dense
 from elm_native.sklearn import ELMClassifier, ELMRegressor, ELMTransformer
 

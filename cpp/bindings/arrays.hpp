@@ -14,6 +14,7 @@
 namespace elm::bindings {
 
 namespace py = pybind11;
+using namespace pybind11::literals;
 using Array = py::array;
 using OptionalArray = std::optional<py::array>;
 

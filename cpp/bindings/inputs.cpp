@@ -54,37 +54,47 @@ StridedView<double> scaling_table(const Array& array, Index columns) {
 }
 
 void bind_inputs(py::module_& module) {
-  module.def("summarise_columns",
-             [](const Array& array, const OptionalArray& weights, Array summary, int threads) {
-               const RawRows rows = raw_rows(array);
-               const double* row_weights = optional_vector<double>(weights, rows.rows);
-               const auto out = output_matrix<double>(summary, kSummaryRows, rows.columns);
-               run(threads, [&](Team& team) { summarise_columns(rows, row_weights, out, team); });
-             });
+  module.def(
+      "summarise_columns",
+      [](const Array& array, const OptionalArray& weights, Array summary, int threads) {
+        const RawRows rows = raw_rows(array);
+        const double* row_weights = optional_vector<double>(weights, rows.rows);
+        const auto out = output_matrix<double>(summary, kSummaryRows, rows.columns);
+        run(threads, [&](Team& team) { summarise_columns(rows, row_weights, out, team); });
+      },
+      "rows"_a, "weights"_a, "summary"_a, "threads"_a);
 
-  module.def("scale_rows", [](const Array& array, const Array& scaling, Array result, int threads) {
-    const RawRows rows = raw_rows(array);
-    const auto table = scaling_table(scaling, rows.columns);
-    return with_precision_of(result, [&](auto scalar) {
-      const auto out = output_matrix<decltype(scalar)>(result, rows.rows, rows.columns);
-      return run(threads, [&](Team& team) { return scale_rows(rows, table, out, team); });
-    });
-  });
+  module.def(
+      "scale_rows",
+      [](const Array& array, const Array& scaling, Array result, int threads) {
+        const RawRows rows = raw_rows(array);
+        const auto table = scaling_table(scaling, rows.columns);
+        return with_precision_of(result, [&](auto scalar) {
+          const auto out = output_matrix<decltype(scalar)>(result, rows.rows, rows.columns);
+          return run(threads, [&](Team& team) { return scale_rows(rows, table, out, team); });
+        });
+      },
+      "rows"_a, "table"_a, "out"_a, "threads"_a);
 
-  module.def("count_endpoints", [](const Array& array, Index width, Index grid, Array result,
-                                   int threads) {
-    const RawRows images = raw_rows(array);
-    require(grid > 0 && grid <= width && images.columns > 0 && images.columns % width == 0,
-            "the image size does not fit");
-    const auto counts = output_matrix<double>(result, images.rows, grid * grid);
-    run(threads, [&](Team& team) { count_endpoints(images, width, grid, counts, team); });
-  });
+  module.def(
+      "count_endpoints",
+      [](const Array& array, Index width, Index grid, Array result, int threads) {
+        const RawRows images = raw_rows(array);
+        require(grid > 0 && grid <= width && images.columns > 0 && images.columns % width == 0,
+                "the image size does not fit");
+        const auto counts = output_matrix<double>(result, images.rows, grid * grid);
+        run(threads, [&](Team& team) { count_endpoints(images, width, grid, counts, team); });
+      },
+      "images"_a, "width"_a, "grid"_a, "counts"_a, "threads"_a);
 
-  module.def("hash_rows", [](const Array& array, Array result, int threads) {
-    const RawRows rows = raw_rows(array);
-    auto out = output_vector<std::uint64_t>(result, rows.rows);
-    run(threads, [&](Team& team) { hash_rows(rows, out.data(), team); });
-  });
+  module.def(
+      "hash_rows",
+      [](const Array& array, Array result, int threads) {
+        const RawRows rows = raw_rows(array);
+        auto out = output_vector<std::uint64_t>(result, rows.rows);
+        run(threads, [&](Team& team) { hash_rows(rows, out.data(), team); });
+      },
+      "rows"_a, "out"_a, "threads"_a);
 }
 
 }  // namespace elm::bindings

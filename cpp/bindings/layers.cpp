@@ -68,96 +68,121 @@ SparseRows sparse_rows(const Array& starts, const Array& columns, const Array& v
 }  // namespace
 
 void bind_layers(py::module_& module) {
-  module.def("pack_panels", [](const Array& array, int threads) {
-    return with_precision_of(array, [&](auto scalar) -> Array {
-      using Scalar = decltype(scalar);
-      const auto matrix = input_matrix<Scalar>(array);
-      auto panels = aligned_vector<Scalar>(Panels<Scalar>::storage(matrix.rows(), matrix.cols()));
-      Scalar* storage = panels.mutable_data();
-      run(threads, [&](Team& team) { pack_panels(matrix, storage, team); });
-      return panels;
-    });
-  });
+  module.def(
+      "pack_panels",
+      [](const Array& array, int threads) {
+        return with_precision_of(array, [&](auto scalar) -> Array {
+          using Scalar = decltype(scalar);
+          const auto matrix = input_matrix<Scalar>(array);
+          auto panels =
+              aligned_vector<Scalar>(Panels<Scalar>::storage(matrix.rows(), matrix.cols()));
+          Scalar* storage = panels.mutable_data();
+          run(threads, [&](Team& team) { pack_panels(matrix, storage, team); });
+          return panels;
+        });
+      },
+      "matrix"_a, "threads"_a);
 
-  module.def("dense_layer", [](const Array& inputs, const Array& panels, const Array& bias,
-                               std::string_view activation, Array result, int threads) {
-    const auto call = !holds<float>(inputs)  ? call_dense_layer<double, double>
-                      : holds<float>(panels) ? call_dense_layer<float, float>
-                                             : call_dense_layer<float, double>;
-    call(inputs, panels, bias, activation_named(activation), result, threads);
-  });
+  module.def(
+      "dense_layer",
+      [](const Array& inputs, const Array& panels, const Array& bias, std::string_view activation,
+         Array result, int threads) {
+        const auto call = !holds<float>(inputs)  ? call_dense_layer<double, double>
+                          : holds<float>(panels) ? call_dense_layer<float, float>
+                                                 : call_dense_layer<float, double>;
+        call(inputs, panels, bias, activation_named(activation), result, threads);
+      },
+      "inputs"_a, "panels"_a, "bias"_a, "activation"_a, "out"_a, "threads"_a);
 
-  module.def("hidden_rows", [](const Array& rows, const Array& table, const Array& panels,
-                               const Array& bias, std::string_view activation, Array result) {
-    return with_precision_of(panels, [&](auto scalar) {
-      using Scalar = decltype(scalar);
-      const FewRows<Scalar> few(rows, table, panels, bias, activation);
-      const auto out = output_matrix<Scalar>(result, few.rows.rows, few.weights.width);
-      return run(1, [&](Team& team) { return few.write_hidden(out, team); });
-    });
-  });
+  module.def(
+      "hidden_rows",
+      [](const Array& rows, const Array& table, const Array& panels, const Array& bias,
+         std::string_view activation, Array result) {
+        return with_precision_of(panels, [&](auto scalar) {
+          using Scalar = decltype(scalar);
+          const FewRows<Scalar> few(rows, table, panels, bias, activation);
+          const auto out = output_matrix<Scalar>(result, few.rows.rows, few.weights.width);
+          return run(1, [&](Team& team) { return few.write_hidden(out, team); });
+        });
+      },
+      "rows"_a, "table"_a, "panels"_a, "bias"_a, "activation"_a, "out"_a);
 
-  module.def("score_rows", [](const Array& rows, const Array& table, const Array& panels,
-                              const Array& bias, std::string_view activation, const Array& readout,
-                              const Array& intercept, Array result) {
-    return with_precision_of(panels, [&](auto scalar) {
-      using Scalar = decltype(scalar);
-      const FewRows<Scalar> few(rows, table, panels, bias, activation);
-      const auto coef = input_panels<double>(readout, few.weights.width, intercept.size());
-      const double* intercepts = input_vector<double>(intercept, coef.width);
-      const auto out = output_matrix<double>(result, few.rows.rows, coef.width);
-      return run(1, [&](Team& team) {
-        RowMatrix<Scalar> hidden(few.rows.rows, few.weights.width);
-        if (!few.write_hidden(writable(hidden), team)) return false;
-        dense_layer(strided(hidden), coef, intercepts, Activation::kIdentity, out, team);
-        return true;
-      });
-    });
-  });
+  module.def(
+      "score_rows",
+      [](const Array& rows, const Array& table, const Array& panels, const Array& bias,
+         std::string_view activation, const Array& readout, const Array& intercept, Array result) {
+        return with_precision_of(panels, [&](auto scalar) {
+          using Scalar = decltype(scalar);
+          const FewRows<Scalar> few(rows, table, panels, bias, activation);
+          const auto coef = input_panels<double>(readout, few.weights.width, intercept.size());
+          const double* intercepts = input_vector<double>(intercept, coef.width);
+          const auto out = output_matrix<double>(result, few.rows.rows, coef.width);
+          return run(1, [&](Team& team) {
+            RowMatrix<Scalar> hidden(few.rows.rows, few.weights.width);
+            if (!few.write_hidden(writable(hidden), team)) return false;
+            dense_layer(strided(hidden), coef, intercepts, Activation::kIdentity, out, team);
+            return true;
+          });
+        });
+      },
+      "rows"_a, "table"_a, "panels"_a, "bias"_a, "activation"_a, "readout"_a, "intercept"_a,
+      "out"_a);
 
-  module.def("sparse_layer", [](const Array& starts, const Array& columns, const Array& values,
-                                Index depth, const Array& panels, const Array& bias,
-                                std::string_view name, Array result, int threads) {
-    const SparseRows rows = sparse_rows(starts, columns, values, depth);
-    const Activation activation = activation_named(name);
-    with_precision_of(panels, [&](auto scalar) {
-      using Scalar = decltype(scalar);
-      const auto weights = input_panels<Scalar>(panels, depth, bias.size());
-      const Scalar* biases = input_vector<Scalar>(bias, weights.width);
-      const auto out = output_matrix<Scalar>(result, starts.size() - 1, weights.width);
-      run(threads, [&](Team& team) { sparse_layer(rows, weights, biases, activation, out, team); });
-    });
-  });
+  module.def(
+      "sparse_layer",
+      [](const Array& starts, const Array& columns, const Array& values, Index depth,
+         const Array& panels, const Array& bias, std::string_view name, Array result, int threads) {
+        const SparseRows rows = sparse_rows(starts, columns, values, depth);
+        const Activation activation = activation_named(name);
+        with_precision_of(panels, [&](auto scalar) {
+          using Scalar = decltype(scalar);
+          const auto weights = input_panels<Scalar>(panels, depth, bias.size());
+          const Scalar* biases = input_vector<Scalar>(bias, weights.width);
+          const auto out = output_matrix<Scalar>(result, starts.size() - 1, weights.width);
+          run(threads,
+              [&](Team& team) { sparse_layer(rows, weights, biases, activation, out, team); });
+        });
+      },
+      "starts"_a, "columns"_a, "values"_a, "depth"_a, "panels"_a, "bias"_a, "activation"_a, "out"_a,
+      "threads"_a);
 
-  module.def("hadamard_layer", [](const Array& array, const Array& factors, const Array& chosen,
-                                  const Array& bias, std::string_view name, Array result,
-                                  int threads) {
-    const Activation activation = activation_named(name);
-    with_precision_of(array, [&](auto scalar) {
-      using Scalar = decltype(scalar);
-      const auto inputs = input_matrix<Scalar>(array), diagonals = input_matrix<Scalar>(factors);
-      const Index length = diagonals.cols(), count = bias.size();
-      const auto* picks = input_vector<std::int64_t>(chosen, count);
-      require(length >= std::max<Index>(inputs.cols(), 4) && (length & (length - 1)) == 0 &&
-                  diagonals.colStride() == 1,
-              "the diagonals do not fit the inputs");
-      require(count > 0 && picks[0] >= 0 && std::is_sorted(picks, picks + count) &&
-                  picks[count - 1] / length < diagonals.rows() / kHadamardRounds,
-              "the picks are out of range");
-      const Scalar* biases = input_vector<Scalar>(bias, count);
-      const auto out = output_matrix<Scalar>(result, inputs.rows(), count);
-      run(threads, [&](Team& team) {
-        hadamard_layer(inputs, diagonals, picks, biases, activation, out, team);
-      });
-    });
-  });
+  module.def(
+      "hadamard_layer",
+      [](const Array& array, const Array& factors, Index rounds, const Array& chosen,
+         const Array& bias, std::string_view name, Array result, int threads) {
+        const Activation activation = activation_named(name);
+        with_precision_of(array, [&](auto scalar) {
+          using Scalar = decltype(scalar);
+          const auto inputs = input_matrix<Scalar>(array),
+                     diagonals = input_matrix<Scalar>(factors);
+          const Index length = diagonals.cols(), count = bias.size();
+          const auto* picks = input_vector<std::int64_t>(chosen, count);
+          require(length >= std::max<Index>(inputs.cols(), 4) && (length & (length - 1)) == 0 &&
+                      diagonals.colStride() == 1,
+                  "the diagonals do not fit the inputs");
+          require(rounds > 0 && count > 0 && picks[0] >= 0 &&
+                      std::is_sorted(picks, picks + count) &&
+                      picks[count - 1] / length < diagonals.rows() / rounds,
+                  "the picks are out of range");
+          const Scalar* biases = input_vector<Scalar>(bias, count);
+          const auto out = output_matrix<Scalar>(result, inputs.rows(), count);
+          run(threads, [&](Team& team) {
+            hadamard_layer(inputs, diagonals, rounds, picks, biases, activation, out, team);
+          });
+        });
+      },
+      "inputs"_a, "diagonals"_a, "rounds"_a, "picks"_a, "bias"_a, "activation"_a, "out"_a,
+      "threads"_a);
 
-  module.def("orthogonalise_rows", [](Array array, int threads) {
-    const auto shape = input_matrix<double>(array);
-    require(shape.cols() > 0, "the vectors are empty");
-    const auto vectors = output_matrix<double>(array, shape.rows(), shape.cols());
-    run(threads, [&](Team& team) { orthogonalise_rows(vectors, team); });
-  });
+  module.def(
+      "orthogonalise_rows",
+      [](Array array, int threads) {
+        const auto shape = input_matrix<double>(array);
+        require(shape.cols() > 0, "the vectors are empty");
+        const auto vectors = output_matrix<double>(array, shape.rows(), shape.cols());
+        run(threads, [&](Team& team) { orthogonalise_rows(vectors, team); });
+      },
+      "vectors"_a, "threads"_a);
 }
 
 }  // namespace elm::bindings

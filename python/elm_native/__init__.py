@@ -1,13 +1,13 @@
 """Extreme Learning Machines and wide networks: a fixed hidden layer, a least-squares readout."""
 
-from . import layers, reference, selection, significance
-from ._augment import Augment
-from ._config import __version__, show_config
-from ._fit import fit
-from ._linalg import pinv
-from ._model import Model, predict
-from ._storage import load, save
-from ._trainer import Trainer
+from . import _state, layers, reference, selection, significance  # noqa: F401  _state registers pickling.
+from ._base.config import __version__, show_config
+from ._base.linalg import pinv
+from ._data.augment import Augment
+from ._format.files import load, save
+from ._model.model import Model, predict
+from ._stream.trainer import Trainer
+from ._train.fit import fit
 
 __all__ = [
     "Augment",

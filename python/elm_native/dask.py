@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._extras import import_extra, missing_extra
+from ._base.extras import missing_extra
 
 try:
     import dask
@@ -16,25 +16,26 @@ try:
 except ImportError as error:
     raise missing_extra("elm_native.dask", "Dask", "dask") from error
 
-from ._arrays import Array, spans
-from ._augment import Augment
-from ._data import balanced_weights, classes_to_weigh, read_weights
+from collections import Counter
+
+from ._base.arrays import Array, spans
+from ._base.extras import import_extra
+from ._base.limits import thread_count
+from ._base.seeds import RandomState
+from ._data.augment import Augment
+from ._data.schema import learn_schema
+from ._data.targets import Coding, target_array
+from ._data.weights import class_totals, read_weights
 from ._features import Features
-from ._inputs.schema import learn_schema
-from ._limits import thread_count
-from ._model import Model, check_model
-from ._options import read_options
-from ._progress import Progress
-from ._seeds import RandomState
+from ._model.model import Model, check_model
+from ._readout.statistics import Statistics
+from ._stream.accumulator import Accumulator
 from ._stream.early import most_sampled_rows
-from ._stream.engine import Engine
 from ._stream.held import HeldRows, joined
-from ._stream.labels import first_coding, one_label_a_row, stream_task
+from ._stream.labels import first_coding, stream_task
 from ._stream.reservoir import Reservoir
-from ._stream.settings import Settings
 from ._stream.state import State
-from ._stream.totals import Totals
-from ._targets import Coding, class_numbers, distinct, target_array
+from ._train.options import Options, read_options
 from .layers import Layer
 
 __all__ = ["fit", "predict"]
@@ -53,24 +54,27 @@ class _Survey:
     sample: HeldRows
     task: str
     labels: Array  # Its distinct targets, unless they are quantities.
-    label_weights: Array
+    class_totals: dict[Any, float]
 
 
 class _Start:
     """What every task needs. It makes its own empty sums, so that those do not travel."""
 
-    def __init__(self, settings: Settings, features: Features, coding: Coding) -> None:
-        self.settings, self.features, self.coding = settings, features, coding
+    def __init__(self, options: Options, features: Features, coding: Coding) -> None:
+        self.options, self.features, self.coding = options, features, coding
+        self.threads = options.threads  # Pickled options do not keep theirs.
 
     def state(self) -> State:
-        engine = Engine.empty(self.features, self.coding, self.settings)
-        return State(self.settings, self.coding.task, engine=engine)
+        accumulator = Accumulator.empty(self.features, self.coding, self.options)
+        return State(self.options, self.coding.task, accumulator=accumulator).on_threads(
+            self.threads
+        )
 
 
 @dataclass(frozen=True)
 class _Sums:
     n_rows: int
-    totals: Totals
+    statistics: Statistics
     reservoir: Reservoir
 
 
@@ -118,19 +122,17 @@ def _survey(
     n_rows = X.shape[0]
     if n_rows == 0:
         return None
-    values, weights = (
-        target_array(y, n_rows),
-        read_weights(sample_weight, n_rows, allow_all_zero=True),
-    )
+    values = target_array(y, n_rows)
+    weights = read_weights(sample_weight, n_rows, allow_all_zero=True)
     learn_schema(X, [], may_drop_columns=False)  # Refuses what `fit` would.
     task = stream_task(task, y, values)
-    labels = values[:1]
-    label_weights: Array = np.zeros(1)
+    labels, totals = values[:1], {}
     if task in ("auto", "classification"):
-        labels = distinct(one_label_a_row(values))
-        label_weights = np.bincount(class_numbers(values.ravel(), labels), weights)
+        coding = Coding.of("classification", values)
+        assert coding.classes is not None
+        labels, totals = coding.classes, class_totals(coding.encode(values), weights)
     rows = np.random.default_rng(seed).choice(n_rows, min(quota, n_rows), replace=False)
-    return _Survey(n_rows, HeldRows.of(X, values, weights, rows), task, labels, label_weights)
+    return _Survey(n_rows, HeldRows.of(X, values, weights, rows), task, labels, totals)
 
 
 def _sample(surveys: list[_Survey], n_sampled: int) -> HeldRows:
@@ -145,30 +147,19 @@ def _sample(surveys: list[_Survey], n_sampled: int) -> HeldRows:
     )
 
 
-def _balanced(surveys: list[_Survey], coding: Coding) -> dict[Any, float]:
-    classes = classes_to_weigh(coding)
-    labels, weights = (
-        np.concatenate(parts)
-        for parts in zip(*((each.labels, each.label_weights) for each in surveys), strict=True)
-    )
-    by_class = balanced_weights(class_numbers(labels, classes), weights, coding.n_outputs)
-    return dict(zip(classes.tolist(), by_class.tolist(), strict=True))
-
-
-def _learn(start: _Start, X: Any, y: Any, sample_weight: Any, threads: int) -> _Sums:
-    state = start.state().plus(X, y, sample_weight, threads, Progress())
-    assert state.engine is not None
-    return _Sums(state.n_samples, state.engine.totals, state.engine.reservoir)
+def _learn(start: _Start, X: Any, y: Any, sample_weight: Any) -> _Sums:
+    state = start.state().plus(X, y, sample_weight)
+    assert state.accumulator is not None
+    return _Sums(state.n_samples, state.accumulator.statistics, state.accumulator.reservoir)
 
 
 def _merge(parts: list[_Sums], threads: int) -> _Sums:
     total = parts[0]
     for part in parts[1:]:
-        totals, reservoir = (
-            total.totals.merged(part.totals, threads),
-            total.reservoir.merged(part.reservoir),
+        statistics = total.statistics.merged(part.statistics, threads)
+        total = _Sums(
+            total.n_rows + part.n_rows, statistics, total.reservoir.merged(part.reservoir)
         )
-        total = _Sums(total.n_rows + part.n_rows, totals, reservoir)
     return total
 
 
@@ -196,7 +187,20 @@ def fit(
     second sums each partition, and merges the sums as a tree. y and `sample_weight` are
     partitioned as X is. `n_threads` is for each task; None means 1, since Dask runs a task a core.
     """
-    options = read_options(locals())
+    options = read_options(
+        hidden=hidden,
+        alpha=alpha,
+        task=task,
+        scale=scale,
+        fit_intercept=fit_intercept,
+        solver=solver,
+        class_weight=class_weight,
+        missing=missing,
+        augment=augment,
+        dtype=dtype,
+        random_state=random_state,
+        n_threads=n_threads,
+    )
     partitions = _partitions(X, y, sample_weight)
     n_sampled = most_sampled_rows(math.prod(X.shape[1:]))
     quota = max(_OVERSAMPLING * n_sampled // len(partitions), 1)
@@ -210,37 +214,26 @@ def fit(
     if not surveys:
         raise ValueError("X is empty. Pass at least one row.")
     coding = first_coding(surveys[0].task, np.concatenate([each.labels for each in surveys]))
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        options = replace(options, class_weight=_balanced(surveys, coding))
-    settings, sample = Settings.of(options, 1.0), _sample(surveys, n_sampled)
-    engine = State(settings, coding.task).started(
-        sample.X,
-        sample.y,
-        sample.weights,
-        coding,
-        options.threads,
-        sum(each.n_rows for each in surveys),
-    )
+    totals = (Counter(each.class_totals) for each in surveys)
+    options = options.balancing(coding, lambda: sum(totals, Counter()))
+    sample, n_rows = _sample(surveys, n_sampled), sum(each.n_rows for each in surveys)
+    state = State.from_sample(options, coding, sample.X, sample.y, sample.weights, n_rows)
+    assert state.accumulator is not None
 
-    # A worker picks the form of its sums by alpha, and the merged sums are this much larger.
-    alphas = settings.alphas and tuple(alpha / len(surveys) for alpha in settings.alphas)
-    start = _dask.delayed(
-        _Start(replace(settings, hidden=None, alphas=alphas), engine.features, coding),
-        traverse=False,
-    )
     threads = 1 if n_threads is None else options.threads
+    alphas = options.policy.for_part(len(surveys)).alphas
+    for_tasks = replace(options, hidden=None, alphas=alphas, threads=threads)
+    start = _dask.delayed(_Start(for_tasks, state.accumulator.features, coding), traverse=False)
     level = [
-        _dask.delayed(_learn)(start, *piece, threads)
+        _dask.delayed(_learn)(start, *piece)
         for piece, survey in zip(partitions, found, strict=True)
         if survey is not None
     ]
     while len(level) > 1:
         level = [_dask.delayed(_merge)(level[span], threads) for span in spans(len(level), _FAN_IN)]
     sums = level[0].compute()
-    engine = replace(engine, totals=sums.totals, reservoir=sums.reservoir)
-    return engine.built_from(sample.X, options.threads).solve(
-        settings, sums.n_rows, options.threads
-    )
+    summed = replace(state.accumulator, statistics=sums.statistics, reservoir=sums.reservoir)
+    return replace(state, accumulator=summed, n_samples=sums.n_rows).built_from(sample.X).solve()
 
 
 def _predict_rows(X: Any, model: Model, threads: int, nothing: Array) -> Array:
@@ -248,10 +241,8 @@ def _predict_rows(X: Any, model: Model, threads: int, nothing: Array) -> Array:
 
 
 def _predict_frame(X: Any, model: Model, threads: int, nothing: Array) -> Any:
-    pandas, predicted = (
-        import_extra("pandas", "A Dask frame", "dask"),
-        _predict_rows(X, model, threads, nothing),
-    )
+    pandas = import_extra("pandas", "A Dask frame", "dask")
+    predicted = _predict_rows(X, model, threads, nothing)
     if predicted.ndim == 1:
         return pandas.Series(predicted, index=X.index, name="prediction")
     return pandas.DataFrame(predicted, index=X.index)

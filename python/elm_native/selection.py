@@ -7,23 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._arrays import Array
-from ._augment import Augment
-from ._build import Built, build_features
-from ._checks import as_count, as_number, check_choice
+from ._base.arrays import Array
+from ._base.checks import as_count, as_number, check_choice
+from ._base.kernels import native
+from ._base.progress import Progress, ProgressOption, reporting
+from ._base.seeds import RandomState
+from ._data.augment import Augment
 from ._features import Features
-from ._kernels import native
-from ._model import Model, check_model
-from ._options import Options, read_options
-from ._progress import Progress, ProgressOption, reporting
-from ._readout.base import Problem
-from ._readout.path import Criterion
-from ._readout.reduced import reduce, sum_rows
-from ._readout.route import Outcome, require_fit_memory, solve
+from ._model.model import Model, check_model
+from ._readout.alpha import Criterion
+from ._readout.solve import RidgePath, solve
+from ._readout.sources import RowsProblem
 from ._readout.tall import TallCholesky
-from ._seeds import RandomState
-from ._training import evidence_of, make_model, pose_problem, read_training_set
-from ._validation import Validation, read_validation
+from ._train.build import Design
+from ._train.driver import make_model, read_training
+from ._train.options import Options, read_options
+from ._train.validation import Validation, read_validation
 from .layers import Layer
 
 __all__ = ["grow", "prune"]
@@ -64,55 +63,65 @@ def grow(
     the share `tol`. The error is that on `validation`, a pair (X, y), or else the leave-one-out
     squared error. Returns the model of the last step that did. Other options are those of `fit`.
     """
-    options = read_options(locals(), automatic_layer=False)
+    options = read_options(
+        hidden=hidden,
+        alpha=alpha,
+        task=task,
+        scale=scale,
+        fit_intercept=fit_intercept,
+        solver=solver,
+        class_weight=class_weight,
+        missing=missing,
+        augment=augment,
+        dtype=dtype,
+        random_state=random_state,
+        n_threads=n_threads,
+    ).require_layer()
     step, patience = as_count("step", step), as_count("patience", patience)
     tol = as_number("tol", tol, allow_zero=True)
-    notes: list[str] = []
-    schema, data = read_training_set(X, y, sample_weight, options, notes, first_width=step)
-    held_out = (
-        None if validation is None else read_validation(validation, schema, data.targets.coding)
-    )
+    training = read_training(X, y, sample_weight, options, first_width=step)
+    coding = training.data.targets.coding
+    held_out = None if validation is None else read_validation(validation, training.schema, coding)
     with reporting(progress) as whole:
-        built = build_features(schema, data, options, Progress())
-        problem = replace(pose_problem(built, options, Progress(), selecting=True), nested=True)
-        width, outcome = _grow(problem, options, held_out, step, patience, tol, whole)
-        notes.append(f"grown in steps of {step} to {width} of {built.features.width} neurons")
-        features = built.features.take(np.arange(width))
-        return make_model(features, outcome, evidence_of(problem, built), options, notes)
+        problem = replace(training.design().problem(options, selecting=True), nested=True)
+        width, path = _grow(problem, options, held_out, step, patience, tol, whole)
+        note = f"grown in steps of {step} to {width} of {problem.features.width} neurons"
+        problem = replace(problem, features=problem.features.take(np.arange(width)))
+        return make_model(problem, path, options, (*training.notes, note))
 
 
 def _grow(
-    problem: Problem,
+    problem: RowsProblem,
     options: Options,
     held_out: Validation | None,
     step: int,
     patience: int,
     tol: float,
     progress: Progress,
-) -> tuple[int, Outcome]:
+) -> tuple[int, RidgePath]:
     budget, criterion = problem.features, Criterion.of(problem)
     # A stall among mapped features or direct links says nothing about the neurons after them.
     settled = budget.neurons.last_part_start
     waiting = [*range(step, budget.width, step), budget.width]
-    best: tuple[int, Outcome] | None = None
+    best: tuple[int, RidgePath] | None = None
     least_error, stalls, reached, hint = np.inf, 0, 0, None
     while waiting:
         reach = max((1 + _LEAST_GROWTH) * reached, reached + patience * step)
         widths = [width for width in waiting if width <= reach]
         waiting, reached = waiting[len(widths) :], widths[-1]
         problem = replace(problem, features=budget.take(np.arange(reached)))
-        outcome = solve(problem, options.solver, options.alphas, hint)
-        solutions = outcome.prefixes(widths)
+        path = solve(problem, options.policy, hint)
+        solutions = path.prefixes(widths)
         if held_out is None:
             errors = [criterion.error(solution) for solution in solutions]
         else:
             errors = held_out.errors(problem.features, solutions, problem.threads).tolist()
         for width, solution, error in zip(widths, solutions, errors, strict=True):
             if best is None or error < (1 - tol) * least_error:
-                best, least_error, stalls = (width, replace(outcome, solution=solution)), error, 0
+                best, least_error, stalls = (width, replace(path, best=solution)), error, 0
             elif width > settled and (stalls := stalls + 1) == patience:
                 return best
-        problem, hint = replace(problem, narrower=outcome.solution.nested), outcome.relative_alpha
+        problem, hint = replace(problem, narrower=path.best.nested), path.relative_alpha
         progress.reach((reached / budget.width) ** 2)
     assert best is not None
     return best
@@ -140,49 +149,50 @@ def prune(
     keep its `sample_weight`, `class_weight` or `augment`, so pass them again.
     """
     check_model(model)
-    inherited = {
-        "hidden": model.features,
-        "task": model.task,
-        "fit_intercept": model.report.fit_intercept,
-    }
-    options = read_options(locals() | inherited)
+    options = read_options(
+        hidden=model.features,
+        alpha=alpha,
+        task=model.task,
+        fit_intercept=model.report.fit_intercept,
+        class_weight=class_weight,
+        augment=augment,
+        random_state=random_state,
+        n_threads=n_threads,
+    )
     if isinstance(n_hidden, str):
         check_choice("n_hidden", n_hidden, ("auto",))
     elif as_count("n_hidden", n_hidden) > model.n_hidden:
         raise ValueError(
             f"n_hidden is {n_hidden}, but the model has only {model.n_hidden} neurons."
         )
-    schema, data = read_training_set(X, y, sample_weight, options, [])
+    training = read_training(X, y, sample_weight, options)
     with reporting(progress) as whole:
-        built = build_features(schema, data, options, Progress())
-        count = None if isinstance(n_hidden, str) else int(n_hidden)
-        kept = _most_useful(built, options, model.alpha, count, whole.part(0, 0.8))
-        built = replace(built, features=built.features.take(np.sort(kept)), embeds_rows=True)
-        problem = pose_problem(built, options, whole.part(0.8, 1))
-        outcome = solve(problem, options.solver, options.alphas)
-        notes = [f"pruned from {model.n_hidden} neurons"]
-        return make_model(built.features, outcome, evidence_of(problem, built), options, notes)
+        design, count = training.design(), None if isinstance(n_hidden, str) else int(n_hidden)
+        kept = np.sort(_most_useful(design, options, model.alpha, count, whole.part(0, 0.8)))
+        design = replace(design, features=design.features.take(kept), is_built_from_rows=True)
+        problem = design.problem(options)
+        path = solve(problem, options.policy, progress=whole.part(0.8, 1))
+        return make_model(problem, path, options, [f"pruned from {model.n_hidden} neurons"])
 
 
 def _most_useful(
-    built: Built, options: Options, alpha: float, count: int | None, progress: Progress
+    design: Design, options: Options, alpha: float, count: int | None, progress: Progress
 ) -> Array:
-    width, threads = built.features.width, options.threads
-    require_fit_memory(width + 1, width, built.data.targets.coding.n_outputs, "cholesky")
-    reserved = built.plan.order[: max(built.plan.n_reserved, 1)]
-    data = built.data.without(built.plan.order[: built.plan.n_reserved])
-    problem = Problem(data, built.features, options.fit_intercept, reserved, threads, progress)
-    reduced = reduce(*sum_rows(problem, "float64", None), options.fit_intercept, threads)
-    criterion = Criterion(
-        data.targets.block(reserved), np.ones(len(reserved)), data.targets.coding.task
-    )
-    alpha = max(alpha, 1e-12 * float(reduced.square.trace()), 1e-300)
+    """The numbers of the neurons to keep, the most useful first."""
+    width, threads, split = design.features.width, options.threads, design.split
+    data, sample = design.data.without(split.held_out), split.order[: max(split.n_held_out, 1)]
+    problem = RowsProblem(data, design.features, options.fit_intercept, threads, sample)
+    equations = problem.equations("float64", progress)
+    criterion = replace(Criterion.of(problem), weights=np.ones(len(sample)))
+    alpha = max(alpha, 1e-12 * float(equations.square.trace()), 1e-300)
     order = np.empty(count or width, np.int64)
-    native.select_forward(reduced.square, reduced.cross / criterion.units, alpha, order, threads)
+    native.select_forward(
+        equations.square, equations.cross / criterion.units, alpha, order, threads
+    )
     if count:
         return order
-    # The reserved rows have no weight here, so their residuals are those of new rows.
-    ranked = TallCholesky(reduced.reordered(order), True, None).solve(alpha)
+    # The held-out rows have no weight here, so their residuals are those of new rows.
+    ranked = TallCholesky(equations.reordered(order), True, None).solve(alpha)
     assert ranked is not None
     assert ranked.nested is not None
     widths = np.unique(np.geomspace(1, len(order), _PRUNING_WIDTHS).round().astype(int)).tolist()

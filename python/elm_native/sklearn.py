@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._extras import missing_extra
+from ._base.extras import missing_extra
 
 try:
     from sklearn.base import (
@@ -22,24 +22,24 @@ try:
 except ImportError as error:
     raise missing_extra("elm_native.sklearn", "scikit-learn 1.6 or newer", "sklearn") from error
 
-from ._arrays import Array
-from ._augment import Augment
-from ._build import build_features, read_rows
-from ._data import TrainingSet, read_weights
+from ._base.arrays import Array
+from ._base.limits import thread_count
+from ._base.progress import ProgressOption, reporting
+from ._base.seeds import RandomState
+from ._data.augment import Augment
+from ._data.frames import is_frame
+from ._data.rows import is_sparse
+from ._data.targets import read_targets
+from ._data.training_set import TrainingSet
+from ._data.weights import read_weights
 from ._features import Features
-from ._fit import train
-from ._inputs.frames import is_frame
-from ._inputs.rows import is_sparse
-from ._limits import thread_count
-from ._model import Model
-from ._options import Options, read_options
-from ._progress import Progress, ProgressOption
-from ._seeds import RandomState
-from ._stream.resume import state_after
-from ._stream.settings import Settings
+from ._format.pickles import with_default_options
+from ._model.model import Model
+from ._stream.resume import train_resumably
 from ._stream.state import State
-from ._targets import read_targets
-from ._trainer import Trainer
+from ._stream.trainer import Trainer
+from ._train.build import build_design, read_rows
+from ._train.options import Options, read_options
 from .layers import Dense, Layer
 
 __all__ = ["ELMClassifier", "ELMRegressor", "ELMTransformer"]
@@ -49,6 +49,10 @@ _TRANSFORMER_LAYER = Dense(512)
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     missing: str
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An option that is newer than the pickle takes its default."""
+        super().__setstate__(with_default_options(type(self), state))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -117,13 +121,26 @@ class _Predictor(_Estimator):
         return np.asarray(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"))
 
     def _options(self, task: str) -> Options:
-        return read_options(self.get_params(deep=False) | {"task": task})
+        return read_options(
+            hidden=self.hidden,
+            alpha=self.alpha,
+            task=task,
+            scale=self.scale,
+            fit_intercept=self.fit_intercept,
+            solver=self.solver,
+            class_weight=getattr(self, "class_weight", None),
+            missing=self.missing,
+            augment=self.augment,
+            dtype=self.dtype,
+            random_state=self.random_state,
+            n_threads=self.n_threads,
+        )
 
     def _fit(self, X: Any, y: Array, task: str, sample_weight: ArrayLike | None) -> None:
         """Also keeps what `partial_fit` needs: the sums, or the rows where those are smaller."""
         options, weights = self._options(task), read_weights(sample_weight, len(y))
-        model, reduced = train(X, y, weights, options, self.progress)
-        state = state_after(model, reduced, options, X, y, weights)
+        with reporting(self.progress) as progress:
+            model, state = train_resumably(X, y, weights, options, progress)
         self._trainer = Trainer._of(state, self.n_threads, self.progress)
         self._model: Model | None = model
 
@@ -138,7 +155,7 @@ class _Predictor(_Estimator):
         if self.__sklearn_is_fitted__():
             trainer = self._trainer
         else:
-            state = State(Settings.of(self._options(task), 1.0), task, declared_classes=classes)
+            state = State(self._options(task), task, declared_classes=classes)
             trainer = Trainer._of(state, self.n_threads, self.progress)
         trainer.update(X, y, sample_weight=sample_weight)
         self._trainer, self._model = trainer, None
@@ -307,7 +324,14 @@ class ELMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
 
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         hidden = _TRANSFORMER_LAYER if self.hidden == "auto" else self.hidden
-        options = read_options(self.get_params(deep=False) | {"hidden": hidden})
+        options = read_options(
+            hidden=hidden,
+            scale=self.scale,
+            missing=self.missing,
+            dtype=self.dtype,
+            random_state=self.random_state,
+            n_threads=self.n_threads,
+        )
         schema, rows = read_rows(self._checked(X, fitting=True), options, [])
         task = "regression"
         if not self.__sklearn_tags__().target_tags.required:
@@ -317,7 +341,7 @@ class ELMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
         elif type_of_target(y, raise_unknown=True) in ("binary", "multiclass"):
             task = "classification"
         data = TrainingSet(rows, read_targets(y, task, rows.shape[0]), None)
-        self.features_ = build_features(schema, data, options, Progress()).features
+        self.features_ = build_design(schema, data, options).features
         self._n_features_out = self.features_.width
         return self
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from .._model import Model
-from .._tables.columns import listed
+from .._base.arrays import Array
+from .._model.model import Model
 from .model_file import open_model
 from .output import aligned, plotting, progress_of, show
+from .reading.columns import listed
 from .tables import applying
 from .targets import MOST_CLASSES, as_targets
 
@@ -152,9 +152,10 @@ class _Quantities:
             each.reshape(true.shape) for each in self._model.predict_interval(X, n_threads=threads)
         )
         self._origin = true[0] if self._origin is None else self._origin
-        miss, moved = true - predicted, true - self._origin
+        residual, moved = true - predicted, true - self._origin
         self._sums += np.sum(
-            [miss**2, np.abs(miss), moved, moved**2, (lower <= true) & (true <= upper)], axis=1
+            [residual**2, np.abs(residual), moved, moved**2, (lower <= true) & (true <= upper)],
+            axis=1,
         )
         self._n_rows += len(y)
         self._points.append(np.array([true[:: self._step], predicted[:: self._step]]))
@@ -185,7 +186,7 @@ class _Quantities:
         axes.legend()
 
 
-_JUDGES: dict[str, type[_Classes | _Labels | _Quantities]] = {
+_SCORERS: dict[str, type[_Classes | _Labels | _Quantities]] = {
     "classification": _Classes,
     "multilabel": _Labels,
     "regression": _Quantities,
@@ -199,19 +200,19 @@ def run(arguments: Namespace) -> None:
         applying(arguments, opened.reading, imputes=opened.imputes, labelled=True) as dataset,
         progress_of(arguments) as progress,
     ):
-        judge = _JUDGES[opened.model.task](
+        scorer = _SCORERS[opened.model.task](
             opened.model, [each.column.name for each in dataset.targets], dataset.n_rows
         )
         for batch in dataset.batches(opened.model.coef.shape[1]):
-            judge.add(
+            scorer.add(
                 opened.inputs(batch), as_targets(batch.y, opened.model._coding), arguments.threads
             )
             n_rows += len(batch)
             progress.reach(n_rows / dataset.n_rows)
         if figure:
-            judge.draw(figure.subplots())
+            scorer.draw(figure.subplots())
     notes = dataset.notes()
-    scores, details, lines = judge.results(notes)
+    scores, details, lines = scorer.results(notes)
     summary = [
         ("rows", n_rows),
         *((name.replace("_", " "), f"{value:.4g}") for name, value in scores.items()),

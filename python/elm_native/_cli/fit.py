@@ -8,24 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from .._fit import train
-from .._inputs.frames import ColumnTable
-from .._limits import thread_count
-from .._model import Model
-from .._options import Options, read_options
-from .._progress import Progress
-from .._storage import save
-from .._stream.resume import state_after
-from .._stream.settings import Settings
+from .._base.arrays import Array
+from .._base.limits import thread_count
+from .._base.progress import Progress
+from .._data.frames import ColumnTable
+from .._data.targets import Coding
+from .._format.files import write_file
+from .._format.table_model import Reading, TableModel
+from .._model.model import Model
+from .._stream.resume import train_resumably
 from .._stream.state import State
-from .._tables.columns import Reading
-from .._tables.dataset import Batch, Dataset
-from .._tables.saved import TableModel
-from .._targets import Coding
-from .._trainer import Trainer
+from .._train.options import Options, read_options
 from .model_file import describe_column, error_figures, open_model
 from .output import aligned, check_output, progress_of, show
+from .reading.dataset import Batch, Dataset
 from .tables import Learnt, applying, learning
 from .targets import MOST_CLASSES, TargetSummary, as_targets
 
@@ -56,7 +52,6 @@ def _with_rows(
     dataset: Dataset,
     coding: Coding,
     inputs: Callable[[Batch], Any],
-    threads: int,
     progress: Progress,
 ) -> State:
     n_before, classes = state.n_samples, set[Any]()
@@ -65,43 +60,28 @@ def _with_rows(
         classes.update(y.tolist() if coding.task == "classification" else ())
         if len(classes) > MOST_CLASSES:
             raise ValueError(f"These rows have over {MOST_CLASSES} classes, which is the limit.")
-        state = state.plus(inputs(batch), y, None, threads, Progress())
+        state = state.plus(inputs(batch), y, None)
         progress.reach((state.n_samples - n_before) / dataset.n_rows)
     return state
 
 
 def _train(
-    dataset: Dataset,
-    X: Any,
-    y: Array,
-    summary: TargetSummary,
-    coding: Coding,
-    options: Options,
-    progress: Progress,
+    dataset: Dataset, X: Any, y: Array, summary: TargetSummary, options: Options, progress: Progress
 ) -> tuple[Model, State]:
+    """X and y are a sample of the table, or all of it."""
+    coding = summary.coding(options.task)
+    y = as_targets(y, coding)
     if len(y) == summary.n_rows:
-        model, reduced = train(
-            X, y, None, options, lambda done, total: progress.reach(done / total)
-        )
-        return model, state_after(model, reduced, options, X, y, None)
-    if options.class_weight:
-        even = summary.n_rows / len(summary.counts)
-        options = replace(
-            options, class_weight={label: even / count for label, count in summary.counts.items()}
-        )
-    state = State(Settings.of(options, 1.0), coding.task)
-    engine = state.started(X, y, None, coding, options.threads, summary.n_rows)
-    state = _with_rows(
-        replace(state, engine=engine), dataset, coding, attrgetter("X"), options.threads, progress
-    )
-    assert state.engine is not None
-    state = replace(state, engine=state.engine.built_from(X, options.threads))
-    return Trainer._of(state, options.threads).solve(), state
+        return train_resumably(X, y, None, options, progress)
+    options = options.balancing(coding, lambda: summary.counts)
+    state = State.from_sample(options, coding, X, y, None, summary.n_rows)
+    state = _with_rows(state, dataset, coding, attrgetter("X"), progress).built_from(X)
+    return state.solve(), state
 
 
 def _with_categories(reading: Reading, model: Model) -> Reading:
     """The survey lists only words, and only so many; the model knows its other categories."""
-    categories = model.features.schema.categories or (None,) * len(reading.inputs)
+    categories = model.features.schema.column_categories
     inputs = tuple(
         column
         if known is None
@@ -121,18 +101,18 @@ def run_fit(arguments: Namespace) -> None:
         task, reason = summary.task(arguments.task)
         if arguments.balanced and task != "classification":
             raise ValueError(f"--balanced needs a classification, but the task is {task}.")
-        given = {
-            "task": task,
-            "random_state": arguments.seed,
-            "n_threads": arguments.threads,
-            "class_weight": "balanced" if arguments.balanced else None,
-        }
-        options, coding = read_options(vars(arguments) | given), summary.coding(task)
-        model, state = _train(
-            learnt.dataset, X, as_targets(y, coding), summary, coding, options, progress
+        options = read_options(
+            hidden=arguments.hidden,
+            alpha=arguments.alpha,
+            task=task,
+            class_weight="balanced" if arguments.balanced else None,
+            missing=arguments.missing,
+            random_state=arguments.seed,
+            n_threads=arguments.threads,
         )
+        model, state = _train(learnt.dataset, X, y, summary, options, progress)
     reading = _with_categories(learnt.reading, model)
-    save(TableModel(model, reading, None if arguments.compact else state), arguments.output)
+    write_file(TableModel(model, reading, None if arguments.compact else state), arguments.output)
     _show_fit(arguments, learnt, model, summary, reason)
 
 
@@ -153,10 +133,8 @@ def _show_fit(
         baseline, guess = summary.deviation, "always predicting the mean"
     else:
         baseline = 1 / len(summary.counts) if arguments.balanced else summary.commonest_share
-        metric, guess = (
-            "balanced accuracy" if arguments.balanced else metric,
-            "always predicting the commonest",
-        )
+        metric = "balanced accuracy" if arguments.balanced else metric
+        guess = "always predicting the commonest"
     style = ".4g" if model.task == "regression" else ".1%"
     verdict = "unknown" if score is None else f"{metric} {score:{style}}"
     if model.task == "regression" and score is not None and summary.n_columns == 1:
@@ -229,16 +207,10 @@ def run_update(arguments: Namespace) -> None:
         applying(arguments, opened.reading, imputes=opened.imputes, labelled=True) as dataset,
         progress_of(arguments) as progress,
     ):
-        state = _with_rows(
-            opened.state,
-            dataset,
-            opened.model._coding,
-            opened.inputs,
-            thread_count(arguments.threads),
-            progress,
-        )
-    model = Trainer._of(state, arguments.threads).solve()
-    save(TableModel(model, opened.reading, state) if opened.knows_tables else state, output)
+        state = opened.state.on_threads(thread_count(arguments.threads))
+        state = _with_rows(state, dataset, opened.model._coding, opened.inputs, progress)
+    model = state.solve()
+    write_file(TableModel(model, opened.reading, state) if opened.knows_tables else state, output)
     added, (metric, score) = state.n_samples - opened.state.n_samples, error_figures(model)
     verdict = (
         "unknown" if score is None else f"{metric} {score:{'.4g' if metric == 'RMSE' else '.1%'}}"

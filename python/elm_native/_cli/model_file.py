@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._model import Model
-from .._storage import read_document
+from .._base.limits import thread_count
+from .._format.files import read_file
+from .._format.table_model import Column, Reading, TableModel
+from .._model.model import Model
 from .._stream.state import State
-from .._tables.base import numbered_names
-from .._tables.cells import tidy
-from .._tables.columns import Column, Reading, listed
-from .._tables.dataset import Batch
-from .._tables.saved import TableModel
-from .._trainer import Trainer
+from .reading.base import numbered_names
+from .reading.cells import tidy
+from .reading.columns import listed
+from .reading.dataset import Batch
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def _reading_of(model: Model) -> Reading:
     """For a model fitted in Python, which does not know what its targets were called."""
     schema = model.features.schema
     names = schema.names or numbered_names(schema.n_columns)
-    inputs = tuple(map(Column, names, schema.categories or (None,) * len(names)))
+    inputs = tuple(map(Column, names, schema.column_categories))
     labels = model.classes if model.task == "classification" else None
     if labels is None:
         return Reading(inputs, (Column(""),) * model.coef.shape[1], schema.names is None)
@@ -48,18 +48,18 @@ def _reading_of(model: Model) -> Reading:
 
 
 def open_model(path: str) -> Opened:
-    document = read_document(path)
+    document = read_file(path)
     if isinstance(document, TableModel):
         return Opened(document.model, document.reading, document.state, True)
     state = document if isinstance(document, State) else None
-    model = document if state is None else Trainer._of(state).solve()
+    model = document if state is None else state.on_threads(thread_count(None)).solve()
     if not isinstance(model, Model):
         raise ValueError(f"{path} holds a significance result, not a model.")
     return Opened(model, _reading_of(model), state, False)
 
 
 def describe_column(model: Model, at: int) -> dict[str, Any]:
-    categories = (model.features.schema.categories or {at: None})[at]
+    categories = model.features.schema.column_categories[at]
     if categories is None:
         return {"read_as": "number", "detail": ""}
     return {"read_as": "category", "detail": listed(categories, 4), "categories": categories}

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._extras import import_extra
-from .._files import check_writable, replacing
-from .._progress import Progress, reporting
+from .._base.extras import import_extra
+from .._base.files import check_writable, replacing
+from .._base.progress import Progress, reporting
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .._config import __version__
-from .._demo import run_demo
-from .._targets import TASKS
+from .._base.config import __version__
+from .._data.targets import TASKS
 from . import evaluate, fit, predict, saved_model, significance
+from .demo import run_demo
 from .output import printable
 
 _EXAMPLES = """examples:

@@ -8,11 +8,11 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from .._files import replacing
-from .._tables.cells import as_list
-from .._tables.columns import find_columns
+from .._base.files import replacing
 from .model_file import Opened, open_model
 from .output import as_json, as_text_cell, check_output, progress_of, show, tell
+from .reading.cells import as_list
+from .reading.columns import find_columns
 from .tables import applying
 
 

@@ -1,13 +1,12 @@
 """The commands that need only a model file: `info` and `export`."""
 
-import importlib
 from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
-from .._tables.columns import listed
 from .model_file import Opened, describe_column, open_model
 from .output import aligned, check_output, show
+from .reading.columns import listed
 
 
 def _columns(opened: Opened) -> list[dict[str, Any]]:
@@ -40,7 +39,9 @@ def run_info(arguments: Namespace) -> None:
 def run_export(arguments: Namespace) -> None:
     check_output(arguments.output, arguments.model)
     opened = open_model(arguments.model)
-    importlib.import_module("..onnx", __package__).export(opened.model, arguments.output)
+    from ..onnx import export  # Needs an extra, which the other commands do not.
+
+    export(opened.model, arguments.output)
     columns, dtype = _columns(opened), opened.model.features.dtype
     facts = [
         ("saved", arguments.output),

@@ -5,11 +5,10 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from .._inputs.schema import MOST_CATEGORIES
-from .._tables.base import ReadOptions, Table
-from .._tables.columns import (
-    Column,
-    Reading,
+from .._data.schema import MOST_CATEGORIES
+from .._format.table_model import Column, Reading
+from .reading.base import ReadOptions, Table
+from .reading.columns import (
     find_columns,
     headings,
     input_column,
@@ -17,10 +16,10 @@ from .._tables.columns import (
     reason_to_set_aside,
     target_column,
 )
-from .._tables.convert import converters
-from .._tables.dataset import Dataset
-from .._tables.files import open_table
-from .._tables.survey import Profile, Survey, survey
+from .reading.convert import converters
+from .reading.dataset import Dataset
+from .reading.files import open_table
+from .reading.survey import Profile, Survey, survey
 
 _MOST_INPUTS = 50_000
 
@@ -111,7 +110,7 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             target_column(names[at], profiles[at], found.n_rows, options.task) for at in targets
         ]
         n_inputs = sum(
-            min(len(each.spellings or " "), MOST_CATEGORIES) for each in columns[: len(inputs)]
+            min(len(each.spellings or ()) or 1, MOST_CATEGORIES) for each in columns[: len(inputs)]
         )
         if n_inputs > _MOST_INPUTS:
             raise ValueError(

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from .._tables.cells import tidy
-from .._tables.columns import listed
-from .._targets import Coding, are_class_codes, distinct
+from .._base.arrays import Array
+from .._data.targets import Coding, are_class_codes
+from .reading.cells import tidy
+from .reading.columns import listed
 
 MOST_CLASSES = 1000
 _FEW_VALUES, _ROWS_A_CODE = 10, 5
@@ -98,13 +98,11 @@ class TargetSummary:
 
     def coding(self, task: str) -> Coding:
         if task != "classification":
-            classes = np.arange(self.n_columns) if task == "multilabel" else None
-            return Coding(
-                task, self.n_columns, classes, flat=classes is None and self.n_columns == 1
-            )
+            is_flat = task == "regression" and self.n_columns == 1
+            return Coding.of(task, np.zeros(1 if is_flat else (1, self.n_columns)))
         labels = np.array(list(self.counts), object if self.is_text else np.float64)
         whole = not self.is_text and not (labels % 1).any() and np.abs(labels).max() < 2**53
-        return Coding(task, len(labels), distinct(labels.astype(np.int64) if whole else labels))
+        return Coding.of(task, labels.astype(np.int64) if whole else labels)
 
 
 def as_targets(y: Array, coding: Coding) -> Array:

@@ -1,4 +1,4 @@
-"""A Cholesky factor that knows how far it can be trusted."""
+"""A Cholesky factor that knows how accurate it is."""
 
 import functools
 import math
@@ -6,19 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array, empty_block, frozen
-from .._kernels import native
-from .._linalg import EPSILON, multiply
-from .base import Trust
+from .._base.arrays import Array, empty_block, frozen
+from .._base.kernels import native
+from .._base.linalg import EPSILON, multiply
+from .precision import Accuracy
+from .statistics import Statistics
 
-# The largest estimated relative error of a solution that counts as accurate, and that counts as
-# usable, by precision and by whether it is the dual. A dual's error reaches predictions undamped.
-_TOLERANCES = {
-    ("float64", False): (1e-7, 1e-7),
-    ("float64", True): (1e-7, 1e-7),
-    ("float32", False): (1e-2, 1e-1),
-    ("float32", True): (1e-4, 1e-3),
-}
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _PROBES = 4
 # Rounding errors of float32 sums are independent from one run of this many terms to the next.
@@ -40,6 +33,12 @@ class Gram:
     rounded_diagonal: Array  # The part of the diagonal that was summed in `precision`.
     dual: bool
 
+    @classmethod
+    def of(cls, statistics: Statistics, square: Array) -> "Gram":
+        """`square` is the H'H of these statistics, about the mean or about zero."""
+        centred = statistics.matrix.diagonal()[: len(square)]
+        return cls(square, statistics.precision, statistics.n_rows, centred, dual=False)
+
     def rounding(self, alpha: float) -> Array:
         """A vector v such that entry (i, j) has a rounding error of about v[i] * v[j]."""
         variance = EPSILON * (self.matrix.diagonal() + alpha)
@@ -50,11 +49,11 @@ class Gram:
 
 
 @dataclass(frozen=True)
-class Solved:
-    factor: Array
-    projected: Array  # The right-hand side after the forward solve.
-    solution: Array
-    trust: Trust
+class CholeskySolve:
+    factor: Array  # (n, n), upper triangular.
+    projected: Array  # (n, outputs): the right-hand side after the forward solve.
+    solution: Array  # (n, outputs)
+    accuracy: Accuracy
 
 
 def _factorise(matrix: Array, alpha: float, corner: Array | None, out: Array, threads: int) -> bool:
@@ -70,7 +69,7 @@ def _factorise(matrix: Array, alpha: float, corner: Array | None, out: Array, th
 
 def solve_shifted(
     gram: Gram, alpha: float, rhs: Array, threads: int, corner: Array | None = None
-) -> Solved | None:
+) -> CholeskySolve | None:
     """Solves `(gram + alpha I) x = rhs`. `corner` is the factor of its leading part, if known.
 
     Beside `rhs` it solves for random vectors the size of the rounding errors in `gram`. What
@@ -86,8 +85,13 @@ def solve_shifted(
     projected = both[:, :-_PROBES].copy()
     native.solve_backward(factor, both, threads)
     error = math.sqrt(np.square(rounding * both[:, -_PROBES:]).sum() / _PROBES)
-    accurate, usable = _TOLERANCES[gram.precision, gram.dual]
-    trust = (
-        Trust.ACCURATE if error <= accurate else Trust.USABLE if error <= usable else Trust.SPOILT
-    )
-    return Solved(factor, projected, both[:, :-_PROBES].copy(), trust)
+    accuracy = Accuracy.of(error, gram.precision, gram.dual)
+    return CholeskySolve(factor, projected, both[:, :-_PROBES].copy(), accuracy)
+
+
+def is_accurate(statistics: Statistics, alpha: float, threads: int) -> bool:
+    """Whether a Cholesky solve of these statistics is accurate at this alpha."""
+    width = statistics.n_hidden
+    gram = Gram.of(statistics, statistics.matrix[:width, :width])
+    solved = solve_shifted(gram, alpha, np.empty((width, 0)), threads)
+    return solved is not None and solved.accuracy == Accuracy.ACCURATE

@@ -5,13 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from .._arrays import Array
-from .._kernels import native
-from .._linalg import EPSILON, inverse_diagonal
-from .._statistics import check_hidden
-from .base import Nested, Problem, Solution, System, Trust, with_intercept
-from .reduced import Reduced
-from .wide import WideSystem
+from .._base.arrays import Array
+from .._base.checks import check_finite
+from .._base.kernels import native
+from .._base.linalg import EPSILON, inverse_diagonal
+from .equations import Equations
+from .precision import Accuracy
+from .problem import System
+from .solution import Nested, Solution, with_intercept
+from .wide import DualRows, WideSystem
 
 _NOTE = "H has full rank, so its QR factor gave the solution and the SVD was left out"
 # How far above the cut-off of `lstsq` the least singular value must surely be.
@@ -32,20 +34,20 @@ class TallTriangle(System):
     """`H = QR`, so `R B = Q'T`."""
 
     solver, notes = "svd", (_NOTE,)
-    reduced: Reduced
+    equations: Equations
 
-    def __init__(self, reduced: Reduced) -> None:
-        self.reduced, factor, statistics = reduced, reduced.square, reduced.statistics
-        self.trace = reduced.trace_of_factor()
-        diagonal = inverse_diagonal(factor, np.arange(len(factor)), reduced.threads)
+    def __init__(self, equations: Equations) -> None:
+        self.equations, factor, statistics = equations, equations.square, equations.statistics
+        self.trace = statistics.trace
+        diagonal = inverse_diagonal(factor, np.arange(len(factor)), equations.threads)
         self.is_usable = _has_full_rank(factor, diagonal, max(statistics.n_rows, len(factor)))
 
     def solve(self, alpha: float) -> Solution:
-        reduced, factor, coef = self.reduced, self.reduced.square, self.reduced.cross.copy()
-        native.solve_backward(factor, coef, reduced.threads)
-        solution = reduced.solution(0.0, Trust.ACCURATE, coef, reduced.leverages(factor))
-        prefixes = partial(reduced.prefix_solutions, solution, factor, reduced.cross)
-        nested = Nested(prefixes, reduced.statistics, 0.0, None)
+        equations, factor, coef = self.equations, self.equations.square, self.equations.cross.copy()
+        native.solve_backward(factor, coef, equations.threads)
+        solution = equations.solution(0.0, Accuracy.ACCURATE, coef, equations.leverages(factor))
+        prefixes = partial(equations.prefix_solutions, solution, factor, equations.cross)
+        nested = Nested(prefixes, equations.statistics, 0.0, None)
         return replace(solution, rank=len(factor), nested=nested)
 
 
@@ -54,13 +56,13 @@ class WideTriangle(WideSystem):
 
     solver, notes = "svd", (_NOTE,)
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: DualRows) -> None:
         super().__init__(problem)
         n_rows, width = problem.data.n_rows, problem.features.width
         self._reflectors = self._hidden_matrix(spare_columns=1)
         hidden = self._reflectors[:, :width]
         self.trace = float(np.einsum("ij,ij", hidden, hidden))
-        check_hidden(np.array(self.trace))
+        check_finite(np.array(self.trace))
         self._reflectors[:, width:] = self._lifting_neuron()
         self._factor = np.empty((n_rows, n_rows))
         native.factor_wide(self._reflectors, self._factor, problem.threads)
@@ -80,4 +82,4 @@ class WideTriangle(WideSystem):
             return with_intercept(coef[:-1], self._centre, threads)
 
         rank = problem.data.n_rows - problem.fit_intercept
-        return Solution(0.0, Trust.ACCURATE, residuals, coefficients, rank)
+        return Solution(0.0, Accuracy.ACCURATE, residuals, coefficients, rank)

@@ -1,27 +1,45 @@
 """At least as many neurons as rows: solve in the space of the rows."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import EVERY_ROW, Array, block_rows, spans
-from .._kernels import native
-from .._linalg import column_means, inverse_diagonal, multiply
-from .._statistics import check_hidden
-from .base import Problem, Solution, System, Trust, left_out, rank_at, ridge_svd, with_intercept
+from .._base.arrays import EVERY_ROW, Array, block_rows, spans
+from .._base.checks import check_finite
+from .._base.kernels import native
+from .._base.linalg import column_means, inverse_diagonal, multiply
+from .._base.progress import Progress
+from .._data.training_set import TrainingSet
+from .._features import Features
 from .factor import Gram, solve_shifted
+from .precision import Accuracy
+from .problem import System
+from .solution import Solution, left_out, rank_at, ridge_svd, with_intercept
+
+
+@dataclass(frozen=True)
+class DualRows:
+    """What a solve in the space of the rows reads. `sample` numbers the rows to leave out."""
+
+    data: TrainingSet
+    features: Features
+    fit_intercept: bool
+    sample: Array
+    threads: int
+    progress: Progress
 
 
 class WideSystem(System):
     """Works on `sqrt(weight) * ([H | T] - centre)`, a block of neurons at a time."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: DualRows) -> None:
         self._problem = problem
         data, width = problem.data, problem.features.width
         self._centre = np.zeros(width + data.targets.coding.n_outputs)
         self._targets = self._centred(data.targets.block(EVERY_ROW), slice(width, None))
-        self._root_weights = np.sqrt(problem.sample_weights)[:, None]
         weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        self._root_weights = np.sqrt(weights[problem.sample])[:, None]
         # Each row's leverage on the intercept.
         self._shares = weights / weights.sum() * problem.fit_intercept
         self._only_block: list[tuple[slice, Array]] = []
@@ -82,7 +100,7 @@ class WideCholesky(WideSystem):
 
     solver = "cholesky"
 
-    def __init__(self, problem: Problem, precision: str) -> None:
+    def __init__(self, problem: DualRows, precision: str) -> None:
         super().__init__(problem)
         n_rows = problem.data.n_rows
         kernel, zeros = np.zeros((n_rows, n_rows)), np.zeros(n_rows)
@@ -96,7 +114,7 @@ class WideCholesky(WideSystem):
         for _, block in self._neuron_blocks():
             add(block.astype(precision, copy=False))
         diagonal = kernel.diagonal().copy()
-        check_hidden(diagonal)
+        check_finite(diagonal)
         self.trace = float(diagonal.sum())
         add(self._lifting_neuron())
         self._gram = Gram(kernel, precision, problem.features.width, diagonal, dual=True)
@@ -114,7 +132,7 @@ class WideCholesky(WideSystem):
             parts = [multiply(block.T, dual, threads) for _, block in self._neuron_blocks()]
             return with_intercept(np.concatenate(parts), self._centre, threads)
 
-        return Solution(alpha, solved.trust, residuals, coefficients)
+        return Solution(alpha, solved.accuracy, residuals, coefficients)
 
 
 class WideSvd(WideSystem):
@@ -126,12 +144,12 @@ class WideSvd(WideSystem):
 
     solver = "svd"
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: DualRows) -> None:
         super().__init__(problem)
         self._reflectors = self._hidden_matrix()
         factor = np.empty((problem.data.n_rows,) * 2)
         native.factor_wide(self._reflectors, factor, problem.threads)
-        check_hidden(factor)
+        check_finite(factor)
         self._svd = ridge_svd(factor.T)
         self._projected = multiply(self._svd.left.T, self._targets, problem.threads)
         self.trace = float(np.square(self._svd.values).sum())
@@ -165,4 +183,4 @@ class WideSvd(WideSystem):
             native.apply_wide_q(self._reflectors, small, coef, threads)
             return with_intercept(coef, self._centre, threads)
 
-        return Solution(alpha, Trust.ACCURATE, self._residuals(alpha, rank), coefficients, rank)
+        return Solution(alpha, Accuracy.ACCURATE, self._residuals(alpha, rank), coefficients, rank)

@@ -4,9 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import Array
-from .._readout.reduced import HiddenBlock
-from .._targets import Coding
+from .._readout.hidden_rows import HiddenRows
 
 SMALL_BATCH = 32
 LONGEST_BACKLOG = 1024  # In rows.
@@ -25,10 +23,10 @@ class Backlog:
     """Only `tally` says what counts, so a batch is added in one step or not at all."""
 
     def __init__(self) -> None:
-        self._blocks: list[HiddenBlock] = []
+        self._blocks: list[HiddenRows] = []
         self.tally = Tally()
 
-    def add(self, block: HiddenBlock) -> None:
+    def add(self, block: HiddenRows) -> None:
         n_blocks, n_rows, net_rows, net_weight = self.tally
         count, sign = len(block.hidden), -1 if block.remove else 1
         weight = count if block.weights is None else float(block.weights.sum())
@@ -37,10 +35,10 @@ class Backlog:
             n_blocks + 1, n_rows + count, net_rows + sign * count, net_weight + sign * weight
         )
 
-    def since(self, n_blocks: int) -> list[HiddenBlock]:
+    def since(self, n_blocks: int) -> list[HiddenRows]:
         return self._blocks[n_blocks : self.tally.n_blocks]
 
-    def joined(self, *, remove: bool) -> HiddenBlock | None:
+    def joined(self, *, remove: bool) -> HiddenRows | None:
         """The additions, or the removals, as one block."""
         blocks = [block for block in self.since(0) if block.remove == remove]
         if not blocks:
@@ -50,23 +48,9 @@ class Backlog:
         if any(each is not None for each in weights):
             pairs = zip(hidden, weights, strict=True)
             shares = np.concatenate([np.ones(len(h)) if w is None else w for h, w in pairs])
-        return HiddenBlock(np.concatenate(hidden), np.concatenate(targets), shares, remove)
+        return HiddenRows(np.concatenate(hidden), np.concatenate(targets), shares, remove)
 
 
 def is_small(y: Any) -> bool:
     shape = getattr(y, "shape", None)
     return 0 < (shape[0] if shape else len(y) if isinstance(y, list | tuple) else 0) <= SMALL_BATCH
-
-
-def plain_targets(coding: Coding, y: Any, n_rows: int) -> Array | None:
-    """T without the general checks, whose cost a single row notices. None if y needs them."""
-    if type(y) is not np.ndarray or y.shape != (n_rows,):
-        return None
-    if coding.flat:
-        return y.astype(np.float64).reshape(n_rows, 1) if y.dtype.kind == "f" else None
-    if coding.task != "classification" or coding.classes is None:
-        return None
-    if y.dtype.kind != coding.classes.dtype.kind or y.dtype.kind == "O":
-        return None
-    one_hot = y[:, None] == coding.classes
-    return np.asarray(one_hot, np.float64) if np.count_nonzero(one_hot) == n_rows else None

@@ -4,19 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import EVERY_ROW, Array
-from .._build import expected_size
-from .._checks import reads_as_number
+from .._base.arrays import EVERY_ROW, Array
+from .._base.checks import reads_as_number, too_large_error
+from .._base.kernels import native
+from .._data.frames import ColumnTable, column_values, frame_columns, is_categorical, is_frame
+from .._data.rows import Rows
+from .._data.scaling import FACTOR, FILL, Scaling, linear_table
+from .._data.schema import learn_schema
 from .._features import Features
-from .._inputs.frames import ColumnTable, column_values, frame_columns, is_categorical, is_frame
-from .._inputs.rows import Rows
-from .._inputs.scaling import FACTOR, FILL, Scaling, linear_table
-from .._inputs.schema import learn_schema
-from .._kernels import native
-from .._statistics import too_large_error
+from .._train.build import expected_size
+from .._train.options import Options
 from .held import HeldRows
 from .labels import are_codes
-from .settings import Settings
 
 _FEWEST_ROWS, _ROWS_FOR_A_SEARCH, _MOST_ROWS = 1000, 2000, 8000
 _MOST_ENTRIES, _FEWEST_HUGE_ROWS = 2**26, 200
@@ -32,25 +31,25 @@ def most_held_rows(rows: Rows) -> int:
 
 
 def wanted_rows(
-    settings: Settings, task: str, held: tuple[HeldRows, ...], rows: Rows, values: Array
+    options: Options, task: str, held: tuple[HeldRows, ...], rows: Rows, values: Array
 ) -> int:
     """With this many rows that have weight, the features can be built for good."""
-    if isinstance(settings.hidden, Features):
+    if isinstance(options.hidden, Features):
         seen = np.concatenate([batch.y.ravel() for batch in held] + [values.ravel()])
         return _FEWEST_ROWS if task == "auto" and not are_codes(seen) else 0
     first = values[:1]
     if (values == first).all() and all((batch.y == first).all() for batch in held[-1:] + held[:1]):
         return _MOST_ROWS  # A stream sorted by class, perhaps.
-    if settings.hidden is None:
+    if options.hidden is None:
         return _ROWS_FOR_A_SEARCH
-    return max(2 * expected_size(settings.options(1), rows.shape[1]).width, _FEWEST_ROWS)
+    return max(2 * expected_size(options, rows.shape[1]).width, _FEWEST_ROWS)
 
 
 def check_text_columns(X: Any) -> None:
     """A few rows cannot show, as many do, that a text column is too varied to be categories."""
-    for name, column in (
-        frame_columns(X).items() if is_frame(X) and not isinstance(X, ColumnTable) else ()
-    ):
+    if not is_frame(X) or isinstance(X, ColumnTable):
+        return
+    for name, column in frame_columns(X).items():
         values = column_values(name, column)
         if values.dtype.kind == "O" and not is_categorical(column):
             fractions = [
@@ -63,17 +62,17 @@ def check_text_columns(X: Any) -> None:
                 )
 
 
-def usable_rows(batch: HeldRows, settings: Settings, threads: int) -> Rows:
+def usable_rows(batch: HeldRows, options: Options) -> Rows:
     """Refuses a bad batch now, and not when a later one has the features built."""
     schema, rows = learn_schema(batch.X, [], may_drop_columns=False)
-    if settings.augment:
-        settings.augment._check_fits(schema.image)
+    if options.augment:
+        options.augment._check_fits(schema.image)
     table = linear_table(np.zeros(schema.n_inputs), 1)
-    table[FILL] = 0 if settings.impute else np.nan
-    block = Scaling("none", table).apply(rows, EVERY_ROW, np.dtype(np.float64), threads)
+    table[FILL] = 0 if options.impute else np.nan
+    block = Scaling("none", table).apply(rows, EVERY_ROW, np.dtype(np.float64), options.threads)
     unscaled = (
         block
-        if settings.scale is None and isinstance(block, np.ndarray)
+        if options.scale is None and isinstance(block, np.ndarray)
         else np.zeros((len(batch), 1))
     )
     targets = batch.y.reshape(len(batch), -1) if batch.y.dtype.kind == "f" else unscaled[:, :0]
@@ -82,17 +81,14 @@ def usable_rows(batch: HeldRows, settings: Settings, threads: int) -> Rows:
     return rows
 
 
-def is_blind(features: Features) -> bool:
+def ignores_every_column(features: Features) -> bool:
     return not features.scaling.table[FACTOR].any()
 
 
-def blind_spots(features: Features, rows: Rows) -> list[str]:
+def notes_on_ignored_columns(features: Features, rows: Rows) -> list[str]:
     """A note on the columns that the scaling shuts out for good."""
-    names = list(
-        dict.fromkeys(
-            map(rows.column_name, np.flatnonzero(features.scaling.table[FACTOR] == 0).tolist())
-        )
-    )
+    ignored = np.flatnonzero(features.scaling.table[FACTOR] == 0).tolist()
+    names = list(dict.fromkeys(map(rows.column_name, ignored)))
     if not names:
         return []
     return [

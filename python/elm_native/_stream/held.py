@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Selection
-from .._extras import import_extra
-from .._inputs.frames import (
+from .._base.arrays import Array, Selection
+from .._base.extras import import_extra
+from .._base.immutable import Immutable
+from .._data.frames import (
     ColumnTable,
     column_values,
     factorise,
@@ -17,14 +18,13 @@ from .._inputs.frames import (
     is_categorical,
     is_frame,
 )
-from .._inputs.images import holds_images, read_images
-from .._inputs.rows import check_shape, numeric_rows
-from .._state import Saveable
-from .labels import joined_labels
+from .._data.images import holds_images, read_images
+from .._data.rows import check_shape, numeric_rows
+from .._data.targets import joined_labels
 
 
 @dataclass(frozen=True, eq=False)
-class HeldRows(Saveable, kind="held rows"):
+class HeldRows(Immutable):
     """A copy of a batch. `parts` is its array, its CSR arrays, or its columns."""
 
     layout: str  # "dense", "sparse" or "frame".
@@ -37,7 +37,15 @@ class HeldRows(Saveable, kind="held rows"):
     def _is_consistent(self) -> bool:
         n_parts = {"dense": 1, "sparse": 3, "frame": len(self.names)}.get(self.layout)
         lengths = {len(part) for part in self.parts} if self.layout != "sparse" else {len(self.y)}
-        return len(self.parts) == n_parts and lengths == {len(self.y)} == {len(self.weights)}
+        fits = len(self.parts) == n_parts and lengths == {len(self.y)} == {len(self.weights)}
+        fits = fits and self.y.ndim in (1, 2) and bool((self.weights >= 0).all())
+        return fits and (self.layout != "sparse" or self._has_usable_indices())
+
+    def _has_usable_indices(self) -> bool:
+        """SciPy does not check them, and would read out of bounds."""
+        values, columns, starts = self.parts
+        rising = (np.diff(starts, prepend=0, append=len(values)) >= 0).all()
+        return bool(rising and ((columns >= 0) & (columns < self.n_columns)).all())
 
     def __len__(self) -> int:
         return len(self.y)
@@ -62,14 +70,8 @@ class HeldRows(Saveable, kind="held rows"):
         if not source.is_sparse:
             n_columns = block.shape[1]
             block = block if image is None else block.reshape(-1, *np.shape(X[0]))
-            return cls(
-                "dense",
-                n_columns,
-                (),
-                (np.array(block, _kept_type(block, small)),),
-                y,
-                weights,
-            )
+            copy = np.array(block, _kept_type(block, small))
+            return cls("dense", n_columns, (), (copy,), y, weights)
         values = block.data.astype(np.float32) if small else block.data
         return cls("sparse", block.shape[1], (), (values, block.indices, block.indptr), y, weights)
 

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from .._arrays import Array, aligned_bytes
-from .._kernels import native
-from .._linalg import multiply
-from .._readout.reduced import HiddenBlock, Reduced
+from .._base.arrays import Array, aligned_bytes
+from .._base.kernels import native
+from .._base.linalg import multiply
+from .._readout.equations import Equations
+from .._readout.hidden_rows import HiddenRows
 from .._readout.tall import penalised_factor
 
 # Under forgetting the penalty decays with the rows, until the recursion is started afresh.
@@ -34,22 +35,24 @@ def packed_roots(lower: Array) -> Array:
 
 
 class OnlineReadout:
-    """A cache: the totals stay the truth. Spoilt if a call fails or returns False."""
+    """A cache: the statistics stay the truth. Unusable once a call fails or returns False."""
 
     def __init__(
-        self, factor: Array, reduced: Reduced, fit_intercept: bool, forgetting: float
+        self, factor: Array, equations: Equations, fit_intercept: bool, forgetting: float
     ) -> None:
         width = len(factor)
         solved = np.hstack([np.eye(width), factor[:, width:]])
-        native.solve_backward(factor[:, :width], solved, reduced.threads)
+        native.solve_backward(factor[:, :width], solved, equations.threads)
         roots = np.zeros((width + 1, width + 1))
         roots[1:, 1:] = solved[:, :width].T
         # About the mean, the column of ones is orthogonal to all the others.
-        roots[0, 0] = 1 / math.sqrt(reduced.statistics.weight)
+        roots[0, 0] = 1 / math.sqrt(equations.statistics.weight)
         self._roots, self._scales = packed_roots(roots), np.ones(width + 1)
         self._coef = np.zeros((factor.shape[1] - width, width + 1))
         self._coef[:, 1:] = solved[:, width:].T
-        self._centre, self._one, self._forgetting = reduced.centre, float(fit_intercept), forgetting
+        self._centre = equations.centre
+        self._one = float(fit_intercept)
+        self._forgetting = forgetting
         self._cheap_rows = rows_worth_a_refresh(width)
         halving = (
             math.log(_LEAST_PENALTY_SHARE) / math.log(forgetting) if forgetting < 1 else math.inf
@@ -59,12 +62,12 @@ class OnlineReadout:
 
     @classmethod
     def of(
-        cls, reduced: Reduced, alpha: float, fit_intercept: bool, forgetting: float
+        cls, equations: Equations, alpha: float, fit_intercept: bool, forgetting: float
     ) -> "OnlineReadout | None":
-        factor = penalised_factor(reduced, alpha)
-        return None if factor is None else cls(factor, reduced, fit_intercept, forgetting)
+        factor = penalised_factor(equations, alpha)
+        return None if factor is None else cls(factor, equations, fit_intercept, forgetting)
 
-    def follow(self, blocks: list[HiddenBlock]) -> bool:
+    def follow(self, blocks: list[HiddenRows]) -> bool:
         """False if a fresh start is due, or would be faster."""
         if len(blocks) > 2 and sum(len(block.hidden) for block in blocks) > self._cheap_rows:
             return False

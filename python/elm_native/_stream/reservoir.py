@@ -6,25 +6,26 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from .._arrays import Array
-from .._inputs.rows import hash_rows
-from .._readout.reduced import HiddenBlock, Sampled, most_groups
-from .._row_plan import MOST_STACKED_COPIES
-from .._state import Saveable
+from .._base.arrays import Array
+from .._base.immutable import Immutable
+from .._data.duplicates import MOST_STACKED_COPIES, pair_hashes
+from .._data.rows import hash_rows
+from .._readout.equations import Sample
+from .._readout.hidden_rows import HiddenRows
+from .._train.held_out import sample_size
 
-SIZE = 1000
 _FEWEST_DISTINCT = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Reservoir(Saveable, kind="reservoir"):
+class Reservoir(Immutable):
     """The rows with the highest keys, so that two reservoirs merge into that of both streams."""
 
-    hidden: Array  # Rows x (the row and its altered copies) x neurons.
-    targets: Array
-    weights: Array
-    keys: Array
-    embedded: Array  # Whether a neuron may have been made from the row.
+    hidden: Array  # (rows, the row and its altered copies, neurons)
+    targets: Array  # (rows, outputs)
+    weights: Array  # (rows,)
+    keys: Array  # (rows,)
+    seen: Array  # (rows,): whether a neuron may have been built from the row.
 
     def _is_consistent(self) -> bool:
         return len({len(part) for part in self._parts()}) == 1 and self.hidden.ndim == 3
@@ -40,11 +41,11 @@ class Reservoir(Saveable, kind="reservoir"):
 
     @property
     def capacity(self) -> int:
-        return most_groups(SIZE, self.group)
+        return sample_size(self.group)
 
-    def sampled(self) -> Sampled:
+    def sampled(self) -> Sample:
         targets = self.targets.repeat(self.group, axis=0)
-        return Sampled(self.hidden.reshape(-1, self.hidden.shape[2]), targets, self.weights)
+        return Sample(self.hidden.reshape(-1, self.hidden.shape[2]), targets, self.weights)
 
     def _parts(self) -> list[Array]:
         return [getattr(self, field.name) for field in fields(self)]
@@ -61,14 +62,12 @@ class Reservoir(Saveable, kind="reservoir"):
         best = np.sort(
             np.argsort(-np.append(self.keys, other.keys[rivals]), kind="stable")[: self.capacity]
         )
-        own, new = (
-            best[best < len(self.keys)],
-            rivals[best[best >= len(self.keys)] - len(self.keys)],
-        )
+        own = best[best < len(self.keys)]
+        new = rivals[best[best >= len(self.keys)] - len(self.keys)]
         pairs = zip(self._parts(), other._parts(), strict=True)
         return Reservoir(*(np.concatenate([ours[own], theirs[new]]) for ours, theirs in pairs))
 
-    def with_copies_merged(self) -> "Reservoir":
+    def with_duplicates_merged(self) -> "Reservoir":
         """So that leaving a row out does not leave its copy in. Rows that recur often do so by
         nature, as new rows will, and stay apart."""
         if len(self.keys) == 0:
@@ -83,21 +82,18 @@ class Reservoir(Saveable, kind="reservoir"):
         merged = replace(self.take(firsts), weights=np.bincount(groups, self.weights))
         return merged.take(np.argsort(firsts))
 
-    def without(self, block: HiddenBlock, n_rows: int, threads: int) -> "Reservoir":
+    def without(self, block: HiddenRows, n_rows: int, threads: int) -> "Reservoir":
         """Less the rows of the block, which is part of `n_rows`. Of equal rows, the sample gives up
         its share."""
         removed = Counter(
             _row_hashes(block.hidden[:: self.group], block.targets[:: self.group], threads).tolist()
         )
         share = min(len(self.keys) * self.group / max(n_rows, 1), 1)
-        hashes, kept = (
-            _row_hashes(self.hidden[:, 0], self.targets, threads),
-            np.ones(len(self.keys), bool),
-        )
+        hashes = _row_hashes(self.hidden[:, 0], self.targets, threads)
+        kept = np.ones(len(self.keys), bool)
         for each in removed.keys() & hashes.tolist():
-            kept[np.flatnonzero(hashes == np.uint64(each))[: math.ceil(share * removed[each])]] = (
-                False
-            )
+            equal = np.flatnonzero(hashes == np.uint64(each))
+            kept[equal[: math.ceil(share * removed[each])]] = False
         return self.take(kept)
 
     def decayed(self, factor: float) -> "Reservoir":
@@ -110,7 +106,7 @@ class Reservoir(Saveable, kind="reservoir"):
 
 
 def _row_hashes(hidden: Array, targets: Array, threads: int) -> Array:
-    return np.asarray(hash_rows(hidden, threads) + np.uint64(3) * hash_rows(targets, threads))
+    return pair_hashes(hash_rows(hidden, threads), targets, threads)
 
 
 def random_keys(numbers: Array, hidden: Array) -> Array:

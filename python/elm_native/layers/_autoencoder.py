@@ -4,13 +4,12 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from .._arrays import Array, block_rows, spans
-from .._checks import as_count, as_number, check_choice
-from .._inputs.blocks import moments
-from .._kernels import native
-from .._linalg import column_means, multiply
-from .._neurons import ACTIVATIONS, DenseNeurons, Neurons
-from .._statistics import check_hidden
+from .._base.arrays import Array, block_rows, spans
+from .._base.checks import as_count, as_number, check_choice, check_finite
+from .._base.kernels import native
+from .._base.linalg import column_means, multiply
+from .._data.blocks import moments
+from .._features import ACTIVATIONS, DenseNeurons, Neurons
 from ._base import Layer, Size
 from ._dense import Dense
 from ._source import Source
@@ -23,7 +22,7 @@ _SPREAD = 0.5
 
 
 @dataclass(frozen=True)
-class Autoencoder(Layer, kind="autoencoder recipe"):
+class Autoencoder(Layer):
     """`n` neurons `activation(gain * (X @ B.T + b))`, where `H @ B` is a least-squares fit of X.
 
     H is the output of `n` random orthogonal sigmoids, on a sample of the rows (Kasun et al., 2013).
@@ -49,7 +48,7 @@ class Autoencoder(Layer, kind="autoencoder recipe"):
     def _build(self, source: Source) -> DenseNeurons:
         count, threads = int(self.n), source.threads
         encoder = Dense(count, activation="sigmoid", weights="orthogonal")._build(source)
-        rows = source.plan.order[: max(_ROWS_A_NEURON * count, _FEWEST_ROWS)]
+        rows = source.split.order[: max(_ROWS_A_NEURON * count, _FEWEST_ROWS)]
         square, decoder = _scatter(encoder, rows, source)
         factor, alpha = np.empty((count, count)), _PENALTY * square.trace() / count or 1.0
         while not native.cholesky(square, alpha, factor, threads):
@@ -80,5 +79,5 @@ def _scatter(encoder: Neurons, rows: Array, source: Source) -> tuple[Array, Arra
         sums += column_means(both, weights, threads) * weights.sum()
         total += weights.sum()
     products -= np.outer(sums[:count], sums / total)
-    check_hidden(products)
+    check_finite(products)
     return products[:, :count].copy(), products[:, count:].copy()

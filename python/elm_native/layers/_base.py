@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from .._neurons import Neurons
-from .._state import Saveable
+from .._base.immutable import Immutable
+from .._features import Neurons
 from ._source import Source
 
 
@@ -16,7 +16,7 @@ class Size:
     n_weights: int
 
 
-class Layer(Saveable, ABC):
+class Layer(Immutable, ABC):
     """The type of all recipes, for annotations and `isinstance`. Not for subclassing."""
 
     @abstractmethod
@@ -29,8 +29,8 @@ class Layer(Saveable, ABC):
         """Whether `scale="auto"` should leave the inputs alone."""
         return False
 
-    def _embeds_rows(self) -> bool:
-        """Whether neurons are made from single rows, which they would then flatter."""
+    def _is_built_from_rows(self) -> bool:
+        """Whether the neurons depend on single rows, so that only other rows can judge them."""
         return False
 
     def _uses_targets(self) -> bool:

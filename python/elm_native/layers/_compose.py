@@ -3,18 +3,17 @@
 import numbers
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from .._inputs.schema import Schema
-from .._neurons import DirectLinks, InSequence, Neurons, SideBySide
+from .._data.schema import Schema
+from .._features import DirectLinks, InSequence, Neurons, SideBySide
 from ._base import Layer, Size
 from ._source import Source
 
 
 @dataclass(frozen=True)
-class Identity(Layer, kind="identity recipe"):
+class Identity(Layer):
     """Direct links: the scaled inputs themselves."""
 
     def _size(self, n_inputs: int) -> Size:
@@ -25,7 +24,7 @@ class Identity(Layer, kind="identity recipe"):
 
 
 @dataclass(frozen=True, init=False)
-class Columns(Layer, kind="columns recipe"):
+class Columns(Layer):
     """Some of the scaled inputs, by position or, for a frame, by name.
 
     A categorical column brings the inputs of all its categories. Later in a `Chain`, the positions
@@ -82,10 +81,6 @@ class _Composite(Layer):
                 )
         object.__setattr__(self, "layers", layers)
 
-    @classmethod
-    def _from_fields(cls, **fields: Any) -> Layer:
-        return cls(*fields["layers"])
-
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self.layers))})"
 
@@ -96,14 +91,14 @@ class _Composite(Layer):
         last = self.layers[-1]._widened(extra)
         return last and type(self)(*self.layers[:-1], last)
 
-    def _embeds_rows(self) -> bool:
-        return any(layer._embeds_rows() for layer in self.layers)
+    def _is_built_from_rows(self) -> bool:
+        return any(layer._is_built_from_rows() for layer in self.layers)
 
     def _uses_targets(self) -> bool:
         return any(layer._uses_targets() for layer in self.layers)
 
 
-class Concat(_Composite, kind="concat recipe"):
+class Concat(_Composite):
     """Layers side by side: each sees the same inputs, and their outputs are joined in order."""
 
     def _size(self, n_inputs: int) -> Size:
@@ -118,7 +113,7 @@ class Concat(_Composite, kind="concat recipe"):
         return SideBySide(tuple(layer._build(source.branch(f"part {at}")) for at, layer in layers))
 
 
-class Chain(_Composite, kind="chain recipe"):
+class Chain(_Composite):
     """Layers in sequence: each sees the outputs of the one before."""
 
     def _size(self, n_inputs: int) -> Size:

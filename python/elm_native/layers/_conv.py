@@ -4,14 +4,14 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from .._arrays import Array
-from .._checks import as_count, check_choice
-from .._inputs.images import ImageLayout
-from .._kernels import native
-from .._limits import require_memory
-from .._linalg import multiply
-from .._neurons import ConvNeurons
-from .._neurons.convolution import count_patches
+from .._base.arrays import Array
+from .._base.checks import as_count, check_choice
+from .._base.kernels import native
+from .._base.limits import require_memory
+from .._base.linalg import multiply
+from .._data.images import ImageLayout
+from .._features import ConvNeurons
+from .._features.convolution import count_patches
 from ._base import Layer, Size
 from ._source import Source
 
@@ -25,7 +25,7 @@ _THRESHOLD = 0.25
 
 
 @dataclass(frozen=True)
-class Conv(Layer, kind="conv recipe"):
+class Conv(Layer):
     """`n` filters, rectified in both signs and pooled: `2 * n * grid**2` outputs.
 
     The filters are whitened patches of the training images. They see each patch at a standard
@@ -101,12 +101,10 @@ def _given(option: int | str, automatic: int) -> int:
 
 def _sample_patches(source: Source, image: ImageLayout, size: int) -> Array:
     places = image.places()
-    offsets, corners = (
-        places[:size, :size].ravel(),
-        places[: 1 - size or None, : 1 - size or None, 0].ravel(),
-    )
+    offsets = places[:size, :size].ravel()
+    corners = places[: 1 - size or None, : 1 - size or None, 0].ravel()
     images = source.dense_inputs(
-        source.plan.pool[: min(max(_SAMPLE_ENTRIES // image.size, 32), _MOST_IMAGES)]
+        source.split.pool[: min(max(_SAMPLE_ENTRIES // image.size, 32), _MOST_IMAGES)]
     )
     count = min(max(_SAMPLE_ENTRIES // len(offsets), _FEWEST_PATCHES), _MOST_PATCHES)
     rng = source.seed.stream("patches")
@@ -118,10 +116,8 @@ def _whitened(patches: Array, count: int, source: Source) -> tuple[Array, float]
     """Filters that match patches in whitened space, at unit length there; and the floor."""
     patches -= patches[:, :1].copy()
     patches -= patches.mean(axis=1, keepdims=True)
-    variances, (n_patches, depth) = (
-        np.einsum("ij,ij->i", patches, patches) / patches.shape[1],
-        patches.shape,
-    )
+    variances = np.einsum("ij,ij->i", patches, patches) / patches.shape[1]
+    (n_patches, depth) = patches.shape
     floor = _FLOOR * float(variances.mean()) or 1.0
     patches /= np.sqrt(variances + floor)[:, None]
     chosen = patches[np.flatnonzero(variances > _LEAST_CONTRAST * variances.mean())[:count]]

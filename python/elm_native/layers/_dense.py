@@ -5,13 +5,12 @@ from dataclasses import KW_ONLY, dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array
-from .._checks import as_count, as_finite, as_float_matrix, as_number, check_choice
-from .._inputs.blocks import Block, moments
-from .._kernels import native
-from .._linalg import multiply
-from .._neurons import ACTIVATIONS, DenseNeurons, HadamardNeurons, Neurons
-from .._neurons.hadamard import ROUNDS, transform_length
+from .._base.arrays import Array
+from .._base.checks import as_count, as_finite, as_float_matrix, as_number, check_choice
+from .._base.kernels import native
+from .._base.linalg import multiply
+from .._data.blocks import Block, moments
+from .._features import ACTIVATIONS, DenseNeurons, HadamardNeurons, Neurons
 from ._base import Layer, Size
 from ._pairs import draw_pairs, weights_along
 from ._source import Source
@@ -20,10 +19,13 @@ _WEIGHTS = ("gaussian", "orthogonal", "hadamard", "uniform", "pairs")
 _MOMENT_ROWS = 1024
 # Thresholds lie within this many standard deviations of the mean of a neuron's input.
 _THRESHOLD_REACH = 1.5
+_HADAMARD_ROUNDS = 3
+# A shorter transform has too few different directions to pass for Gaussian.
+_SHORTEST_TRANSFORM = 64
 
 
 @dataclass(frozen=True)
-class Dense(Layer, kind="dense recipe"):
+class Dense(Layer):
     """`n` neurons `activation(gain * (X @ W + b))`.
 
     activation: "relu", "sigmoid", "tanh", "sin", "hardlim" (1 from zero up, else 0),
@@ -62,17 +64,17 @@ class Dense(Layer, kind="dense recipe"):
                 f"b has shape {bias.shape}, but W has {weights.shape[1]} columns. "
                 "W is inputs x neurons, and b has one value a neuron."
             )
-        return _GivenDense(DenseNeurons(weights, bias.astype(np.float64).ravel(), activation))
+        return GivenDense(DenseNeurons(weights, bias.astype(np.float64).ravel(), activation))
 
     def _size(self, n_inputs: int) -> Size:
         if self.weights == "hadamard":
-            return Size(int(self.n), ROUNDS * (int(self.n) + transform_length(n_inputs)))
+            return Size(int(self.n), _HADAMARD_ROUNDS * (int(self.n) + _transform_length(n_inputs)))
         return Size(int(self.n), int(self.n) * n_inputs)
 
     def _widened(self, extra: int) -> Layer:
         return replace(self, n=self.n + extra)
 
-    def _embeds_rows(self) -> bool:
+    def _is_built_from_rows(self) -> bool:
         return self.weights == "pairs"
 
     def _uses_targets(self) -> bool:
@@ -81,7 +83,8 @@ class Dense(Layer, kind="dense recipe"):
     def _build(self, source: Source) -> Neurons:
         if self.weights == "hadamard":
             sums = _hadamard(int(self.n), source)
-            diagonals = sums.diagonals * np.array([[self.gain], [1], [1]])
+            diagonals = sums.diagonals.copy()
+            diagonals[:, 0] *= self.gain
             return replace(
                 sums, diagonals=diagonals, bias=self.gain * sums.bias, activation=self.activation
             )
@@ -99,7 +102,7 @@ class Dense(Layer, kind="dense recipe"):
 
 
 @dataclass(frozen=True, repr=False)
-class _GivenDense(Layer, kind="given recipe"):
+class GivenDense(Layer):
     neurons: DenseNeurons
 
     def __repr__(self) -> str:
@@ -128,7 +131,7 @@ def _uniform(count: int, source: Source) -> tuple[Array, Array]:
 
 def _input_moments(source: Source) -> tuple[Block, Array | None, Array, float]:
     """A sample with its weights, its mean, and the typical distance from that."""
-    rows = source.plan.order[:_MOMENT_ROWS]
+    rows = source.split.order[:_MOMENT_ROWS]
     inputs, row_weights = source.inputs(rows), source.data.weights_of(rows)
     mean, variance = moments(inputs, row_weights, source.threads)
     return inputs, row_weights, mean, float(np.sqrt(variance.sum())) or 1.0
@@ -155,10 +158,14 @@ def sized_to_data(weights: Array, source: Source) -> tuple[Array, Array]:
     return weights, _thresholds(centred, inputs, row_weights, source)
 
 
+def _transform_length(n_inputs: int) -> int:
+    return max(1 << (n_inputs - 1).bit_length(), _SHORTEST_TRANSFORM)
+
+
 def _hadamard(count: int, source: Source) -> HadamardNeurons:
     """Linear neurons, sized and placed as Gaussian ones are."""
-    length = transform_length(source.n_inputs)
-    draws = source.seed.stream("weights").random((-(-count // length), ROUNDS, length))
+    length = _transform_length(source.n_inputs)
+    draws = source.seed.stream("weights").random((-(-count // length), _HADAMARD_ROUNDS, length))
     diagonals = np.where(draws < 0.5, -1.0, 1.0)
     # The first round then acts as weights of unit size, and the others as rotations.
     diagonals[:, 1:] /= np.sqrt(length)

@@ -4,10 +4,10 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from .._arrays import Array
-from .._checks import as_count, as_number, check_choice
-from .._inputs.images import ImageLayout
-from .._neurons import ACTIVATIONS, DenseNeurons
+from .._base.arrays import Array
+from .._base.checks import as_count, as_number, check_choice
+from .._data.images import ImageLayout
+from .._features import ACTIVATIONS, DenseNeurons
 from ._base import Layer, Size
 from ._pairs import draw_pairs, weights_along
 from ._source import Source
@@ -20,7 +20,7 @@ _LEAST_DIFFERENCE = 0.5
 
 
 @dataclass(frozen=True)
-class ReceptiveFields(Layer, kind="fields recipe"):
+class ReceptiveFields(Layer):
     """`n` neurons as in `Dense(n, weights="pairs")`, each confined to a random rectangle.
 
     After McDonnell et al., 2015.
@@ -42,7 +42,7 @@ class ReceptiveFields(Layer, kind="fields recipe"):
     def _widened(self, extra: int) -> Layer:
         return replace(self, n=self.n + extra)
 
-    def _embeds_rows(self) -> bool:
+    def _is_built_from_rows(self) -> bool:
         return True
 
     def _uses_targets(self) -> bool:

@@ -6,12 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import as_count, as_flag, as_widths
-from .._features import Features
-from .._inputs.blocks import moments
-from .._neurons import InSequence, Neurons, TrainedNeurons
-from .._readout.base import Problem
-from .._readout.route import solve
+from .._base.checks import as_count, as_flag, as_widths
+from .._data.blocks import moments
+from .._features import InSequence, Neurons, TrainedNeurons
 from ._autoencoder import Autoencoder
 from ._base import Layer, Size
 from ._compose import Chain, Concat, Identity
@@ -84,12 +81,12 @@ def cascade(
         return Chain(*[stage] * n_stages)
     network = stage
     for _ in range(n_stages - 1):
-        network = Chain(Concat(Identity(), _FittedOutputs(network)), stage)
+        network = Chain(Concat(Identity(), FittedOutputs(network)), stage)
     return network
 
 
 @dataclass(frozen=True)
-class _FittedOutputs(Layer, kind="fitted recipe"):
+class FittedOutputs(Layer):
     """The scores of a readout on `layer`, centred, and as loud as the inputs beside them."""
 
     layer: Layer
@@ -98,22 +95,16 @@ class _FittedOutputs(Layer, kind="fitted recipe"):
         size = self.layer._size(n_inputs)
         return Size(_USUAL_OUTPUTS, size.n_weights + size.width * _USUAL_OUTPUTS)
 
-    def _embeds_rows(self) -> bool:
+    def _is_built_from_rows(self) -> bool:
         return True
 
     def _uses_targets(self) -> bool:
         return True
 
     def _build(self, source: Source) -> Neurons:
-        neurons, plan, threads = self.layer._build(source), source.plan, source.threads
-        data = source.data.without(plan.order[: plan.n_reserved])
-        whole = InSequence((*source.earlier_stages, neurons))
-        features = Features(source.schema, source.scaling, whole, source.dtype)
-        sample = plan.pool[:_SAMPLE_ROWS]
-        problem = Problem(data, features, True, sample, threads)
-        coef, _ = solve(problem, "cholesky", None).solution.coefficients()
-
-        inputs = source.inputs(sample)
+        neurons, threads = self.layer._build(source), source.threads
+        coef = source.fit_readout(source, neurons)
+        inputs = source.inputs(source.split.pool[:_SAMPLE_ROWS])
         readout = TrainedNeurons(coef, np.zeros(coef.shape[1]), "identity")
         mean, variance = moments(
             InSequence((neurons, readout)).outputs(inputs, np.float64, threads), None, threads

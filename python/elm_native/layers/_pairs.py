@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._arrays import Array
-from .._inputs.blocks import dense_rows, squared_distances
+from .._base.arrays import Array
+from .._data.blocks import dense_rows, squared_distances
 from ._source import Source
 
 _PAIR_ROWS = 4096
@@ -12,7 +12,7 @@ _PAIRS_A_NEURON = 16
 
 def draw_pairs(count: int, source: Source) -> tuple[Array, Array]:
     """Rows, and the steps from them to others. Each is one of a few, kept by |dy| / |dx|."""
-    rows = source.plan.pool[:_PAIR_ROWS]
+    rows = source.split.pool[:_PAIR_ROWS]
     inputs = source.inputs(rows)
     targets = source.data.targets.block(rows)
     draws = source.seed.stream("pairs").random((count, _PAIRS_A_NEURON, 3))

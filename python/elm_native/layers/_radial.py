@@ -4,11 +4,11 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from .._arrays import Array, block_rows, spans
-from .._checks import as_count, as_number, check_choice
-from .._inputs.blocks import SparseBlock, squared_distances, with_entries
-from .._linalg import multiply
-from .._neurons import DenseNeurons, RadialNeurons
+from .._base.arrays import Array, block_rows, spans
+from .._base.checks import as_count, as_number, check_choice
+from .._base.linalg import multiply
+from .._data.blocks import SparseBlock, squared_distances, with_entries
+from .._features import DenseNeurons, RadialNeurons
 from ._base import Layer, Size
 from ._source import Source
 
@@ -19,7 +19,7 @@ _KMEANS_ROUNDS = 10
 
 
 @dataclass(frozen=True)
-class RBF(Layer, kind="radial recipe"):
+class RBF(Layer):
     """`n` neurons `exp(-(gain * |x - centre| / width)**2)`.
 
     centers: "sample" takes training rows; with the same seed, a wider layer then starts with the
@@ -51,7 +51,7 @@ class RBF(Layer, kind="radial recipe"):
     def _widened(self, extra: int) -> Layer:
         return replace(self, n=self.n + extra)
 
-    def _embeds_rows(self) -> bool:
+    def _is_built_from_rows(self) -> bool:
         return True
 
     def _build(self, source: Source) -> RadialNeurons:
@@ -64,18 +64,18 @@ class RBF(Layer, kind="radial recipe"):
 
 def sampled_centres(count: int, source: Source) -> Array:
     """Distinct rows while they last, and then points between two of them."""
-    centres = source.dense_inputs(source.plan.pool_first[:count])
+    centres = source.dense_inputs(source.split.pool_first[:count])
     if len(centres) == count:
         return centres
     draws = source.seed.stream("centres").random((count - len(centres), 3))
-    first, second = (draws[:, :2] * len(source.plan.pool)).astype(int).T
+    first, second = (draws[:, :2] * len(source.split.pool)).astype(int).T
     between = centres[first] + draws[:, 2:] * (centres[second] - centres[first])
     return np.concatenate([centres, between])
 
 
 def mean_distance(source: Source, stretch: Array) -> float:
     """Between rows, after each input is multiplied by its stretch. 1 if all rows are the same."""
-    block = source.inputs(source.plan.pool[:_DISTANCE_ROWS])
+    block = source.inputs(source.split.pool[:_DISTANCE_ROWS])
     if isinstance(block, SparseBlock):
         values = block.matrix.data * stretch[block.matrix.indices]
         block = SparseBlock(with_entries(block.matrix, values), block.baseline)
@@ -91,17 +91,15 @@ def mean_distance(source: Source, stretch: Array) -> float:
 def _cluster(centres: Array, source: Source) -> Array:
     """Lloyd's rounds on a sample. A centre that attracts no row stays where it is."""
     count, threads = len(centres), source.threads
-    rows = source.plan.pool[: max(_KMEANS_ROWS_A_CENTRE * count, _FEWEST_KMEANS_ROWS)]
+    rows = source.split.pool[: max(_KMEANS_ROWS_A_CENTRE * count, _FEWEST_KMEANS_ROWS)]
     origin = centres.mean(axis=0)
     centres = centres - origin
     for _ in range(_KMEANS_ROUNDS):
         nearness = DenseNeurons(centres.T.copy(), -0.5 * (centres**2).sum(axis=1), "identity")
         sums, totals = np.zeros_like(centres), np.zeros(count)
         for span in spans(len(rows), block_rows(max(centres.shape))):
-            inputs, weights = (
-                source.dense_inputs(rows[span]) - origin,
-                source.data.weights_of(rows[span]),
-            )
+            inputs = source.dense_inputs(rows[span]) - origin
+            weights = source.data.weights_of(rows[span])
             nearest = nearness.outputs(inputs, np.float64, threads).argmax(axis=1)
             members = np.zeros((count, len(inputs)))
             members[nearest, np.arange(len(inputs))] = 1 if weights is None else weights

@@ -1,29 +1,32 @@
 """The training rows as a layer sees them while it is built."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._arrays import Array
-from .._data import TrainingSet
-from .._inputs.blocks import Block, dense_rows
-from .._inputs.images import ImageLayout
-from .._inputs.scaling import Scaling
-from .._inputs.schema import Schema
-from .._neurons import Neurons
-from .._row_plan import RowPlan
-from .._seeds import Seed
+from .._base.arrays import Array
+from .._base.seeds import Seed
+from .._data.blocks import Block, dense_rows
+from .._data.images import ImageLayout
+from .._data.scaling import Scaling
+from .._data.schema import Schema
+from .._data.split import RowSplit
+from .._data.training_set import TrainingSet
+from .._features import Features, InSequence, Neurons
 
 
 @dataclass(frozen=True)
 class Source:
     data: TrainingSet
-    plan: RowPlan
+    split: RowSplit
     schema: Schema
     scaling: Scaling
     seed: Seed
     dtype: str  # Of the finished features.
     threads: int
+    # The (neurons, outputs) coefficients of a ridge fit on some neurons, without the held-out rows.
+    fit_readout: Callable[["Source", Neurons], Array]
     earlier_stages: tuple[Neurons, ...] = ()
 
     @property
@@ -45,7 +48,7 @@ class Source:
         return layout
 
     def inputs(self, rows: Array) -> Block:
-        """What the layer gets for these rows, in float64."""
+        """The (rows, n_inputs) that the layer gets for these row numbers, in float64."""
         block = self.scaling.apply(self.data.rows, rows, np.dtype(np.float64), self.threads)
         for stage in self.earlier_stages:
             block = stage.outputs(block, np.float64, self.threads)
@@ -53,6 +56,11 @@ class Source:
 
     def dense_inputs(self, rows: Array) -> Array:
         return dense_rows(self.inputs(rows), np.arange(len(rows)))
+
+    def features(self, neurons: Neurons, dtype: str | None = None) -> Features:
+        """All that lies between X and the outputs of these neurons."""
+        whole = InSequence((*self.earlier_stages, neurons)) if self.earlier_stages else neurons
+        return Features(self.schema, self.scaling, whole, dtype or self.dtype)
 
     def branch(self, name: str) -> "Source":
         """The same rows with independent random streams."""

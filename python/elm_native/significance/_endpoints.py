@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, block_rows, spans
-from .._checks import as_count, as_finite
-from .._inputs.rows import Rows
-from .._kernels import native
-from .._limits import thread_count
+from .._base.arrays import Array, block_rows, spans
+from .._base.checks import as_count, as_finite
+from .._base.kernels import native
+from .._base.limits import thread_count
+from .._data.rows import Rows
 
 
 def endpoint_features(images: ArrayLike, *, grid: int = 4, n_threads: int | None = None) -> Array:

@@ -7,20 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._arrays import Array
-from .._augment import Augment
-from .._build import Built, build_features
-from .._checks import as_count, as_widths
-from .._data import TrainingSet
-from .._features import Features
-from .._inputs.schema import Schema
-from .._neurons import Neurons, SideBySide
-from .._options import Options, read_options
-from .._progress import Progress, ProgressOption, reporting
-from .._readout.route import solve
-from .._seeds import RandomState
-from .._training import pose_problem, read_training_set
-from .._validation import Validation, hold_out, read_validation
+from .._base.arrays import Array
+from .._base.checks import as_count, as_widths
+from .._base.progress import Progress, ProgressOption, reporting
+from .._base.seeds import RandomState
+from .._data.augment import Augment
+from .._data.schema import Schema
+from .._data.training_set import TrainingSet
+from .._features import Features, Neurons, SideBySide
+from .._readout.solve import solve
+from .._train.build import Design, build_design
+from .._train.driver import read_training
+from .._train.options import Options, read_options
+from .._train.validation import Validation, hold_out, read_validation
 from ..layers import Concat, Layer
 from ..layers._source import Source
 from ._power_law import fit_power_law
@@ -38,7 +37,7 @@ class _Experiment:
     def metric(self) -> str:
         return "RMSE" if self.held_out.coding.task == "regression" else "misclassified fraction"
 
-    def draws(self, repeats: int, progress: Progress) -> Iterator[tuple[Built, Progress]]:
+    def draws(self, repeats: int, progress: Progress) -> Iterator[tuple[Design, Progress]]:
         """The features again for each repeat. The first are those that `fit` would draw."""
         seed = self.options.seed
         for repeat in range(repeats):
@@ -47,23 +46,22 @@ class _Experiment:
             )
             yield self.build(), progress.part(repeat / repeats, (repeat + 1) / repeats)
 
-    def build(self) -> Built:
-        return build_features(self.schema, self.data, self.options, Progress())
+    def build(self) -> Design:
+        return build_design(self.schema, self.data, self.options)
 
-    def errors(self, built: Built, widths: Sequence[int], progress: Progress) -> Array:
+    def errors(self, design: Design, widths: Sequence[int], progress: Progress) -> Array:
         """The held-out error of the first neurons. An alpha chosen here serves later repeats."""
-        options, features = self.options, built.features.take(np.arange(max(widths)))
-        problem = pose_problem(replace(built, features=features), options, progress)
-        sample = problem.sample if options.selects_alpha else problem.sample[:1]
-        outcome = solve(
-            replace(problem, nested=True, sample=sample), options.solver, options.alphas
-        )
-        self.options = replace(options, alphas=(outcome.solution.alpha,))
-        return self.held_out.errors(features, outcome.prefixes(widths), options.threads)
+        options, features = self.options, design.features.take(np.arange(max(widths)))
+        problem = replace(design, features=features).problem(options)
+        sample = problem.sample if options.policy.selects_alpha else problem.sample[:1]
+        path = solve(replace(problem, nested=True, sample=sample), options.policy, None, progress)
+        self.options = replace(options, alphas=(path.best.alpha,))
+        return self.held_out.errors(features, path.prefixes(widths), options.threads)
 
 
 def _prepare(X: Any, y: Any, validation: Any, sample_weight: Any, options: Options) -> _Experiment:
-    schema, data = read_training_set(X, y, sample_weight, options, [])
+    training = read_training(X, y, sample_weight, options)
+    schema, data = training.schema, training.data
     if validation is None:
         return _Experiment(schema, *hold_out(data), options)
     return _Experiment(
@@ -101,7 +99,20 @@ def error_curve(
 
     All points share one alpha, chosen at the largest width. The other options are those of `fit`.
     """
-    options = read_options(locals(), automatic_layer=False)
+    options = read_options(
+        hidden=hidden,
+        alpha=alpha,
+        task=task,
+        scale=scale,
+        fit_intercept=fit_intercept,
+        solver=solver,
+        class_weight=class_weight,
+        missing=missing,
+        augment=augment,
+        dtype=dtype,
+        random_state=random_state,
+        n_threads=n_threads,
+    ).require_layer()
     counts = as_widths(widths, "[50, 100]")
     repeats = as_count("repeats", repeats)
     if isinstance(options.hidden, Layer) and not options.hidden._nests():
@@ -112,10 +123,10 @@ def error_curve(
     experiment = _prepare(X, y, validation, sample_weight, options)
     errors = []
     with reporting(progress) as whole:
-        for built, part in experiment.draws(repeats, whole):
-            while built.features.width < max(counts):
-                built = _widened(experiment, built.features.width, max(counts))
-            errors.append(experiment.errors(built, counts, part))
+        for design, part in experiment.draws(repeats, whole):
+            while design.features.width < max(counts):
+                design = _widened(experiment, design.features.width, max(counts))
+            errors.append(experiment.errors(design, counts, part))
     assert experiment.options.alphas is not None
     return ErrorCurve(
         widths=np.array(counts),
@@ -128,7 +139,7 @@ def error_curve(
     )
 
 
-def _widened(experiment: _Experiment, width: int, wanted: int) -> Built:
+def _widened(experiment: _Experiment, width: int, wanted: int) -> Design:
     hidden = experiment.options.hidden
     wider = hidden._widened(wanted - width) if isinstance(hidden, Layer) else None
     if wider is None:
@@ -212,16 +223,29 @@ def incremental(
                 f"{name} must be a layer such as Dense(100), not a {type(layer).__name__}. "
                 "Append your own features to X, and pass Columns(their positions)."
             )
-    options = read_options(locals() | {"hidden": _WithAdded(base, added)})
+    options = read_options(
+        hidden=_WithAdded(base, added),
+        alpha=alpha,
+        task=task,
+        scale=scale,
+        fit_intercept=fit_intercept,
+        solver=solver,
+        class_weight=class_weight,
+        missing=missing,
+        augment=augment,
+        dtype=dtype,
+        random_state=random_state,
+        n_threads=n_threads,
+    )
     experiment = _prepare(X, y, validation, sample_weight, options)
     _check_curve("reference", reference, experiment.metric)
     curve, errors = fit_power_law(reference.widths, reference.errors), []
     with reporting(progress) as whole:
-        for built, part in experiment.draws(as_count("repeats", repeats), whole):
-            neurons = built.features.neurons
+        for design, part in experiment.draws(as_count("repeats", repeats), whole):
+            neurons = design.features.neurons
             assert isinstance(neurons, SideBySide)
             n_base, n_added = (each.shape[1] for each in neurons.parts)
-            errors.append(experiment.errors(built, [n_base, n_base + n_added], part))
+            errors.append(experiment.errors(design, [n_base, n_base + n_added], part))
     means = np.mean(errors, axis=0)
     needed = curve.width_for(means)
     return Increment(

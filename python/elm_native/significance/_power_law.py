@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array
-from .._state import Saveable
+from .._base.arrays import Array
+from .._base.immutable import Immutable
 
 _EXPONENTS = (0.02, 8.0)
 # Over the measured widths, a usable curve falls by at least this share.
@@ -14,8 +14,8 @@ _POOR_FIT = 0.15
 
 
 @dataclass(frozen=True)
-class PowerLaw(Saveable, kind="power law"):
-    """`a * n**-b + c`, fitted between two widths. `misfit` is its largest relative miss."""
+class PowerLaw(Immutable):
+    """`a * n**-b + c`, fitted between two widths. `misfit` is its largest relative error."""
 
     a: float
     b: float
@@ -56,7 +56,7 @@ class PowerLaw(Saveable, kind="power law"):
 
 
 def _best_for(exponents: Array, ratios: Array, errors: Array) -> tuple[Array, Array, Array]:
-    """For each exponent: the a and c >= 0 of least relative misses, and their sum of squares."""
+    """For each exponent: the a and c >= 0 of least relative errors, and their sum of squares."""
     falling, flat = ratios ** -exponents[:, None] / errors, 1 / errors
     ff, fg, gg = (falling**2).sum(axis=1), (falling * flat).sum(axis=1), (flat**2).sum()
     f1, g1 = falling.sum(axis=1), flat.sum()
@@ -79,8 +79,8 @@ def fit_power_law(widths: Array, errors: Array) -> PowerLaw:
     ratios, (low, high) = widths / widths.min(), _EXPONENTS
     for _ in range(6):
         exponents = np.geomspace(low, high, 41)
-        scales, floors, misses = _best_for(exponents, ratios, errors)
-        at = int(misses.argmin())
+        scales, floors, squares = _best_for(exponents, ratios, errors)
+        at = int(squares.argmin())
         low, high = exponents[max(at - 1, 0)], exponents[min(at + 1, 40)]
     fitted = scales[at] * ratios ** -exponents[at] + floors[at]
     if not fitted[widths.argmax()] < (1 - _LEAST_FALL) * fitted[widths.argmin()]:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from .._extras import import_extra
-from .._state import Document, is_floats
+from .._base.arrays import Array
+from .._base.extras import import_extra
+from .._base.immutable import Immutable, is_floats
 from ._power_law import PowerLaw
 
 
-class _Result(Document):
+class Result(Immutable):
     @abstractmethod
     def _title(self) -> str: ...
 
@@ -53,7 +53,7 @@ def _cell(value: object) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ErrorCurve(_Result, kind="error curve"):
+class ErrorCurve(Result):
     """Held-out error against width: the mean and the standard deviation over the repeats."""
 
     widths: Array
@@ -84,7 +84,7 @@ class ErrorCurve(_Result, kind="error curve"):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(_Result, kind="comparison"):
+class Comparison(Result):
     """A candidate against the fitted reference curve, at each of the candidate's widths.
 
     error_increase: the percentage by which the reference's error exceeds the candidate's.
@@ -117,7 +117,7 @@ class Comparison(_Result, kind="comparison"):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Increment(_Result, kind="increment"):
+class Increment(Result):
     """What added features are worth, in the reference neurons that give the same fall in error.
 
     `neurons_saved` is infinite if only the error after is below the reference curve's floor, and

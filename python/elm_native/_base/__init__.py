@@ -1,0 +1,1 @@
+"""The extension, and what every part needs: checks, limits, threads, seeds and progress."""

@@ -1,0 +1,132 @@
+# The interface of every CPU level's module. The headers in cpp/ state each kernel's contract.
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Array: TypeAlias = NDArray[Any]
+_Layout: TypeAlias = tuple[int, int, int, bool]
+
+compiler: str
+eigen_version: str
+instruction_sets: str
+has_openmp: bool
+root_padding: int
+
+def openmp_thread_limit() -> int: ...
+def summarise_columns(
+    rows: _Array, weights: _Array | None, summary: _Array, threads: int
+) -> None: ...
+def scale_rows(rows: _Array, table: _Array, out: _Array, threads: int) -> bool: ...
+def hash_rows(rows: _Array, out: _Array, threads: int) -> None: ...
+def sparse_layer(
+    starts: _Array,
+    columns: _Array,
+    values: _Array,
+    depth: int,
+    panels: _Array,
+    bias: _Array,
+    activation: str,
+    out: _Array,
+    threads: int,
+) -> None: ...
+def pack_panels(matrix: _Array, threads: int) -> _Array: ...
+def dense_layer(
+    inputs: _Array, panels: _Array, bias: _Array, activation: str, out: _Array, threads: int
+) -> None: ...
+def hidden_rows(
+    rows: _Array, table: _Array, panels: _Array, bias: _Array, activation: str, out: _Array
+) -> bool: ...
+def score_rows(
+    rows: _Array,
+    table: _Array,
+    panels: _Array,
+    bias: _Array,
+    activation: str,
+    readout: _Array,
+    intercept: _Array,
+    out: _Array,
+) -> bool: ...
+def hadamard_layer(
+    inputs: _Array,
+    diagonals: _Array,
+    rounds: int,
+    picks: _Array,
+    bias: _Array,
+    activation: str,
+    out: _Array,
+    threads: int,
+) -> None: ...
+def convolve(
+    images: _Array,
+    layout: _Layout,
+    panels: _Array,
+    count: int,
+    size: int,
+    stride: int,
+    grid: int,
+    floor: float,
+    threshold: float,
+    out: _Array,
+    threads: int,
+) -> None: ...
+def warp_images(
+    images: _Array, layout: _Layout, moves: _Array, knots: int, out: _Array, threads: int
+) -> None: ...
+def orthogonalise_rows(vectors: _Array, threads: int) -> None: ...
+def column_means(matrix: _Array, weights: _Array | None, out: _Array, threads: int) -> None: ...
+def write_centred(
+    hidden: _Array,
+    targets: _Array,
+    centre: _Array,
+    weights: _Array | None,
+    out: _Array,
+    threads: int,
+) -> None: ...
+def accumulate_gram(
+    hidden: _Array,
+    targets: _Array,
+    centre: _Array,
+    weights: _Array | None,
+    extra_row: _Array,
+    in_float64: bool,
+    gram: _Array,
+    threads: int,
+    n_known: int,
+) -> None: ...
+def accumulate_qr(
+    hidden: _Array,
+    targets: _Array,
+    centre: _Array,
+    weights: _Array | None,
+    extra_row: _Array,
+    factor: _Array,
+    threads: int,
+) -> None: ...
+def cholesky(matrix: _Array, shift: float, factor: _Array, threads: int) -> bool: ...
+def solve_forward(factor: _Array, rhs: _Array, threads: int) -> None: ...
+def solve_backward(factor: _Array, rhs: _Array, threads: int) -> None: ...
+def inverse_forms(factor: _Array, vectors: _Array, out: _Array, threads: int) -> None: ...
+def select_forward(
+    gram: _Array, cross: _Array, alpha: float, order: _Array, threads: int
+) -> None: ...
+def count_endpoints(
+    images: _Array, width: int, grid: int, counts: _Array, threads: int
+) -> None: ...
+def follow_rows(
+    hidden: _Array,
+    targets: _Array,
+    centre: _Array,
+    weights: _Array | None,
+    one: float,
+    forgetting: float,
+    remove: bool,
+    roots: _Array,
+    scales: _Array,
+    coef: _Array,
+) -> bool: ...
+def score_followed(hidden: _Array, centre: _Array, coef: _Array, out: _Array) -> None: ...
+def squares_in_range(hidden: _Array, targets: _Array, weights: _Array | None) -> bool: ...
+def factor_wide(wide: _Array, factor: _Array, threads: int) -> None: ...
+def apply_wide_q(reflectors: _Array, small: _Array, out: _Array, threads: int) -> None: ...
+def thin_svd(matrix: _Array, left: _Array, values: _Array, right: _Array) -> bool: ...
+def multiply(left: _Array, right: _Array, out: _Array, threads: int) -> None: ...

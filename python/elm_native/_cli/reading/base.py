@@ -1,0 +1,61 @@
+"""What every file format provides."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..._base.arrays import Array
+
+MOST_COLUMNS = 20_000
+_CHUNK_CELLS = 2**18
+
+# Text as it was written, or numbers that the format itself has typed.
+Cells: TypeAlias = Sequence[Any] | Array
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user said of a file. None leaves it to be worked out."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    header: bool = True
+
+
+@dataclass(frozen=True)
+class Chunk:
+    columns: Sequence[Cells]
+    lines: Array  # Where each row is in the file, counted as its user would.
+
+    def take(self, rows: Array) -> "Chunk":
+        picked = rows.tolist()
+        columns = [
+            cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in picked]
+            for cells in self.columns
+        ]
+        return Chunk(columns, self.lines[rows])
+
+
+@dataclass(frozen=True)
+class Table:
+    names: tuple[str, ...]  # Empty for a column without a heading.
+    chunks: Callable[[], Iterator[Chunk]]  # Each call reads the file again.
+    separator: str | None = None
+    row_word: str = "row"
+    by_position: bool = False  # Whether the names are only the columns' numbers.
+    # What the user should hear of, once for each key.
+    notes: dict[str, str] = field(default_factory=dict)
+
+
+def chunk_rows(n_columns: int) -> int:
+    if n_columns > MOST_COLUMNS:
+        raise ValueError(f"it has {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}")
+    return max(_CHUNK_CELLS // max(n_columns, 1), 16)
+
+
+def numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(map(str, range(count)))

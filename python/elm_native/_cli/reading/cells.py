@@ -1,0 +1,132 @@
+"""What a single cell says."""
+
+import math
+import re
+import unicodedata
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._base.arrays import Array
+from .base import Cells
+
+_MISSING = re.compile(
+    r"|na|n/a|n\.a\.?|-?nan|nat|null|\(null\)|none|nil|missing|<na>|\\n|\?|--?|\.|\u2013|\u2014"
+    r"|#(n/?a|div/0!|value!|ref!|num!|name\?|null!)",
+    re.IGNORECASE,
+)
+_USUALLY_MISSING = frozenset(["", "NA", "N/A", "NULL", "null", "?"])
+CURRENCIES = "$€£¥₹"
+_AMOUNT = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[{CURRENCIES}])? ?(?P<inner>-)?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?)(?P<power>[eE][-+]?\d+)?(?P<minus>-)?"
+    rf" ?(?P<unit>[%{CURRENCIES}]|°?[^\W\d_]{{1,5}}(?:/[^\W\d_]{{1,3}})?[23]?|°)?(?(open)\))"
+)
+_DIGITS = {
+    mark: re.compile(
+        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{other}' ]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:\{mark}\d*)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
+_DATE = re.compile(
+    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d)|\d{4}-[01]\d"
+    rf"|\d\d?[- ]{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} (?:\d\d?,? )?\d{{4}}|\d\d?:\d\d[\d:.]*)"
+    r"(?:[t, ].*)?",
+    re.IGNORECASE,
+)
+_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+_INVISIBLE = dict.fromkeys([0, 0x200B, 0x200E, 0x200F, 0xFEFF])
+_LOOKALIKES = {0x2212: "-", 0x2019: "'"}
+
+
+class Amount(NamedTuple):
+    """A cell's value if the decimal mark is a point, and if it is a comma. NaN where it is not."""
+
+    point: float
+    comma: float
+    unit: str = ""
+
+    def under(self, decimal: str) -> float:
+        return self.point if decimal == "." else self.comma
+
+
+def tidy(cell: Any) -> str:
+    """A cell as text, without padding, and with one spelling of each letter and whole number."""
+    text = str(cell)
+    if not (text.isascii() and text.isprintable()):
+        text = _COLOUR_CODE.sub("", unicodedata.normalize("NFC", text)).translate(_INVISIBLE)
+    text = " ".join(text.split())
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def folded(text: str) -> str:
+    """What two spellings of a word have in common."""
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+
+
+def name_key(name: str) -> str:
+    """What two spellings of a heading have in common."""
+    return re.sub(r"[\s_.\-]+", "", folded(tidy(name))) or name.strip()
+
+
+def means_missing(text: str) -> bool:
+    return _MISSING.fullmatch(text) is not None
+
+
+def is_date(text: str) -> bool:
+    return _DATE.fullmatch(text) is not None
+
+
+def read_amount(cell: Any) -> Amount | None:
+    """None unless the cell is a finite number, with perhaps a unit."""
+    if not isinstance(cell, str):
+        return Amount(float(cell), float(cell)) if math.isfinite(cell) else None
+    text = (
+        cell
+        if cell.isascii()
+        else unicodedata.normalize("NFKC", cell).translate(_INVISIBLE | _LOOKALIKES)
+    )
+    found = _AMOUNT.fullmatch(text.strip())
+    if found is None:
+        return None
+    negative = found["open"] or found["inner"] or found["minus"] or found["sign"] == "-"
+    values = []
+    for mark, pattern in _DIGITS.items():
+        value = math.nan
+        if pattern.fullmatch(found["digits"]):
+            whole, _, fraction = found["digits"].partition(mark)
+            digits = re.sub(r"\D", "", whole) + "." + re.sub(r"\D", "_!", fraction)
+            value = float(digits + (found["power"] or "")) if "!" not in digits else math.nan
+        values.append(-value if negative else value)
+    if not any(map(math.isfinite, values)):
+        return None
+    return Amount(values[0], values[1], (found["currency"] or "") + (found["unit"] or ""))
+
+
+def plain_numbers(cells: Cells, decimal: str | None) -> Array | None:
+    """All the cells at once, with NaN where missing; None if some need a closer look.
+
+    With no decimal mark given, only whole numbers are plain.
+    """
+    if not isinstance(cells, np.ndarray):
+        text = "\n".join([cell for cell in cells if type(cell) is str])
+        if "_" in text or (decimal != "." and "." in text):
+            return None
+        if decimal == "," and "," in text:
+            cells = [cell.replace(",", ".") if type(cell) is str else cell for cell in cells]
+    try:
+        values = np.array(cells, np.float64)
+    except ValueError:
+        try:
+            values = np.array(
+                [math.nan if cell in _USUALLY_MISSING else cell for cell in cells], np.float64
+            )
+        except ValueError:
+            return None
+    return None if np.isinf(values).any() else values
+
+
+def as_list(cells: Cells) -> list[Any]:
+    return cells.tolist() if isinstance(cells, np.ndarray) else list(cells)

@@ -1,0 +1,138 @@
+"""From cells to arrays, with an account of those that could not be read."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..._base.arrays import Array
+from ..._format.table_model import Column, Reading
+from .base import Cells, Chunk, Table
+from .cells import CURRENCIES, as_list, folded, means_missing, plain_numbers, read_amount, tidy
+from .columns import listed
+from .survey import Profile, Survey
+
+_EXAMPLES = 3
+_MULTIPLIERS = ("k", "K", "M", "B", "bn", "mn")
+
+
+class Converter:
+    """Reads one column as floats with NaN, or as text with None."""
+
+    def __init__(self, column: Column, position: int, decimal: str, row_word: str) -> None:
+        self.column = column
+        self._position = position
+        self._decimal = decimal
+        self._row_word = row_word
+        words = column.spellings or ()
+        self._known = {folded(tidy(word)): word for word in words} | {
+            tidy(word): word for word in words
+        }
+        self.forget()
+
+    def forget(self) -> None:
+        """Starts the account again, before another pass."""
+        self.n_missing = self.n_strays = 0
+        self.unseen: list[str] = []
+        self._strays: dict[str, int] = {}
+
+    def read(self, chunk: Chunk) -> Array:
+        cells = chunk.columns[self._position]
+        values = plain_numbers(cells, self._decimal) if self.column.spellings is None else None
+        if values is None:
+            values = self._read_each(cells, chunk.lines)
+        self.n_missing += int(absent(values).sum())
+        return np.asarray(values)
+
+    def _read_each(self, cells: Cells, lines: Array) -> Array:
+        places: dict[Any, int] = {}
+        codes = np.array([places.setdefault(cell, len(places)) for cell in as_list(cells)], int)
+        if self.column.spellings is not None:
+            return np.array([self._category(tidy(cell)) for cell in places], object).take(codes)
+        values = np.array([self._number(cell) for cell in places])
+        counts = np.bincount(codes)
+        for at, cell in enumerate(places):
+            if math.isnan(values[at]) and not means_missing(text := tidy(cell)):
+                self.n_strays += int(counts[at])
+                if len(self._strays) < _EXAMPLES:
+                    self._strays.setdefault(text, int(lines[np.argmax(codes == at)]))
+        return np.asarray(values[codes])
+
+    def _number(self, cell: Any) -> float:
+        amount = read_amount(cell)
+        if amount is None or not self._takes(amount.unit):
+            return math.nan
+        value = amount.under(self._decimal)
+        return value if math.isfinite(value) else math.nan
+
+    def _takes(self, unit: str) -> bool:
+        """A bare number is in the column's unit, unless that may be a multiplier."""
+        own = self.column.unit
+        return unit == own or not (unit or own.lstrip(CURRENCIES) in _MULTIPLIERS)
+
+    def _category(self, text: str) -> str | None:
+        """The category that a cell's text stands for, whatever its letter case."""
+        known = self._known.get(text) or self._known.get(folded(text))
+        if known or means_missing(text):
+            return known
+        if len(self.unseen) < _EXAMPLES and text not in self.unseen:
+            self.unseen.append(text)
+        return text
+
+    def strays(self) -> str | None:
+        if not self.n_strays:
+            return None
+        examples, first = listed(list(self._strays)), min(self._strays.values())
+        count = (
+            "1 cell that is not a number"
+            if self.n_strays == 1
+            else f"{self.n_strays} cells that are not numbers"
+        )
+        where = f"first at {self._row_word} {first}"
+        return f"column {self.column.name!r} has {count} ({examples}; {where})"
+
+
+def absent(values: Array) -> Array:
+    return np.asarray(
+        np.equal(values, np.array(None)) if values.dtype.kind == "O" else np.isnan(values)
+    )
+
+
+def _decimal_mark(column: Column, profile: Profile, table: Table, hint: str | None) -> str:
+    marks = {profile.decimal, hint} - {None}
+    if len(marks) == 1 or profile.ambiguous is None or column.spellings is not None:
+        return profile.decimal or hint or "."
+    # Semicolons suggest decimal commas, and commas between the cells a decimal point.
+    if not marks and (
+        table.separator == "," or ("," not in profile.ambiguous and table.separator != ";")
+    ):
+        return "."
+    raise ValueError(
+        f"In column {column.name!r}, {profile.ambiguous!r} may have a decimal mark or a thousands "
+        "separator, and the other cells do not settle it. Pass --decimal . or --decimal ,"
+    )
+
+
+def converters(
+    columns: tuple[Column, ...],
+    positions: list[int],
+    table: Table,
+    found: Survey,
+    reading: Reading,
+    decimal: str | None,
+) -> list[Converter]:
+    """`decimal` is the mark that the user named, if any."""
+    is_alike = reading.separator == table.separator or len(table.names) == 1
+    made = []
+    for column, at in zip(columns, positions, strict=True):
+        profile = found.profiles[at]
+        usual = profile.units.most_common(1)[0][0] if profile.units else column.unit
+        if column.spellings is None and usual != column.unit and (usual or column.unit == "%"):
+            raise ValueError(
+                f"Column {column.name!r} is in {usual or 'plain numbers'}, but the model was "
+                f"fitted on {column.unit or 'plain numbers'}. Write it the same way."
+            )
+        hint = found.decimal_beside(at) or (reading.decimal if is_alike else None)
+        mark = decimal or _decimal_mark(column, profile, table, hint)
+        made.append(Converter(column, at, mark, table.row_word))
+    return made

@@ -1,0 +1,102 @@
+"""A table whose columns have been found and understood."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..._base.arrays import Array, spans
+from ..._data.frames import ColumnTable
+from .base import Chunk, Table
+from .columns import listed
+from .convert import Converter, absent
+
+_OUTPUT_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: dict[str, Array]
+    y: Array  # Rows x targets.
+    chunk: Chunk
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def X(self) -> Any:
+        return ColumnTable(self.columns)
+
+
+@dataclass
+class Dataset:
+    table: Table
+    n_rows: int
+    n_labelled: int  # As the survey estimates it.
+    inputs: list[Converter]
+    targets: list[Converter]
+    imputes: bool
+    is_new: bool = False  # Whether a model was fitted before these rows came.
+    n_unlabelled: int = field(init=False, default=0)
+
+    def labelled(self) -> Iterator[tuple[Chunk, Array]]:
+        """The rows that have every target, and those targets. Each pass counts afresh."""
+        self.n_unlabelled = 0
+        for converter in (*self.inputs, *self.targets):
+            converter.forget()
+        for chunk in self.table.chunks():
+            values = [converter.read(chunk) for converter in self.targets]
+            known = (
+                np.flatnonzero(~np.any([absent(each) for each in values], axis=0))
+                if values
+                else None
+            )
+            y = np.column_stack(values) if values else np.empty((len(chunk.lines), 0))
+            if known is not None and len(known) < len(y):
+                self.n_unlabelled += len(y) - len(known)
+                chunk, y = chunk.take(known), y[known]
+            if len(y):
+                yield chunk, y
+        if self.n_unlabelled == self.n_rows:
+            raise ValueError("No row of the table has a usable target.")
+
+    def batch(self, chunk: Chunk, y: Array) -> Batch:
+        columns = {converter.column.name: converter.read(chunk) for converter in self.inputs}
+        for name, values in columns.items():
+            if not self.imputes and (gaps := absent(values)).any():
+                raise ValueError(
+                    f"Column {name!r} has no usable value at {self.table.row_word} "
+                    f"{chunk.lines[gaps.argmax()]}, and this model does not impute. Fill it in."
+                )
+        return Batch(columns, y, chunk)
+
+    def batches(self, n_outputs: int) -> Iterator[Batch]:
+        """Small enough for their outputs too."""
+        for chunk, y in self.labelled():
+            for span in spans(len(y), max(_OUTPUT_CELLS // n_outputs, 1)):
+                whole = span.stop - span.start == len(y)
+                yield self.batch(chunk if whole else chunk.take(np.arange(len(y))[span]), y[span])
+
+    def notes(self) -> list[str]:
+        """What the last pass found."""
+        notes = list(self.table.notes.values())
+        notes += [
+            f"{text}, taken as missing"
+            for each in (*self.targets, *self.inputs)
+            if (text := each.strays())
+        ]
+        notes += [
+            f"column {each.column.name!r} has categories that the model has not seen, such as "
+            f"{listed(each.unseen)}"
+            for each in self.inputs
+            if self.is_new and each.unseen
+        ]
+        if self.n_unlabelled:
+            rows = (
+                "1 row has no target and is"
+                if self.n_unlabelled == 1
+                else f"{self.n_unlabelled} rows have no target and are"
+            )
+            notes.append(f"{rows} left out")
+        return notes

@@ -1,0 +1,129 @@
+"""A first pass over a table: what each column holds, in bounded memory."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ..._base.arrays import Array
+from .base import Cells, Table
+from .cells import as_list, is_date, means_missing, plain_numbers, read_amount, tidy
+
+MOST_DISTINCT = 2000
+_SAMPLED_NUMBERS = 200
+# No thousands separator is followed by anything but three digits.
+_SURELY_DECIMAL = re.compile(r"\.(?!\d{3}\b)")
+_LEADING_ZERO = re.compile(r"^0\d", re.MULTILINE)
+
+
+@dataclass
+class Profile:
+    n_numbers: int = 0
+    n_words: int = 0
+    n_dates: int = 0
+    low: float = math.inf
+    high: float = -math.inf
+    whole: bool = True
+    first_numbers: list[float] = field(default_factory=list)
+    distinct: set[float] = field(default_factory=set)  # Complete only while they are few.
+    units: Counter[str] = field(default_factory=Counter)
+    # The words, as long as they are few, and a count of those that came too late for a place.
+    words: Counter[str] = field(default_factory=Counter)
+    n_unlisted: int = 0
+    # "None" and "-" usually mean a missing value, but can be labels.
+    doubtful: Counter[str] = field(default_factory=Counter)
+    has_leading_zeros: bool = False
+    # Cells that are numbers under one decimal mark only, and one whose value depends on it.
+    marks: Counter[str] = field(default_factory=Counter)
+    ambiguous: str | None = None
+
+    @property
+    def decimal(self) -> str | None:
+        return max(self.marks, key=self.marks.__getitem__, default=None)
+
+    def _add_numbers(self, values: Array) -> None:
+        values = values[~np.isnan(values)]
+        if len(values):
+            self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
+            self.whole = self.whole and not (values % 1).any()
+            self.first_numbers += values[: _SAMPLED_NUMBERS - len(self.first_numbers)].tolist()
+            if len(self.distinct) < _SAMPLED_NUMBERS:
+                self.distinct.update(np.unique(values)[:_SAMPLED_NUMBERS].tolist())
+            self.n_numbers += len(values)
+
+    def _add_plain(self, cells: Cells) -> bool:
+        decimal = self.decimal
+        if decimal is None and not isinstance(cells, np.ndarray):
+            text = "\n".join([cell for cell in cells if type(cell) is str])
+            decimal = "." if _SURELY_DECIMAL.search(text) else None
+            self.has_leading_zeros |= _LEADING_ZERO.search(text) is not None
+        values = plain_numbers(cells, decimal)
+        if values is None:
+            return False
+        self._add_numbers(values)
+        self.units[""] += int(np.count_nonzero(~np.isnan(values)))
+        if decimal:
+            self.marks[decimal] += len(values)
+        return True
+
+    def add(self, cells: Cells) -> None:
+        if self._add_plain(cells):
+            return
+        values, counts = [], []
+        for cell, count in Counter(as_list(cells)).items():
+            amount = read_amount(cell)
+            if amount is None:
+                self._add_word(tidy(cell), count)
+                continue
+            if math.isnan(amount.point) or math.isnan(amount.comma):
+                self.marks["," if math.isnan(amount.point) else "."] += count
+            elif amount.point != amount.comma:
+                self.ambiguous = self.ambiguous or cell.strip()
+            if len(self.units) < MOST_DISTINCT:
+                self.units[amount.unit] += count
+            values.append(amount.comma if math.isnan(amount.point) else amount.point)
+            counts.append(count)
+        self._add_numbers(np.repeat(np.array(values, np.float64), np.array(counts, int)))
+
+    def _add_word(self, text: str, count: int) -> None:
+        if means_missing(text):
+            if text.lower() in ("none", "-"):
+                self.doubtful[text] += count
+            return
+        self.n_words += count
+        self.n_dates += count * is_date(text)
+        if text in self.words or len(self.words) < MOST_DISTINCT:
+            self.words[text] += count
+        else:
+            self.n_unlisted += count
+
+
+@dataclass(frozen=True)
+class Survey:
+    n_rows: int
+    profiles: dict[int, Profile]  # By the column's position.
+
+    @cached_property
+    def _marks(self) -> Counter[str | None]:
+        return Counter(
+            each.decimal for each in self.profiles.values() if each.n_numbers > each.n_words
+        )
+
+    def decimal_beside(self, position: int | None = None) -> str | None:
+        """The mark of all the numeric columns that show one, but for this column."""
+        own = Counter([] if position is None else [self.profiles[position].decimal])
+        marks = set(self._marks - own) - {None}
+        return marks.pop() if len(marks) == 1 else None
+
+
+def survey(table: Table, positions: Iterable[int]) -> Survey:
+    profiles, n_rows = {at: Profile() for at in positions}, 0
+    for chunk in table.chunks():
+        n_rows += len(chunk.lines)
+        for at, profile in profiles.items():
+            profile.add(chunk.columns[at])
+    return Survey(n_rows, profiles)

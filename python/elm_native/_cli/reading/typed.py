@@ -1,0 +1,135 @@
+"""Formats whose cells have types: xlsx, Parquet and npy."""
+
+import contextlib
+import decimal
+import itertools
+import warnings
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._base.arrays import Array, spans
+from ..._base.extras import import_extra
+from .base import Cells, Chunk, ReadOptions, Table, chunk_rows, numbered_names
+from .cells import tidy
+from .grid import HEAD_ROWS, Line, grid_table, name_counter, without_empty
+
+# A workbook's text is held in memory whole.
+_MOST_SHARED_TEXT_BYTES = 2**30
+
+
+def _cell(value: Any) -> Any:
+    """Text, or a number."""
+    if value is None:
+        return ""
+    if type(value) in (str, int, float):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return float(value) if isinstance(value, decimal.Decimal) else str(value)
+
+
+def _cells(values: Array) -> Cells:
+    if values.dtype.kind in "iuf":
+        return np.array(values)
+    plain = values.astype(str) if values.dtype.kind in "mM" else values
+    return [_cell(value) for value in plain.tolist()]
+
+
+@contextlib.contextmanager
+def _workbook(path: Path) -> Iterator[Any]:
+    openpyxl = import_extra("openpyxl", "Reading xlsx", "cli")
+    with open(path, "rb") as file:
+        # It warns of styles and extensions, which hold no data.
+        warnings.filterwarnings("ignore", module="openpyxl")
+        yield openpyxl.load_workbook(file, read_only=True, data_only=True)
+
+
+def _lines_of(sheet: Any) -> Iterator[Line]:
+    sheet.reset_dimensions()  # Many programs state them wrongly.
+    rows = enumerate(sheet.iter_rows(values_only=True), 1)
+    return without_empty((number, [_cell(value) for value in row]) for number, row in rows)
+
+
+def sheet_table(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Table:
+    with zipfile.ZipFile(path) as archive:
+        sizes = {item.filename: item.file_size for item in archive.infolist()}
+    if not any(name.startswith("xl/") for name in sizes):
+        raise ValueError("it is an archive, but not an xlsx workbook. Unpack it, or save it as CSV")
+    if (
+        sum(size for name, size in sizes.items() if "worksheets/" not in name)
+        > _MOST_SHARED_TEXT_BYTES
+    ):
+        raise ValueError("the workbook holds over 1 GB of text. Save it as CSV")
+
+    count_named = name_counter(wanted)
+
+    def merit(sheet: Any) -> tuple[int, int]:
+        head = [cells for _, cells in itertools.islice(_lines_of(sheet), HEAD_ROWS)]
+        return max((count_named(cells) for cells in head[:20]), default=0), sum(map(len, head))
+
+    with _workbook(path) as book:
+        titles = [sheet.title for sheet in book.worksheets]
+        title = options.sheet or max(book.worksheets, key=merit).title
+    if title not in titles:
+        raise ValueError(
+            f"it has no sheet {title!r}. Its sheets are {', '.join(map(repr, titles))}"
+        )
+
+    def read() -> Iterator[Line]:
+        with _workbook(path) as book:
+            yield from _lines_of(book[title])
+
+    table = grid_table(read, wanted, options.header, None)
+    if len(titles) > 1 and options.sheet is None:
+        table.notes["sheet"] = f"of {len(titles)} sheets, {title!r} is read; --sheet picks another"
+    return table
+
+
+def parquet_table(path: Path) -> Table:
+    parquet = import_extra("pyarrow.parquet", "Reading Parquet", "cli")
+    types = import_extra("pyarrow.types", "Reading Parquet", "cli")
+    names = tuple(map(tidy, parquet.read_schema(path).names))
+    step = chunk_rows(len(names))
+
+    def cells(column: Any) -> Cells:
+        if types.is_floating(column.type) or types.is_integer(column.type):
+            return _cells(column.to_numpy(zero_copy_only=False))
+        is_time = types.is_temporal(column.type)
+        return [
+            _cell(value) for value in (column.cast("string") if is_time else column).to_pylist()
+        ]
+
+    def chunks() -> Iterator[Chunk]:
+        first = 1
+        with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+            for batch in file.iter_batches(step, use_threads=False):
+                yield Chunk(
+                    [cells(column) for column in batch.columns], first + np.arange(len(batch))
+                )
+                first += len(batch)
+
+    return Table(names, chunks)
+
+
+def npy_table(path: Path) -> Table:
+    whole = np.load(path, "r")
+    fields = whole.dtype.names
+    if whole.ndim not in ((1,) if fields else (1, 2)):
+        raise ValueError(f"its shape is {whole.shape}, but a table is rows x columns")
+    names = fields or numbered_names(whole.shape[1] if whole.ndim == 2 else 1)
+    n_rows, step = len(whole), chunk_rows(len(names))
+
+    def chunks() -> Iterator[Chunk]:
+        for span in spans(n_rows, step):
+            # Mapped anew, so that the pages already read are let go.
+            rows = np.load(path, "r")[span]
+            columns = [rows[name] for name in fields] if fields else rows.reshape(len(rows), -1).T
+            yield Chunk(
+                [_cells(column) for column in columns], np.arange(span.start, span.stop) + 1
+            )
+
+    return Table(tuple(names), chunks, by_position=not fields)

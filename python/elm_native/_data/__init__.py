@@ -1,0 +1,1 @@
+"""X, y and weights from any container, as blocks of numbers."""

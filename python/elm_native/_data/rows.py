@@ -1,0 +1,187 @@
+"""The user's X, read a block at a time and never copied whole."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._base.arrays import EVERY_ROW, Array, Selection, block_rows, spans
+from .._base.checks import as_numbers
+from .._base.kernels import native
+
+KERNEL_TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
+_MOST_CHUNK_BYTES = 2**26
+
+
+def suits_float32(dtype: np.dtype) -> bool:
+    return dtype.itemsize == 1 or (dtype.kind == "f" and dtype.itemsize <= 4)
+
+
+def hash_rows(block: Array, threads: int) -> Array:
+    hashes = np.empty(len(block), np.uint64)
+    native.hash_rows(block, hashes, threads)
+    return hashes
+
+
+def _hash_sparse_rows(block: Any, threads: int) -> Array:
+    block.eliminate_zeros()
+    terms = hash_rows(np.column_stack([block.indices, block.data]), threads)
+    return np.asarray(np.diff(np.append(np.uint64(0), terms.cumsum())[block.indptr]))
+
+
+class Rows:
+    """An array of numbers. The subclasses hold the other kinds of input."""
+
+    is_sparse = False
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+        self.shape: tuple[int, ...] = data.shape
+
+    def block(self, selection: Selection) -> Any:
+        """(selected rows, columns), in a type that the kernels read."""
+        block = self._data if selection is EVERY_ROW else self._data[selection]
+        return block if block.dtype in KERNEL_TYPES else block.astype(np.float64)
+
+    def take(self, rows: Array) -> "Rows":
+        """A copy of some rows."""
+        return (SparseRows if self.is_sparse else Rows)(self.block(rows))
+
+    def suits_float32(self) -> bool:
+        return suits_float32(self._data.dtype)
+
+    def column_name(self, column: int) -> str:
+        return str(column)
+
+    def hashes(self, threads: int) -> Array:
+        """A number for each row, the same for equal rows."""
+        blocks = spans(self.shape[0], block_rows(1 if self.is_sparse else self.shape[1]))
+        hash_block = _hash_sparse_rows if self.is_sparse else hash_rows
+        return np.concatenate([hash_block(self.block(span), threads) for span in blocks])
+
+
+class SparseRows(Rows):
+    """A SciPy CSR matrix."""
+
+    is_sparse = True
+
+    def block(self, selection: Selection) -> Any:
+        block = self._data[selection].astype(np.float64)
+        block.sum_duplicates()
+        return block
+
+    def entries_a_column(self) -> Array:
+        return np.bincount(self._data.indices, minlength=self.shape[1])
+
+
+class StoredRows(Rows):
+    """A data set on disk, such as HDF5 or Zarr, which is only ever sliced.
+
+    A store reads a whole chunk for any part of it, so the last chunks read are kept.
+    """
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        chunk_rows = (getattr(data, "chunks", None) or (1,))[0]
+        row_bytes = self.shape[1] * data.dtype.itemsize
+        self._step = min(chunk_rows, max(_MOST_CHUNK_BYTES // row_bytes, 1))
+        self._offset = getattr(data, "first_row", 0)
+        self._kept: tuple[int, Array] = 0, np.empty((0, self.shape[1]), data.dtype)
+
+    def _slice(self, start: int, stop: int) -> Array:
+        first, kept = self._kept
+        if not first <= start <= first + len(kept):
+            first, kept = start, kept[:0]
+        known = kept[start - first : stop - first]
+        if len(known) == stop - start:
+            return known
+        # Lets go of the old chunks before the new ones are read.
+        first, known, kept = start + len(known), known.copy(), kept[:0].copy()
+        self._kept = first, kept
+        end = min(stop - (stop + self._offset) % -self._step, self.shape[0])
+        self._kept = first, (kept := as_numbers("X", self._data[first:end]))
+        return np.concatenate([known, kept[: stop - first]]) if len(known) else kept[: stop - first]
+
+    def block(self, selection: Selection) -> Any:
+        if isinstance(selection, slice):
+            return Rows(self._slice(*selection.indices(self.shape[0])[:2])).block(EVERY_ROW)
+        order, step = np.argsort(selection), block_rows(self.shape[1])
+        rising, out = selection[order], np.empty((len(selection), self.shape[1]))
+        for group in np.split(np.arange(len(rising)), np.flatnonzero(np.diff(rising // step)) + 1):
+            if len(group):
+                first, last = rising[group[[0, -1]]].tolist()
+                out[order[group]] = self.block(slice(first, last + 1))[rising[group] - first]
+        return out
+
+
+class RowWindow:
+    """A run of a stored data set's rows, which reads nothing until it is sliced."""
+
+    def __init__(self, data: Any, span: slice) -> None:
+        self._data, self._rows = data, range(span.start, span.stop)
+        self.chunks, self.first_row = getattr(data, "chunks", None), span.start
+        self.shape, self.dtype = (len(self._rows), *data.shape[1:]), data.dtype
+
+    def __getitem__(self, place: int | slice) -> Any:
+        rows = self._rows[place]
+        return self._data[rows if isinstance(rows, int) else slice(rows.start, rows.stop)]
+
+
+class SomeColumns(Rows):
+    """Other rows, seen through some of their columns."""
+
+    def __init__(self, rows: Rows, columns: Array) -> None:
+        self._rows, self._columns = rows, columns
+        self.is_sparse, self.shape = rows.is_sparse, (rows.shape[0], len(columns))
+
+    def block(self, selection: Selection) -> Any:
+        return self._rows.block(selection)[:, self._columns]
+
+    def suits_float32(self) -> bool:
+        return self._rows.suits_float32()
+
+    def column_name(self, column: int) -> str:
+        return self._rows.column_name(self._columns[column])
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        remedy = (
+            "Reshape your data: X.reshape(-1, 1) is one column, X.reshape(1, -1) is one row. "
+            "One row of a frame is frame.iloc[[i]]."
+            if len(shape) < 2
+            else "Flatten each sample with X.reshape(len(X), -1)."
+        )
+        raise ValueError(f"X must be 2-D (rows x columns), but its shape is {shape}. {remedy}")
+    if 0 in shape:
+        raise ValueError(f"X is empty: its shape is {shape}. Pass at least one row and column.")
+
+
+def is_sparse(X: Any) -> bool:
+    scipy_sparse = sys.modules.get("scipy.sparse")
+    return scipy_sparse is not None and bool(scipy_sparse.issparse(X))
+
+
+def is_stored(X: Any) -> bool:
+    """Whether X is an array on disk. HDF5 and Zarr have chunks, but so do Dask and xarray."""
+    chunked = hasattr(X, "chunks") and isinstance(getattr(X, "dtype", None), np.dtype)
+    return isinstance(X, np.memmap) or (
+        chunked and not hasattr(X, "dask") and not hasattr(X, "coords")
+    )
+
+
+def numeric_rows(X: Any) -> Rows:
+    """The rows of an array or a sparse matrix."""
+    if is_sparse(X):
+        check_shape(X.shape)
+        matrix = X.tocsr()
+        as_numbers("X", matrix.data)
+        return SparseRows(matrix)
+    if is_stored(X) and not isinstance(X, np.ndarray):
+        check_shape(X.shape)
+        return StoredRows(X)
+    if hasattr(X, "__next__"):
+        raise TypeError("X is an iterator. Pass each of its batches to a Trainer's update.")
+    array = as_numbers("X", X)
+    check_shape(array.shape)
+    return Rows(array)

@@ -1,0 +1,169 @@
+"""Built layers that pass values on, or are made of others."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._data.blocks import Block, dense_columns
+from .._data.images import ImageLayout
+from .base import Neurons
+
+
+@dataclass(frozen=True, eq=False)
+class DirectLinks(Neurons):
+    """Some of the inputs, unchanged."""
+
+    n_inputs: int
+    columns: Array
+
+    def _is_consistent(self) -> bool:
+        columns = self.columns
+        is_list = columns.dtype.kind == "i" and columns.ndim == 1
+        return is_list and bool(0 <= columns.min() <= columns.max() < self.n_inputs)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_inputs, len(self.columns)
+
+    def apply(self, inputs: Block, out: Array, threads: int) -> None:
+        out[:] = dense_columns(inputs, self.columns)
+
+    def output_layout(self, layout: ImageLayout | None) -> ImageLayout | None:
+        return layout if np.array_equal(self.columns, np.arange(self.n_inputs)) else None
+
+    def connections(self) -> tuple[int, int]:
+        return 0, 0
+
+    def take(self, indices: Array) -> "DirectLinks":
+        return DirectLinks(self.n_inputs, self.columns[indices])
+
+    def describe(self) -> str:
+        return f"{len(self.columns)} direct"
+
+
+@dataclass(frozen=True, eq=False)
+class Rescaled(Neurons):
+    """Other neurons' outputs times a factor, which changes how hard alpha bears on them."""
+
+    neurons: Neurons
+    factor: float
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.neurons.shape
+
+    @property
+    def widest(self) -> int:
+        return self.neurons.widest
+
+    def apply(self, inputs: Block, out: Array, threads: int) -> None:
+        self.neurons.apply(inputs, out, threads)
+        out *= self.factor
+
+    def connections(self) -> tuple[int, int]:
+        return self.neurons.connections()
+
+    def take(self, indices: Array) -> "Rescaled":
+        return Rescaled(self.neurons.take(indices), self.factor)
+
+    def describe(self) -> str:
+        return self.neurons.describe()
+
+
+@dataclass(frozen=True, eq=False)
+class SideBySide(Neurons):
+    parts: tuple[Neurons, ...]
+
+    def _is_consistent(self) -> bool:
+        return len({part.shape[0] for part in self.parts}) == 1
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        stops = np.cumsum([part.shape[1] for part in self.parts]).tolist()
+        return [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.parts[0].shape[0], self._spans[-1].stop
+
+    @property
+    def widest(self) -> int:
+        return max(self.shape[1], *(part.widest for part in self.parts))
+
+    def apply(self, inputs: Block, out: Array, threads: int) -> None:
+        for part, span in zip(self.parts, self._spans, strict=True):
+            part.apply(inputs, out[:, span], threads)
+
+    @property
+    def last_part_start(self) -> int:
+        return int(self._spans[-1].start) + self.parts[-1].last_part_start
+
+    def connections(self) -> tuple[int, int]:
+        return _all_connections(self.parts)
+
+    def take(self, indices: Array) -> "SideBySide":
+        parts = []
+        for part, span in zip(self.parts, self._spans, strict=True):
+            inside = indices[(span.start <= indices) & (indices < span.stop)]
+            if len(inside):
+                parts.append(part.take(inside - span.start))
+        return SideBySide(tuple(parts))
+
+    def describe(self) -> str:
+        runs = [
+            (text, len(list(run))) for text, run in itertools.groupby(map(_bracketed, self.parts))
+        ]
+        return " + ".join(text if count == 1 else f"{count} x {text}" for text, count in runs)
+
+
+@dataclass(frozen=True, eq=False)
+class InSequence(Neurons):
+    stages: tuple[Neurons, ...]
+
+    def _is_consistent(self) -> bool:
+        pairs = zip(self.stages, self.stages[1:], strict=False)
+        return bool(self.stages) and all(one.shape[1] == two.shape[0] for one, two in pairs)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.stages[0].shape[0], self.stages[-1].shape[1]
+
+    @property
+    def widest(self) -> int:
+        return max(stage.widest for stage in self.stages)
+
+    def apply(self, inputs: Block, out: Array, threads: int) -> None:
+        for stage in self.stages[:-1]:
+            inputs = stage.outputs(inputs, out.dtype, threads)
+        self.stages[-1].apply(inputs, out, threads)
+
+    @property
+    def last_part_start(self) -> int:
+        return self.stages[-1].last_part_start
+
+    def output_layout(self, layout: ImageLayout | None) -> ImageLayout | None:
+        for stage in self.stages:
+            layout = stage.output_layout(layout)
+        return layout
+
+    def connections(self) -> tuple[int, int]:
+        return _all_connections(self.stages)
+
+    def take(self, indices: Array) -> "InSequence":
+        return InSequence((*self.stages[:-1], self.stages[-1].take(indices)))
+
+    def describe(self) -> str:
+        return " -> ".join(_bracketed(stage) for stage in self.stages)
+
+
+def _all_connections(layers: tuple[Neurons, ...]) -> tuple[int, int]:
+    fixed, trained = zip(*(layer.connections() for layer in layers), strict=True)
+    return sum(fixed), sum(trained)
+
+
+def _bracketed(neurons: Neurons) -> str:
+    text = neurons.describe()
+    return f"({text})" if isinstance(neurons, SideBySide | InSequence) else text

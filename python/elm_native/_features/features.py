@@ -1,0 +1,105 @@
+"""Features: everything between the user's X and the hidden matrix H."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._base.arrays import EVERY_ROW, Array, Selection, block_rows, empty_block, spans
+from .._base.immutable import Immutable
+from .._base.kernels import native
+from .._base.limits import require_memory
+from .._data.rows import Rows
+from .._data.scaling import Scaling
+from .._data.schema import Schema
+from .base import Neurons
+from .weighted import DenseNeurons
+
+# The scaled inputs of a sparse block take this many dense columns' room, at a guess.
+_SPARSE_ROW_ENTRIES = 1024
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Features(Immutable):
+    """Built layers and their input scaling. Opaque: pass it as `hidden=` to use them again."""
+
+    schema: Schema
+    scaling: Scaling
+    neurons: Neurons
+    dtype: str
+    # For neurons built from training rows: a fingerprint of that X, and the rows held out.
+    fingerprint: str | None = None
+    held_out_rows: Array | None = None
+
+    def _is_consistent(self) -> bool:
+        inputs = {self.schema.n_inputs, self.scaling.n_inputs, self.neurons.shape[0]}
+        return self.dtype in ("float32", "float64") and len(inputs) == 1
+
+    def __repr__(self) -> str:
+        return f"Features({self.schema} -> {self.neurons.describe()}, {self.dtype})"
+
+    @cached_property
+    def width(self) -> int:
+        return self.neurons.shape[1]
+
+    @cached_property
+    def precision(self) -> np.dtype:
+        return np.dtype(self.dtype)
+
+    def take(self, indices: Array) -> "Features":
+        """These neurons alone. The indices rise."""
+        if len(indices) == self.width:
+            return self
+        return replace(self, neurons=self.neurons.take(indices))
+
+    def block_rows(self, rows: Rows) -> int:
+        inputs = min(rows.shape[1], _SPARSE_ROW_ENTRIES) if rows.is_sparse else rows.shape[1]
+        return block_rows(max(inputs, self.neurons.widest))
+
+    def fill(self, rows: Rows, selection: Selection, out: Array, threads: int) -> None:
+        """Write H for one block of rows to `out`, which is (rows, width)."""
+        self.neurons.apply(
+            self.scaling.apply(rows, selection, self.precision, threads), out, threads
+        )
+
+    @cached_property
+    def one_layer(self) -> tuple[Array, Array, Array, str] | None:
+        """The scaling table, panels, bias and activation, if the neurons are one dense layer."""
+        if not isinstance(self.neurons, DenseNeurons):
+            return None
+        return self.scaling.table, *self.neurons.packed(self.precision, 1), self.neurons.activation
+
+    def of_few(self, rows: Rows) -> Array:
+        """H for so few rows that calls cost more than arithmetic."""
+        hidden, layer = np.empty((rows.shape[0], self.width), self.precision), self.one_layer
+        # A failure falls through, to be located and reported.
+        if (
+            not layer
+            or rows.is_sparse
+            or not native.hidden_rows(rows.block(EVERY_ROW), *layer, hidden)
+        ):
+            self.fill(rows, EVERY_ROW, hidden, 1)
+        return hidden
+
+    def blocks(self, rows: Rows, threads: int) -> Iterator[tuple[slice, Array]]:
+        """H in blocks of (rows, width). Each overwrites the one before."""
+        step = self.block_rows(rows)
+        buffer = empty_block(min(step, rows.shape[0]), self.width, self.precision)
+        for span in spans(rows.shape[0], step):
+            hidden = buffer[: span.stop - span.start]
+            self.fill(rows, span, hidden, threads)
+            yield span, hidden
+
+    def transform(self, rows: Rows, threads: int, chosen: Array | None = None) -> Array:
+        """H whole, or for the `chosen` rows."""
+        count = rows.shape[0] if chosen is None else len(chosen)
+        require_memory(
+            count * self.width * self.precision.itemsize,
+            f"The hidden matrix of {count} rows x {self.width} neurons",
+            "Transform fewer rows at a time.",
+        )
+        hidden = np.empty((count, self.width), self.precision)
+        for span in spans(count, self.block_rows(rows)):
+            self.fill(rows, span if chosen is None else chosen[span], hidden[span], threads)
+        return hidden

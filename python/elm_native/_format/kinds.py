@@ -1,0 +1,209 @@
+"""Every kind of object that is stored, and its fields. This table is the file format.
+
+A new field needs a default, which older files get. Any other change needs a migration.
+"""
+
+from typing import Any
+
+from numpy import ndarray
+
+from .._base.seeds import Seed
+from .._data.augment import Augment
+from .._data.images import ImageLayout
+from .._data.scaling import Scaling
+from .._data.schema import Schema
+from .._data.targets import Coding
+from .._features import (
+    ConvNeurons,
+    DenseNeurons,
+    DirectLinks,
+    Features,
+    HadamardNeurons,
+    InSequence,
+    Neurons,
+    RadialNeurons,
+    Rescaled,
+    SideBySide,
+    TrainedNeurons,
+)
+from .._model.model import Model
+from .._model.report import Report
+from .._model.uncertainty import Calibration, Intervals
+from .._readout.statistics import Statistics
+from .._stream.accumulator import Accumulator
+from .._stream.held import HeldRows
+from .._stream.reservoir import Reservoir
+from .._stream.state import State
+from .._stream.trainer import Trainer
+from .._train.options import Options
+from ..layers import (
+    RBF,
+    Autoencoder,
+    Chain,
+    Columns,
+    Concat,
+    Conv,
+    Dense,
+    Identity,
+    Layer,
+    ReceptiveFields,
+)
+from ..layers._dense import GivenDense
+from ..layers._networks import FittedOutputs
+from ..significance import Comparison, ErrorCurve, Increment
+from ..significance._power_law import PowerLaw
+from .kind import Field, Kind
+from .table_model import Column, Reading, TableModel
+
+Texts = tuple[str, ...]
+Floats = tuple[float, ...]
+
+
+def _trainer_part(trainer: Trainer, name: str) -> Any:
+    if name == "state":
+        return trainer._state()
+    value = getattr(trainer, f"_{name}")
+    return "auto" if callable(value) else value  # A progress function is not kept.
+
+
+# fmt: off
+_DATA = [
+    Kind("image layout", ImageLayout, {
+        "height": int, "width": int, "channels": int, "planar": bool,
+    }),
+    Kind("schema", Schema, {
+        "n_columns": int, "names": Texts | None, "categories": tuple[Texts | None, ...] | None,
+        "used": ndarray | None, "image": ImageLayout | None, "channel_axis": bool,
+    }),
+    Kind("scaling", Scaling, {"method": str, "table": ndarray}),
+    Kind("coding", Coding, {
+        "task": str, "n_outputs": int, "classes": ndarray | None, "flat": bool,
+    }),
+    Kind("augment", Augment, {
+        "copies": int, "shift": int, "flip": bool, "rotate": float, "zoom": float, "distort": float,
+    }),
+]
+
+_DENSE = {"weights": ndarray, "bias": ndarray, "activation": str}
+_NEURONS = [
+    Kind("dense", DenseNeurons, _DENSE),
+    Kind("trained", TrainedNeurons, _DENSE),
+    Kind("radial", RadialNeurons, {"centres": ndarray, "stretch": ndarray, "profile": str}),
+    Kind("hadamard", HadamardNeurons, {
+        "n_inputs": int, "diagonals": ndarray, "picks": ndarray, "bias": ndarray, "activation": str,
+    }),
+    Kind("conv", ConvNeurons, {
+        "image": ImageLayout, "filters": ndarray, "stride": int, "grid": int, "floor": float,
+        "threshold": float,
+    }),
+    Kind("links", DirectLinks, {"n_inputs": int, "columns": ndarray}),
+    Kind("rescaled", Rescaled, {"neurons": Neurons, "factor": float}),
+    Kind("concat", SideBySide, {"parts": tuple[Neurons, ...]}),
+    Kind("chain", InSequence, {"stages": tuple[Neurons, ...]}),
+    Kind("features", Features, {
+        "schema": Schema, "scaling": Scaling, "neurons": Neurons, "dtype": str,
+        "made_from": Field(str | None, attribute="fingerprint"),
+        "reserved_rows": Field(ndarray | None, attribute="held_out_rows"),
+    }),
+]
+
+_ACTIVATED = {"n": int, "activation": str, "gain": float}
+_RECIPES = [
+    Kind("dense recipe", Dense, _ACTIVATED | {"weights": str}),
+    Kind("given recipe", GivenDense, {"neurons": DenseNeurons}),
+    Kind("radial recipe", RBF, {"n": int, "centers": str, "width": float | str, "gain": float}),
+    Kind("conv recipe", Conv, {
+        "n": int, "size": int | str, "grid": int | str, "stride": int | str,
+    }),
+    Kind("fields recipe", ReceptiveFields, _ACTIVATED),
+    Kind("autoencoder recipe", Autoencoder, _ACTIVATED),
+    Kind("identity recipe", Identity, {}),
+    Kind("columns recipe", Columns, {"indices": tuple[int | str, ...]}),
+    Kind("concat recipe", Concat, {
+        "layers": tuple[Layer, ...],
+    }, build=lambda layers: Concat(*layers)),
+    Kind("chain recipe", Chain, {"layers": tuple[Layer, ...]}, build=lambda layers: Chain(*layers)),
+    Kind("fitted recipe", FittedOutputs, {"layer": Layer}),
+]
+
+_MODELS = [
+    Kind("calibration", Calibration, {"slopes": ndarray, "floor": Field(float, default=0.05)}),
+    Kind("misses", Intervals, {"sizes": ndarray}),
+    Kind("report", Report, {
+        "task": str, "n_samples": int, "n_columns": int, "scale": str, "hidden": str, "dtype": str,
+        "fixed_connections": int, "trained_connections": int, "fit_intercept": bool, "solver": str,
+        "dual": bool, "rank": int | None, "alpha": float, "criterion": str | None,
+        "alpha_path": Floats, "error_path": Floats, "estimated_error": float | None,
+        "n_held_out": int, "notes": Texts,
+    }),
+    Kind("model", Model, {
+        "features": Features, "report": Report,
+        "readout": Field(DenseNeurons, attribute="_readout"),
+        "coding": Field(Coding, attribute="_coding"),
+        "uncertainty": Field(Calibration | Intervals, attribute="_uncertainty"),
+    }),
+    Kind("table column", Column, {"name": str, "spellings": Texts | None, "unit": str}),
+    Kind("table reading", Reading, {
+        "inputs": tuple[Column, ...], "targets": tuple[Column, ...], "by_position": bool,
+        "separator": str | None, "decimal": str | None,
+    }),
+    Kind("table model", TableModel, {"model": Model, "reading": Reading, "state": State | None}),
+]
+
+_TRAINERS = [
+    Kind("seed", Seed, {"path": tuple[int, ...]}),
+    Kind("options", Options, {
+        "hidden": Layer | Features | None, "alphas": Floats | None, "task": str,
+        "scale": str | None, "fit_intercept": bool, "solver": str,
+        "class_weight": tuple[tuple[Any, float], ...], "impute": bool, "augment": Augment | None,
+        "dtype": str | None, "seed": Seed,
+    }),
+    Kind("totals", Statistics, {
+        "n_hidden": int, "form": Field(str, attribute="precision"), "n_rows": int, "weight": float,
+        "mean": ndarray, "matrix": ndarray,
+    }),
+    Kind("reservoir", Reservoir, {
+        "hidden": ndarray, "targets": ndarray, "weights": ndarray, "keys": ndarray,
+        "embedded": Field(ndarray, attribute="seen"),
+    }),
+    Kind("engine", Accumulator, {
+        "features": Features, "coding": Coding, "totals": Field(Statistics, attribute="statistics"),
+        "reservoir": Reservoir, "embedded": Field(ndarray, attribute="seen_rows"), "notes": Texts,
+        "n_arrived": int, "checked_trace": float,
+    }),
+    Kind("held rows", HeldRows, {
+        "layout": str, "n_columns": int, "names": Texts, "parts": tuple[ndarray, ...], "y": ndarray,
+        "weights": ndarray,
+    }),
+    Kind("trainer", State, {
+        "options": Options, "task": str, "forgetting": float, "n_samples": int,
+        "engine": Field(Accumulator | None, attribute="accumulator"), "held": tuple[HeldRows, ...],
+        "n_basis": int, "declared_classes": ndarray | None,
+    }),
+    Kind("pickled trainer", Trainer, {
+        "state": State, "n_threads": int | None, "progress": str | bool,
+    }, build=Trainer._of, read=_trainer_part),
+]
+
+_CURVE = {"reference_curve": Field(PowerLaw, attribute="_reference_curve")}
+_RESULTS = [
+    Kind("power law", PowerLaw, {
+        "a": float, "b": float, "c": float, "narrowest": int, "widest": int, "misfit": float,
+    }),
+    Kind("error curve", ErrorCurve, {
+        "widths": ndarray, "errors": ndarray, "spread": ndarray, "metric": str, "layer": str,
+        "alpha": float, "repeats": int,
+    }),
+    Kind("comparison", Comparison, {
+        "widths": ndarray, "error_increase": ndarray, "equivalent_neurons": ndarray,
+        "reference_neurons": ndarray, "extrapolated": ndarray, "layer": str, "notes": Texts,
+        **_CURVE,
+    }),
+    Kind("increment", Increment, {
+        "error_before": float, "error_after": float, "n_added": int, "neurons_saved": float,
+        "extrapolated": bool, "notes": Texts, **_CURVE,
+    }),
+]
+# fmt: on
+
+KINDS = {kind.name: kind for kind in _DATA + _NEURONS + _RECIPES + _MODELS + _TRAINERS + _RESULTS}

@@ -1,0 +1,44 @@
+"""From each older format version to the next."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+FORMAT_VERSION = 2
+
+Entry: TypeAlias = dict[str, Any]
+
+
+def _trainer_from_1(trainer: Entry) -> Entry:
+    """Version 1 kept forgetting among the settings, and the seed as a bare list."""
+    settings = trainer["settings"]
+    options = settings | {"kind": "options", "seed": {"kind": "seed", "path": settings["seed"]}}
+    rest = {key: value for key, value in trainer.items() if key != "settings"}
+    return rest | {"forgetting": options.pop("forgetting"), "options": options}
+
+
+# For each version, what becomes of an entry of each kind that the next version changed.
+_MIGRATIONS: dict[int, dict[str, Callable[[Entry], Entry]]] = {1: {"trainer": _trainer_from_1}}
+
+
+def check_version(version: int, source: str) -> None:
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{source} has format version {version}, which is newer than this elm_native can read "
+            f"(up to {FORMAT_VERSION}). Upgrade elm_native."
+        )
+
+
+def migrated(tree: Any, version: int) -> Any:
+    """The tree as the current version would have written it."""
+    for older in range(version, FORMAT_VERSION):
+        tree = _rewritten(tree, _MIGRATIONS.get(older, {}))
+    return tree
+
+
+def _rewritten(tree: Any, changes: Mapping[str, Callable[[Entry], Entry]]) -> Any:
+    if isinstance(tree, list):
+        return [_rewritten(item, changes) for item in tree]
+    if not isinstance(tree, dict):
+        return tree
+    entry = {key: _rewritten(value, changes) for key, value in tree.items()}
+    return changes[entry["kind"]](entry) if entry.get("kind") in changes else entry

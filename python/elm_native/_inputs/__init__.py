@@ -1,1 +1,0 @@
-"""From the user's X to scaled blocks of rows."""

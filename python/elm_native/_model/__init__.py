@@ -1,0 +1,1 @@
+"""A Model, its report, and its probabilities and intervals."""

@@ -1,0 +1,154 @@
+"""A fitted model: features plus a readout."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.arrays import EVERY_ROW, Array
+from .._base.checks import as_number
+from .._base.immutable import Immutable
+from .._base.kernels import native
+from .._base.limits import thread_count
+from .._data.targets import Coding
+from .._data.weights import read_weights
+from .._features import DenseNeurons, Features
+from .metrics import default_score
+from .report import Report, describe_error
+from .uncertainty import Calibration, Intervals
+
+# Up to this many hidden values, calls cost more than arithmetic.
+_FEW_ENTRIES = 4096
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Immutable):
+    """What `fit` and `load` return. Immutable, picklable and safe to share between threads."""
+
+    features: Features
+    report: Report
+    _readout: DenseNeurons
+    _coding: Coding
+    _uncertainty: Calibration | Intervals
+
+    def _is_consistent(self) -> bool:
+        fits_task = isinstance(self._uncertainty, Intervals) == (self.task == "regression")
+        return fits_task and self.coef.shape == (self.features.width, self._coding.n_outputs)
+
+    @property
+    def coef(self) -> Array:
+        """The readout's weights, (n_hidden, outputs). A classifier has an output a class."""
+        return self._readout.weights
+
+    @property
+    def intercept(self) -> Array:
+        return self._readout.bias
+
+    @property
+    def n_hidden(self) -> int:
+        return self.features.width
+
+    @property
+    def alpha(self) -> float:
+        return self.report.alpha
+
+    @property
+    def task(self) -> str:
+        return self._coding.task
+
+    @property
+    def classes(self) -> Array | None:
+        """The label of each output, sorted; None for a regression."""
+        return self._coding.classes
+
+    def __repr__(self) -> str:
+        report, count = self.report, self._coding.n_outputs
+        noun = {"classification": "classes", "multilabel": "labels"}.get(self.task, "output")
+        outputs = f"{count} {noun}{'s' if noun == 'output' and count > 1 else ''}"
+        return (
+            f"Model({self.task}, {self.features.schema} -> {report.hidden} -> {outputs}, "
+            f"alpha={self.alpha:.3g}, {report.n_samples} rows, "
+            f"estimated error: {describe_error(report)})"
+        )
+
+    @cached_property
+    def _one_layer_network(self) -> tuple[Array, Array, Array, str, Array, Array] | None:
+        """What `score_rows` needs, if the hidden layer is a single dense one."""
+        layer = self.features.one_layer
+        return layer and (*layer, *self._readout.packed(self.coef.dtype, 1))
+
+    def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """The hidden matrix H, (rows, n_hidden)."""
+        return self.features.transform(self.features.schema.read(X), thread_count(n_threads))
+
+    def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """`transform(X) @ coef + intercept`, (rows, outputs), without holding H whole."""
+        features = self.features
+        rows = features.schema.read(X)
+        n_rows = rows.shape[0]
+        scores = np.empty((n_rows, self._coding.n_outputs))
+        if n_rows * features.width <= _FEW_ENTRIES and not rows.is_sparse and n_threads is None:
+            # A failure falls through, to be located and reported.
+            network = self._one_layer_network
+            if network and native.score_rows(rows.block(EVERY_ROW), *network, scores):
+                return scores
+        threads = thread_count(n_threads)
+        for span, hidden in features.blocks(rows, threads):
+            self._readout.apply(hidden, scores[span], threads)
+        return scores
+
+    def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Values shaped as y was, class labels, or a matrix of 0 and 1 for a multilabel task."""
+        return self._coding.decode(self.decision_function(X, n_threads=n_threads))
+
+    def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """Calibrated probabilities, a column for each of `classes`. They agree with `predict`."""
+        if not isinstance(self._uncertainty, Calibration):
+            raise TypeError("A regression has no probabilities. Use predict_interval.")
+        scores = self.decision_function(X, n_threads=n_threads)
+        return self._uncertainty.probabilities(scores, self.task == "multilabel")
+
+    def predict_interval(
+        self, X: Any, *, coverage: float = 0.9, n_threads: int | None = None
+    ) -> tuple[Array, Array]:
+        """Lower and upper bounds that hold the share `coverage` of new targets, for each output.
+
+        They are infinite if the fit had too few rows to promise that.
+        """
+        if not isinstance(self._uncertainty, Intervals):
+            raise TypeError(f"A {self.task} model has no intervals. Use predict_proba.")
+        if as_number("coverage", coverage) >= 1:
+            raise ValueError(f"coverage must be between 0 and 1, as in 0.9, not {coverage}.")
+        scores = self.decision_function(X, n_threads=n_threads)
+        half = self._uncertainty.half_widths(coverage)
+        return self._coding.decode(scores - half), self._coding.decode(scores + half)
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        n_threads: int | None = None,
+    ) -> float:
+        """R2 averaged over outputs, or the fraction of rows with every label right."""
+        predicted = self.predict(X, n_threads=n_threads)
+        return default_score(
+            self._coding, y, predicted, read_weights(sample_weight, len(predicted))
+        )
+
+
+def check_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(
+            "model must be what fit or load returned, or an estimator's model_, "
+            f"not a {type(model).__name__}."
+        )
+
+
+def predict(model: Model, X: Any, *, n_threads: int | None = None) -> Array:
+    """The same as `model.predict(X)`."""
+    check_model(model)
+    return model.predict(X, n_threads=n_threads)

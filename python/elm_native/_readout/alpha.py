@@ -1,0 +1,125 @@
+"""Choosing alpha by leave-one-out error."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._base.progress import Progress
+from .precision import Accuracy
+from .problem import Problem, System
+from .solution import Solution
+
+# The automatic grid is in half decades. Its start and ends are decades of the trace of H'H.
+_START, _LOWEST, _HIGHEST = -5, -16, 2
+# A smaller alpha must lower the error by this share: on a plateau, the larger one is safer.
+_WORTHWHILE_STEP = 1e-3
+# In standard deviations of the targets, beyond the residual of predicting their mean.
+_WILD_RESIDUAL = 4
+# So large an alpha gives a constant model, on a plateau that the walk would never leave.
+_USELESS_HINT = 1e-2
+_USUAL_TRIALS = 7
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """The weighted mean square of left-out residuals, over the variance of those rows' targets."""
+
+    targets: Array  # (rows, outputs)
+    weights: Array  # (rows,)
+    task: str
+    # Whether to cap a wild residual, so that one outlying row cannot decide for all the others.
+    robust: bool = True
+
+    @classmethod
+    def of(cls, problem: Problem, *, robust: bool = True) -> "Criterion":
+        return cls(problem.held_out.targets, problem.held_out.weights, problem.coding.task, robust)
+
+    @cached_property
+    def units(self) -> Array:
+        """A regression's outputs count alike whatever their units; classes share one unit."""
+        sizes = np.abs(self.targets).max(axis=0) if self.task == "regression" else np.ones(1)
+        sizes[sizes == 0] = 1
+        variances = (self.targets / sizes).var(axis=0)
+        if self.task != "regression":
+            variances[:] = variances.mean()
+        return np.asarray(sizes * np.sqrt(np.where(variances > 0, variances, 1)))
+
+    @cached_property
+    def _caps(self) -> Array | float:
+        deviations = np.abs(self.targets - self.targets.mean(axis=0)) / self.units
+        return deviations + _WILD_RESIDUAL if self.robust else math.inf
+
+    def error(self, solution: Solution) -> float:
+        if len(self.targets) == 0:
+            return math.inf
+        with np.errstate(over="ignore"):
+            sizes = np.minimum(np.abs(solution.residuals) / self.units, self._caps)
+            squares = np.square(sizes).mean(axis=1)
+        if np.isnan(squares).any():
+            return math.inf
+        return float(np.average(squares, weights=self.weights))
+
+
+class AlphaSearch:
+    """The alphas tried on one system, and the best of their solutions."""
+
+    def __init__(self, system: System, criterion: Criterion, progress: Progress) -> None:
+        self._system, self._criterion, self._progress = system, criterion, progress
+        self.errors: dict[float, float] = {}
+        self.best: Solution | None = None
+        # Whether an alpha that might be best could not be solved accurately.
+        self.limited = False
+
+    def _try(self, alpha: float, least: Accuracy) -> float | None:
+        """The error at this alpha, or None if there is no solution good enough."""
+        if alpha not in self.errors:
+            solution = self._system.solve(alpha)
+            if solution is None or solution.accuracy < least:
+                return None
+            self.errors[alpha] = self._criterion.error(solution)
+            if self.best is None or self.errors[alpha] < self.errors[self.best.alpha]:
+                self.best = solution
+            self.limited |= solution.accuracy == Accuracy.POOR
+            self._progress.reach(len(self.errors) / (len(self.errors) + _USUAL_TRIALS / 2))
+        return self.errors[alpha]
+
+    def try_each(self, alphas: tuple[float, ...]) -> None:
+        for alpha in sorted(alphas, reverse=True):
+            self.limited |= self._try(alpha, Accuracy.POOR) is None
+        self.limited |= self.best is None or self.best.accuracy < Accuracy.ACCURATE
+
+    def walk(self, hint: float | None, steep_fall: float) -> None:
+        """Walks downhill by decades from a guess, then tries the half decades on either side.
+
+        `hint` is a guess at the best alpha over the trace. If the last accurate decade lowered
+        the error by the share `steep_fall`, the search counts as limited.
+        """
+        trace = self._system.trace if self._system.trace > 1e-290 else 1.0
+        anchor = round(2 * math.log10(trace))
+        lowest, highest = anchor + 2 * _LOWEST, anchor + 2 * _HIGHEST
+        step = anchor + (
+            round(2 * math.log10(hint)) if hint and hint < _USELESS_HINT else 2 * _START
+        )
+
+        def error(at: int) -> float:
+            found = self._try(10 ** (at / 2), Accuracy.USABLE) if lowest <= at <= highest else None
+            return math.nan if found is None else found
+
+        while math.isnan(error(step)) and step < highest:
+            step += 2
+        start = step
+        while error(step + 2) <= error(step):
+            step += 2
+        if error(step) >= (1 - _WORTHWHILE_STEP) * error(start):
+            step = start
+            while (below := error(step - 2)) < (1 - _WORTHWHILE_STEP) * error(step):
+                step -= 2
+            falling = error(step) < (1 - steep_fall) * error(step + 2)
+            self.limited = math.isnan(below) and step - 2 >= lowest and falling
+        if self.best is not None:
+            step = round(2 * math.log10(self.best.alpha))
+            if not error(step - 1) < error(step):
+                error(step + 1)

@@ -1,0 +1,43 @@
+"""Training rows after the hidden layer."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .._base.arrays import EVERY_ROW, Array, empty_block, spans
+from .._base.progress import Progress
+from .._data.rows import Rows
+from .._data.training_set import TrainingSet
+from .._features import Features
+
+
+class HiddenRows(NamedTuple):
+    """Rows of H and T. With augmentation, each training row is followed by its copies."""
+
+    hidden: Array  # (rows, neurons)
+    targets: Array  # (rows, outputs)
+    weights: Array | None  # (rows,)
+    remove: bool = False
+
+
+def training_blocks(
+    features: Features, data: TrainingSet, threads: int, progress: Progress
+) -> Iterator[tuple[slice, HiddenRows]]:
+    """Each block overwrites the one before."""
+    rows, group, image = data.rows, data.group, features.schema.image
+    # Each block reads and writes the whole matrix, so a wide layer needs rows to pay for that.
+    step = max(max(features.block_rows(rows), min(features.width // 2, 2048)) // group, 1)
+    buffer = empty_block(min(step, data.n_rows) * group, features.width, features.precision)
+    for span in spans(data.n_rows, step):
+        hidden = buffer[: (span.stop - span.start) * group]
+        targets, weights = data.targets.block(span), data.weights_of(span)
+        if data.augment is None or image is None:
+            features.fill(rows, span, hidden, threads)
+        else:
+            # Unusable values are reported here, by their row in X.
+            features.scaling.apply(rows, span, features.precision, threads)
+            copies = Rows(data.augment._with_copies(rows.block(span), image, threads))
+            features.fill(copies, EVERY_ROW, hidden, threads)
+            targets = targets.repeat(group, axis=0)
+            weights = None if weights is None else weights.repeat(group)
+        yield span, HiddenRows(hidden, targets, weights)
+        progress.reach(span.stop / data.n_rows)

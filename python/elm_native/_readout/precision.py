@@ -1,0 +1,145 @@
+"""The one precision policy: where a fit starts, what counts as accurate, and when to move up."""
+
+import enum
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from .memory import ProblemSize
+
+SOLVERS = ("auto", "cholesky", "svd")
+# How H'H is formed, each slower and more accurate than the one before. QR never forms it.
+PRECISIONS = ("float32", "float64", "qr")
+
+# The largest estimated relative error of a solution that counts as accurate, and that counts as
+# usable, by precision and by whether it is the dual. A dual's error reaches predictions undamped.
+_TOLERANCES = {
+    ("float64", False): (1e-7, 1e-7),
+    ("float64", True): (1e-7, 1e-7),
+    ("float32", False): (1e-2, 1e-1),
+    ("float32", True): (1e-4, 1e-3),
+}
+# The multiply-adds of QR and SVD that an automatic alpha may spend on going below Cholesky's reach.
+_CHEAP_WORK = 2e10
+# Float32 is seldom accurate enough for the dual form, and below this it saves too little to try.
+_SMALL_DUAL_WORK = 2e9
+# A stream checks its accuracy each time its trace doubles, at an alpha this much smaller.
+_STREAM_GROWTH, _STREAM_MARGIN = 2, 4
+
+_REASONS = {
+    "float32": "alpha is too small for float32 products, so the rows were read again in float64",
+    "float64": "alpha is too small for an accurate Cholesky solve, so QR and SVD were used",
+}
+
+
+class Accuracy(enum.IntEnum):
+    """How much rounding in H'H may have changed a solution."""
+
+    POOR = 0
+    USABLE = 1  # Far less than the data's own noise does: enough for an automatic alpha.
+    ACCURATE = 2
+
+    @classmethod
+    def of(cls, error: float, precision: str, dual: bool) -> "Accuracy":
+        return cls(sum(error <= tolerance for tolerance in _TOLERANCES[precision, dual]))
+
+
+def highest(*precisions: str) -> str:
+    return max(precisions, key=PRECISIONS.index)
+
+
+def solver_of(precision: str) -> str:
+    return "svd" if precision == "qr" else "cholesky"
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """The precisions that a problem may be solved in, lowest first."""
+
+    precisions: tuple[str, ...]
+    # Sums that are converted, and not made again from the rows, keep their rounding errors.
+    rereads_rows: bool = True
+    # If the last accurate decade of alpha lowered the error by this share, a smaller one may too.
+    steep_fall: float = 0.1
+
+    def moves_up(self, solved: bool, limited: bool) -> bool:
+        """`limited` says that an alpha which might be best could not be solved accurately."""
+        return not solved or (limited and self.rereads_rows)
+
+    def reason_to_leave(self, precision: str) -> str:
+        return _REASONS[precision if self.rereads_rows else "float64"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What the user asked for. `alphas` is None for an automatic alpha."""
+
+    solver: str = "auto"
+    alphas: tuple[float, ...] | None = None
+
+    @property
+    def selects_alpha(self) -> bool:
+        return self.alphas is None or len(self.alphas) > 1
+
+    @cached_property
+    def fixed_alpha(self) -> float | None:
+        """The alpha, if there is just one and it is above zero."""
+        return None if self.alphas is None or self.selects_alpha else self.alphas[0] or None
+
+    @property
+    def has_zero_alpha(self) -> bool:
+        return self.alphas is not None and 0 in self.alphas
+
+    @property
+    def first_solver(self) -> str:
+        if self.solver != "auto":
+            return self.solver
+        return "svd" if self.has_zero_alpha else "cholesky"
+
+    @property
+    def may_skip_svd(self) -> bool:
+        return self.solver == "auto" and self.alphas == (0,)
+
+    def layer_dtype(self, asked: str | None) -> str | None:
+        """The pseudoinverse would magnify the rounding errors of a float32 H."""
+        return "float64" if self.has_zero_alpha else asked
+
+    def for_rows(self, dtype: str, size: ProblemSize, n_to_fit: int) -> Ladder:
+        """For rows that can be read again. They may be a sample that stands for `n_to_fit`."""
+        shorter, longer = sorted((n_to_fit, size.width))
+        qr_is_cheap = shorter**2 * (longer + 20 * shorter) <= _CHEAP_WORK
+        is_small_dual = size.dual and size.n_rows**2 * size.width <= _SMALL_DUAL_WORK
+        first = "qr" if self.first_solver == "svd" else "float64" if is_small_dual else dtype
+        wants_qr = self.solver == "auto" and (self.alphas is not None or qr_is_cheap)
+        last = "qr" if wants_qr else highest(first, "float64")
+        steps = PRECISIONS[PRECISIONS.index(first) : PRECISIONS.index(last) + 1]
+        return Ladder(steps, steep_fall=0.01 if qr_is_cheap else 0.1)
+
+    def for_statistics(self, precision: str) -> Ladder:
+        """For rows that are gone. QR still gives an answer where Cholesky breaks down."""
+        may_convert = self.solver == "auto" and precision != "qr"
+        return Ladder((precision, "qr") if may_convert else (precision,), rereads_rows=False)
+
+    @property
+    def _checks_stream(self) -> bool:
+        return self.solver == "auto" and self.alphas is not None
+
+    def stream_precision(self, dtype: str) -> str:
+        """Where a stream starts. Without a known alpha, it cannot tell in time when to move up."""
+        if self.first_solver == "svd":
+            return "qr"
+        return dtype if self._checks_stream else "float64"
+
+    def stream_check(
+        self, precision: str, trace: float, checked: float
+    ) -> tuple[float, str] | None:
+        """If a check is due: the alpha at which sums must be accurate, and where to move if not.
+
+        `checked` is the trace of H'H at the last check.
+        """
+        if precision == "qr" or not self._checks_stream or trace <= _STREAM_GROWTH * checked:
+            return None
+        return min(self.alphas or ()) / _STREAM_MARGIN, PRECISIONS[PRECISIONS.index(precision) + 1]
+
+    def for_part(self, n_parts: int) -> "Policy":
+        """For sums that will be merged with others, and so be that many times larger."""
+        return replace(self, alphas=self.alphas and tuple(each / n_parts for each in self.alphas))

@@ -1,0 +1,63 @@
+"""A least-squares problem, whichever way its rows arrived."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+from .._base.arrays import Array
+from .._base.progress import Progress
+from .._data.targets import Coding
+from .._features import Features
+from .equations import Equations
+from .memory import ProblemSize
+from .precision import Ladder, Policy
+from .solution import Solution
+
+
+class System(ABC):
+    """The rows, equations to a form that can be solved for any alpha."""
+
+    solver: str
+    notes: tuple[str, ...] = ()
+    equations: Equations | None = None  # What a tall system was made from.
+    trace: float  # Of the centred H'H: the scale of useful alphas.
+
+    @abstractmethod
+    def solve(self, alpha: float) -> Solution | None:
+        """None where the factorisation breaks down."""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The rows that are left out one at a time, in the order of a solution's residuals."""
+
+    targets: Array  # (rows, outputs)
+    weights: Array  # (rows,)
+    n_unseen: int  # No neuron was built from the first so many.
+    is_every_row: bool
+
+
+class Problem(ABC):
+    """What `solve` needs, and what a model reports of it."""
+
+    features: Features
+    fit_intercept: bool
+    threads: int
+
+    @property
+    @abstractmethod
+    def coding(self) -> Coding: ...
+
+    @property
+    @abstractmethod
+    def size(self) -> ProblemSize: ...
+
+    @cached_property
+    @abstractmethod
+    def held_out(self) -> HeldOut: ...
+
+    @abstractmethod
+    def precisions(self, policy: Policy) -> Ladder: ...
+
+    @abstractmethod
+    def system(self, precision: str, policy: Policy, progress: Progress) -> System: ...

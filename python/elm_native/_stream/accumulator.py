@@ -1,0 +1,179 @@
+"""A stream once its features are built."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._base.checks import check_finite
+from .._base.immutable import Immutable
+from .._base.progress import Progress
+from .._data.augment import group_size
+from .._data.rows import hash_rows
+from .._data.targets import Coding
+from .._data.training_set import TrainingSet
+from .._features import Features
+from .._model.model import Model
+from .._readout.factor import is_accurate
+from .._readout.hidden_rows import HiddenRows, training_blocks
+from .._readout.memory import ProblemSize, require_fit_memory
+from .._readout.solve import solve
+from .._readout.sources import StatisticsProblem
+from .._readout.statistics import Statistics
+from .._train.driver import make_model
+from .._train.options import Options
+from .labels import notes_on_classes
+from .reservoir import Reservoir, random_keys
+
+# Makes the blocks anew on each call, so that they can be read again in a higher precision.
+Blocks = Callable[[], Iterable[HiddenRows]]
+
+
+@dataclass(frozen=True, eq=False)
+class Accumulator(Immutable):
+    """The statistics of every row so far, and a sample of those rows."""
+
+    features: Features
+    coding: Coding
+    statistics: Statistics
+    reservoir: Reservoir
+    seen_rows: Array  # The numbers, in order of arrival, of rows that neurons may be built from.
+    notes: tuple[str, ...] = ()
+    n_arrived: int = 0
+    checked_trace: float = 0.0  # The trace of H'H when its accuracy was last checked.
+
+    def _is_consistent(self) -> bool:
+        widths = {self.features.width, self.statistics.n_hidden, self.reservoir.hidden.shape[2]}
+        outputs = {
+            self.coding.n_outputs,
+            self.statistics.n_outputs,
+            self.reservoir.targets.shape[1],
+        }
+        return len(widths) == len(outputs) == 1 and 0 <= self.n_arrived < 2**62
+
+    @classmethod
+    def empty(cls, features: Features, coding: Coding, options: Options) -> "Accumulator":
+        width, n_outputs, policy = features.width, coding.n_outputs, options.policy
+        size = ProblemSize(0, width, n_outputs)
+        require_fit_memory(size, policy.first_solver, options.fit_intercept, stream=True)
+        statistics = Statistics.empty(width, n_outputs, policy.stream_precision(features.dtype))
+        reservoir = Reservoir.empty(group_size(options.augment), width, n_outputs, features.dtype)
+        return cls(features, coding, statistics, reservoir, np.empty(0, int))
+
+    def recoded(self, coding: Coding) -> "Accumulator":
+        """With more classes, as if they had been known from the start."""
+        if coding.n_outputs == self.coding.n_outputs:
+            return self
+        assert coding.classes is not None
+        assert self.coding.classes is not None
+        places = coding.encode(self.coding.classes.astype(coding.classes.dtype)).values.astype(int)
+        if (np.diff(places) < 0).any():
+            raise TypeError("y has labels of another type than before. Use one type throughout.")
+        statistics = self.statistics.with_outputs(places, coding.n_outputs)
+        reservoir = self.reservoir.with_outputs(places, coding.n_outputs)
+        return replace(self, coding=coding, statistics=statistics, reservoir=reservoir)
+
+    def blocks_of(self, data: TrainingSet, threads: int, progress: Progress) -> Blocks:
+        return lambda: (
+            block for _, block in training_blocks(self.features, data, threads, progress)
+        )
+
+    def plus(self, blocks: Blocks, options: Options, forgetting: float) -> "Accumulator":
+        """Starts again in a higher precision, if alpha turns out too small for this one."""
+        added = self._plus(blocks(), forgetting, options.threads)
+        statistics, trace = added.statistics, added.statistics.trace
+        due = options.policy.stream_check(statistics.precision, trace, self.checked_trace)
+        if due is None:
+            return added
+        alpha, higher = due
+        if is_accurate(statistics, alpha, options.threads):
+            return replace(added, checked_trace=trace)
+        before = self.statistics.in_precision(higher, options.threads)
+        return replace(self, statistics=before).plus(blocks, options, forgetting)
+
+    def _plus(self, blocks: Iterable[HiddenRows], forgetting: float, threads: int) -> "Accumulator":
+        statistics = self.statistics.copy()
+        reservoir, n_arrived, group = self.reservoir, self.n_arrived, self.reservoir.group
+        for hidden, targets, weights, _ in blocks:
+            count = len(hidden) // group
+            numbers, n_arrived = n_arrived + np.arange(count), n_arrived + count
+            if forgetting < 1:
+                decay = forgetting ** (numbers[-1] - numbers).repeat(group)
+                weights = decay if weights is None else decay * weights
+                statistics.decay(forgetting**count)
+                reservoir = reservoir.decayed(forgetting**count)
+            statistics.add(HiddenRows(hidden, targets, weights), threads)
+            # Under forgetting, the sample is the latest rows.
+            keys = (
+                numbers.astype(float) if forgetting < 1 else random_keys(numbers, hidden[::group])
+            )
+            may_be_seen = numbers[0] <= self.seen_rows.max(initial=-1)
+            arrivals = Reservoir(
+                hidden=hidden.reshape(count, group, -1),
+                targets=targets[::group],
+                weights=np.ones(count) if weights is None else weights[::group],
+                keys=keys,
+                seen=np.isin(numbers, self.seen_rows) if may_be_seen else np.zeros(count, bool),
+            )
+            reservoir = reservoir.merged(arrivals)
+        of_hidden = statistics.matrix[: statistics.n_hidden]
+        for sums in (of_hidden.diagonal(), of_hidden[:, statistics.n_hidden :], statistics.mean):
+            check_finite(sums)
+        return replace(self, statistics=statistics, reservoir=reservoir, n_arrived=n_arrived)
+
+    def minus(self, blocks: Blocks, threads: int) -> "Accumulator":
+        part, reservoir = self.statistics.emptied(), self.reservoir
+        for block in blocks():
+            reservoir = reservoir.without(block, self.statistics.n_rows - part.n_rows, threads)
+            part.add(block, threads)
+        check_removal(part.weight, self.statistics.weight)
+        return replace(self, statistics=self.statistics.without(part, threads), reservoir=reservoir)
+
+    def built_from(self, X: Any, threads: int) -> "Accumulator":
+        """For features built from a sample X that the rows did not arrive in the order of: finds
+        the sample's `seen_rows` in the reservoir."""
+        if len(self.seen_rows) == 0:
+            return self
+        blocks = self.features.blocks(self.features.schema.read(X).take(self.seen_rows), threads)
+        hashes = np.concatenate([hash_rows(hidden, threads) for _, hidden in blocks])
+        seen = np.isin(hash_rows(self.reservoir.hidden[:, 0], threads), hashes)
+        return replace(
+            self, reservoir=replace(self.reservoir, seen=seen), seen_rows=np.empty(0, int)
+        )
+
+    def check_not_empty(self) -> None:
+        if self.statistics.weight == 0:
+            raise ValueError("The trainer has no rows with weight. Call update first.")
+
+    def solve(self, options: Options, n_rows: int) -> Model:
+        self.check_not_empty()
+        unseen_first = np.argsort(self.reservoir.seen, kind="stable")
+        weighted = unseen_first[self.reservoir.weights[unseen_first] > 0]
+        sample = self.reservoir.take(weighted).with_duplicates_merged()
+        if len(weighted) == 0 and options.policy.selects_alpha:
+            raise ValueError(
+                "Every sampled row has been removed, so alpha cannot be chosen. Add rows."
+            )
+        problem = StatisticsProblem(
+            statistics=self.statistics,
+            features=self.features,
+            fit_intercept=options.fit_intercept,
+            threads=options.threads,
+            target_coding=self.coding,
+            n_rows=n_rows,
+            sample=sample.sampled(),
+            n_unseen=int(np.count_nonzero(~sample.seen)),
+            is_every_row=len(self.reservoir.keys) == n_rows,
+        )
+        notes = (*self.notes, *notes_on_classes(self.coding, options))
+        return make_model(problem, solve(problem, options.policy), options, notes)
+
+
+def check_removal(removed: float, present: float) -> None:
+    if removed > present * (1 + 1e-9):
+        raise ValueError(
+            f"These rows weigh {removed:g}, but the trainer holds only {present:g}. "
+            "Remove only rows that were added, with the weights that they had."
+        )

@@ -1,0 +1,117 @@
+"""The one way from rows to a Model: read them, build features, solve, and assess the readout.
+
+`fit` takes these steps in turn. `grow`, `prune` and the curves vary the problem between them, and
+a stream poses its problem from statistics.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._base.checks import check_finite
+from .._base.progress import SILENT, Progress
+from .._data.rows import Rows
+from .._data.schema import Schema
+from .._data.targets import Targets, read_targets
+from .._data.training_set import TrainingSet
+from .._data.weights import class_totals, misspelt_labels, read_weights, weigh_classes
+from .._features import DenseNeurons
+from .._model.model import Model
+from .._model.report import Report
+from .._model.uncertainty import assess
+from .._readout.memory import ProblemSize, require_fit_memory
+from .._readout.problem import Problem
+from .._readout.solve import RidgePath, solve
+from .build import Design, build_design, expected_size, read_rows
+from .held_out import calibration_rows
+from .options import Options
+
+
+@dataclass(frozen=True)
+class Training:
+    """The user's arguments, read and checked."""
+
+    schema: Schema
+    data: TrainingSet
+    options: Options  # With class weights as numbers.
+    notes: tuple[str, ...]
+
+    def design(self, progress: Progress = SILENT) -> Design:
+        return build_design(self.schema, self.data, self.options, progress)
+
+
+def training_set(
+    rows: Rows, targets: Targets, weights: Array | None, options: Options
+) -> TrainingSet:
+    weights = weigh_classes(options.listed_weights, targets, weights)
+    return TrainingSet(rows, targets, weights, options.augment)
+
+
+def read_training(
+    X: Any, y: Any, sample_weight: Any, options: Options, first_width: int | None = None
+) -> Training:
+    """Also refuses, before any long work, a fit that cannot have the memory it needs."""
+    notes: list[str] = []
+    schema, rows = read_rows(X, options, notes)
+    targets = read_targets(y, options.task, rows.shape[0])
+    weights = read_weights(sample_weight, rows.shape[0])
+    options = options.balancing(targets.coding, lambda: class_totals(targets, weights))
+    if complaint := misspelt_labels(options.listed_weights, targets.coding):
+        raise ValueError(f"{complaint}.")
+    data = training_set(rows, targets, weights, options)
+    if data.weights is not None and not data.weights.any():
+        raise ValueError("class_weight leaves every row with zero weight.")
+    layer = expected_size(options, schema.n_inputs)
+    size, solver = ProblemSize.of(data, first_width or layer.width), options.policy.first_solver
+    require_fit_memory(size, solver, options.fit_intercept, n_weights=layer.n_weights)
+    return Training(schema, data, options, tuple(notes))
+
+
+def train(training: Training, progress: Progress) -> tuple[Model, RidgePath]:
+    options = training.options
+    building = 0.3 if options.hidden is None else 0.02
+    design = training.design(progress.part(0, building))
+    problem = design.problem(options)
+    path = solve(problem, options.policy, design.alpha_hint, progress.part(building, 1))
+    return make_model(problem, path, options, training.notes), path
+
+
+def make_model(problem: Problem, path: RidgePath, options: Options, notes: Iterable[str]) -> Model:
+    features, coding, held_out, best = problem.features, problem.coding, problem.held_out, path.best
+    coef, intercept = best.coefficients()
+    check_finite(intercept)
+    rows = calibration_rows(held_out)
+    known = np.isfinite(best.residuals[rows]).all(axis=1)
+    targets, residuals, weights = (
+        each[rows][known] for each in (held_out.targets, best.residuals, held_out.weights)
+    )
+    uncertainty, error = assess(coding, targets, residuals, weights)
+    tried = sorted(item for item in path.errors.items() if math.isfinite(item[1]))
+    criterion = "leave-one-out" if held_out.is_every_row else "sampled leave-one-out"
+    fixed, trained = features.neurons.connections()
+    report = Report(
+        task=coding.task,
+        n_samples=problem.size.n_rows,
+        n_columns=features.schema.n_columns,
+        scale=features.scaling.method,
+        hidden=features.neurons.describe(),
+        dtype=features.dtype,
+        fixed_connections=fixed,
+        trained_connections=trained + coef.size,
+        fit_intercept=options.fit_intercept,
+        solver=path.solver,
+        dual=problem.size.dual,
+        rank=best.rank,
+        alpha=best.alpha,
+        criterion=criterion if options.policy.selects_alpha else None,
+        alpha_path=tuple(alpha for alpha, _ in tried),
+        error_path=tuple(value for _, value in tried),
+        estimated_error=error,
+        n_held_out=len(targets),
+        notes=(*notes, *path.notes),
+    )
+    return Model(features, report, DenseNeurons(coef, intercept, "identity"), coding, uncertainty)

@@ -1,0 +1,142 @@
+"""The options of `fit`, checked before any work starts."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._base.checks import as_count, as_flag, as_number, check_choice
+from .._base.limits import thread_count
+from .._base.seeds import Seed, read_seed
+from .._data.augment import Augment
+from .._data.learn_scaling import SCALES
+from .._data.targets import TASKS, Coding
+from .._data.weights import ClassWeights, balanced_weights, read_class_weight
+from .._features import Features
+from .._readout.precision import SOLVERS, Policy
+from ..layers import Dense, Layer
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """None stands for an automatic choice, except in `scale` and `augment`."""
+
+    hidden: Layer | Features | None
+    alphas: tuple[float, ...] | None
+    task: str
+    scale: str | None
+    fit_intercept: bool
+    solver: str
+    class_weight: ClassWeights | str
+    impute: bool
+    augment: Augment | None
+    dtype: str | None
+    seed: Seed
+    threads: int = 1
+
+    @cached_property
+    def policy(self) -> Policy:
+        return Policy(self.solver, self.alphas)
+
+    @property
+    def listed_weights(self) -> ClassWeights:
+        if isinstance(self.class_weight, str):
+            raise ValueError(
+                "class_weight='balanced' cannot be used on a stream, whose class counts keep "
+                "changing. Pass a dict of weights."
+            )
+        return self.class_weight
+
+    def balancing(self, coding: Coding, totals: Callable[[], Mapping[Any, float]]) -> "Options":
+        """With "balanced" resolved, from the total weight of each label."""
+        if self.class_weight != "balanced":
+            return self
+        return replace(self, class_weight=balanced_weights(coding, totals()))
+
+    def require_layer(self) -> "Options":
+        if self.hidden is None:
+            raise ValueError("hidden='auto' cannot be used here. Pass a layer such as Dense(1000).")
+        return self
+
+
+def read_options(
+    *,
+    hidden: object,
+    random_state: object,
+    n_threads: int | None,
+    alpha: object = "auto",
+    task: str = "auto",
+    scale: str | None = "auto",
+    fit_intercept: object = True,
+    solver: str = "auto",
+    class_weight: object = None,
+    missing: str = "error",
+    augment: object = None,
+    dtype: object = None,
+) -> Options:
+    """From the arguments of a public function, as the user gave them."""
+    check_choice("task", task, ("auto", *TASKS))
+    check_choice("scale", scale, SCALES)
+    check_choice("solver", solver, SOLVERS)
+    check_choice("missing", missing, ("error", "impute"))
+    alphas = _read_alphas(alpha)
+    return Options(
+        hidden=_read_hidden(hidden),
+        alphas=alphas,
+        task=task,
+        scale=scale,
+        fit_intercept=as_flag("fit_intercept", fit_intercept),
+        solver=solver,
+        class_weight=read_class_weight(class_weight),
+        impute=missing == "impute",
+        augment=_read_augment(augment),
+        dtype=Policy(solver, alphas).layer_dtype(_read_dtype(dtype)),
+        seed=read_seed(random_state),
+        threads=thread_count(n_threads),
+    )
+
+
+def _read_hidden(hidden: Any) -> Layer | Features | None:
+    if isinstance(hidden, Layer | Features):
+        return hidden
+    if isinstance(hidden, str):
+        check_choice("hidden", hidden, ("auto",))
+        return None
+    if isinstance(hidden, int | np.integer):
+        return Dense(as_count("hidden", hidden))
+    raise TypeError(
+        "hidden must be 'auto', a neuron count, a layer such as Dense(500) or model.features, "
+        f"not {hidden!r}."
+    )
+
+
+def _read_alphas(alpha: Any) -> tuple[float, ...] | None:
+    if isinstance(alpha, str):
+        check_choice("alpha", alpha, ("auto",))
+        return None
+    values = alpha.tolist() if isinstance(alpha, np.ndarray) else alpha
+    values = values if isinstance(values, list | tuple | range) else [values]
+    if not values:
+        raise ValueError("alpha is an empty sequence. Pass at least one value, or 'auto'.")
+    return tuple(sorted({as_number("alpha", value, allow_zero=True) for value in values}))
+
+
+def _read_augment(augment: Any) -> Augment | None:
+    if augment is not None and not isinstance(augment, Augment):
+        raise TypeError(
+            f"augment must be None or a recipe such as Augment(flip=True), not {augment!r}."
+        )
+    return augment
+
+
+def _read_dtype(dtype: Any) -> str | None:
+    if dtype is None:
+        return None
+    try:
+        name = str(np.dtype(dtype).name)
+    except TypeError:
+        name = str(dtype)
+    check_choice("dtype", name, ("float32", "float64", None))
+    return name

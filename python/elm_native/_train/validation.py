@@ -1,0 +1,64 @@
+"""Rows that no fit sees, and the errors of several readouts on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._base.arrays import EVERY_ROW, Array
+from .._data.rows import Rows
+from .._data.schema import Schema
+from .._data.targets import Coding
+from .._data.training_set import TrainingSet
+from .._features import DenseNeurons, Features
+from .._model.metrics import comparable_truth, row_losses
+from .._readout.solution import Solution
+from .held_out import validation_rows
+
+
+@dataclass(frozen=True)
+class Validation:
+    rows: Rows
+    truth: Array  # (rows, columns of y)
+    weights: Array | None
+    coding: Coding
+
+    def errors(self, features: Features, solutions: Sequence[Solution], threads: int) -> Array:
+        """The misclassified fraction or the RMSE of readouts on the first neurons, in one pass."""
+        count = self.coding.n_outputs
+        coefs = np.zeros((features.width, len(solutions), count))
+        intercepts = np.empty((len(solutions), count))
+        for at, solution in enumerate(solutions):
+            coef, intercepts[at] = solution.coefficients()
+            coefs[: len(coef), at] = coef
+        readouts = DenseNeurons(coefs.reshape(len(coefs), -1), intercepts.ravel(), "identity")
+        weights = np.ones(len(self.truth)) if self.weights is None else self.weights
+        totals = np.zeros(len(solutions))
+        for span, hidden in features.blocks(self.rows, threads):
+            scores = np.split(readouts.outputs(hidden, np.float64, threads), len(solutions), axis=1)
+            for at, each in enumerate(scores):
+                losses = row_losses(self.coding.task, self.truth[span], self.coding.decode(each))
+                totals[at] += (losses * weights[span]).sum()
+        means = totals / weights.sum()
+        return np.asarray(np.sqrt(means) if self.coding.task == "regression" else means)
+
+
+def read_validation(validation: Any, schema: Schema, coding: Coding) -> Validation:
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise TypeError("validation must be a pair (X, y), or None.")
+    try:
+        rows = schema.read(validation[0])
+        return Validation(
+            rows, comparable_truth(validation[1], rows.shape[0], coding), None, coding
+        )
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"In validation: {error}") from error
+
+
+def hold_out(data: TrainingSet) -> tuple[TrainingSet, Validation]:
+    """Takes the weight off some rows, and validates on those."""
+    rows = validation_rows(data)
+    held, coding = data.take(rows), data.targets.coding
+    truth = coding.decode(held.targets.block(EVERY_ROW)).reshape(len(rows), -1)
+    return data.without(rows), Validation(held.rows, truth, held.weights, coding)

@@ -1,0 +1,68 @@
+"""Export to ONNX, so that a model runs without this library."""
+
+import json
+import os
+
+import numpy as np
+
+from .._base.extras import missing_extra
+
+try:
+    from onnx import helper
+except ImportError as error:
+    raise missing_extra("elm_native.onnx", "onnx", "onnx") from error
+
+from .._base.config import __version__
+from .._base.files import as_path, replacing
+from .._model.model import Model, check_model
+from ._ends import add_outputs, encoded, scaled
+from ._graph import Graph
+from ._neurons import add_neurons
+
+__all__ = ["export"]
+
+# Old enough for any runtime since 2022.
+_OPSET, _IR_VERSION = 17, 8
+
+
+def export(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write the scaling, the hidden layer and the readout as one graph.
+
+    The input `X` has the precision of the hidden layer, and the shape of X in `fit`. A categorical
+    column holds the place of its category in the file's metadata, or -1 for another one; NaN is a
+    missing value. The outputs are `label` and `probabilities`, or `prediction` for a regression.
+    """
+    check_model(model)
+    target, features, schema = as_path(path), model.features, model.features.schema
+    graph = Graph(features.dtype)
+    inputs = scaled(graph, encoded(graph, graph.switch("X", np.float64), schema), features.scaling)
+    hidden = add_neurons(graph, graph.switch(inputs, features.dtype), features.neurons)
+    outputs = add_outputs(
+        graph, graph.affine(graph.switch(hidden, np.float64), model.coef, model.intercept), model
+    )
+
+    row = (
+        [schema.n_columns]
+        if schema.image is None
+        else [*schema.image.fields[: 2 + schema.channel_axis]]
+    )
+    declared = [
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(dtype), ["rows", *shape]
+        )
+        for name, (dtype, shape) in ({"X": (features.precision, row)} | outputs).items()
+    ]
+    exported = helper.make_model(
+        helper.make_graph(graph.nodes, "elm", declared[:1], declared[1:], graph.constants),
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="elm_native",
+        producer_version=__version__,
+    )
+    classes = None if model.classes is None else model.classes.tolist()
+    metadata = {"columns": schema.names, "categories": schema.categories, "classes": classes}
+    helper.set_model_props(
+        exported, {key: json.dumps(value, default=str) for key, value in metadata.items() if value}
+    )
+    with replacing(target) as file:
+        file.write(exported.SerializeToString())

@@ -1,0 +1,87 @@
+"""The graph before the hidden layer, and after it."""
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._data.scaling import Scaling
+from .._data.schema import Schema
+from .._model.model import Model
+from .._model.uncertainty import Calibration
+from ._graph import Graph
+
+
+def encoded(graph: Graph, X: str, schema: Schema) -> str:
+    """A categorical column arrives as its category's place in the list, and leaves one-hot."""
+    if schema.image is not None:
+        return graph("Flatten", X)
+    if schema.used is not None:
+        return graph("Gather", X, schema.used, axis=1)
+    if schema.categories is None:
+        return X
+    columns = np.arange(schema.n_columns).repeat(np.diff(schema.starts))
+    is_number = np.array([each is None for each in schema.categories])[columns]
+    codes = (np.arange(len(columns)) - schema.starts[columns]).astype(float)
+    spread = graph("Gather", X, columns, axis=1)
+    one_hot = graph.cast(graph("Equal", spread, codes), graph.dtype)
+    is_missing = graph("Not", graph("Equal", spread, spread))
+    return graph("Where", graph("Or", is_number, is_missing), spread, one_hot)
+
+
+def scaled(graph: Graph, inputs: str, scaling: Scaling) -> str:
+    shift, factor, warp_shift, warp_factor, fill = scaling.table
+    if scaling.imputes:
+        inputs = graph("Where", graph("Equal", inputs, inputs), inputs, fill)
+    z = graph("Mul", graph("Sub", inputs, shift), factor)
+    if not warp_factor.any():
+        return z
+    # Runtimes have asinh in float32 only.
+    root = graph("Sqrt", graph("Add", graph("Mul", z, z), 1.0))
+    asinh = graph("Mul", graph("Sign", z), graph("Log", graph("Add", graph("Abs", z), root)))
+    return graph(
+        "Where", warp_factor != 0, graph("Mul", graph("Sub", asinh, warp_shift), warp_factor), z
+    )
+
+
+def label_array(classes: Array) -> Array:
+    """The classes in a type that ONNX has."""
+    kinds = {type(label) for label in classes.tolist()}
+    if classes.dtype.kind not in "mM":
+        if kinds <= {str} or kinds <= {bytes}:
+            return classes.astype(object)
+        for kind, dtype in ((bool, np.bool_), (int, np.int64), (float, np.float64)):
+            if kinds == {kind} and (kind is not int or max(map(abs, classes.tolist())) < 2**63):
+                return classes.astype(dtype)
+    raise ValueError(
+        f"Labels such as {classes[0]!r} and {classes[-1]!r} cannot be exported to ONNX. "
+        "Fit with labels that are all text, all numbers or all booleans."
+    )
+
+
+def add_outputs(graph: Graph, scores: str, model: Model) -> dict[str, tuple[np.dtype, list[int]]]:
+    """The type of each output, and its shape after the rows."""
+    count, calibration = model.coef.shape[1], model._uncertainty
+    if model.classes is None or not isinstance(calibration, Calibration):
+        shape = [] if model._coding.flat else [count]
+        graph("Reshape", scores, np.array([-1, *shape]), name="prediction")
+        return {"prediction": (graph.dtype, shape)}
+
+    def logits(values: str) -> str:
+        logs = graph("Log", graph("Add", graph("Relu", values), calibration.floor))
+        linear, logarithmic = calibration.slopes
+        return graph("Add", graph("Mul", values, linear), graph("Mul", logs, logarithmic))
+
+    probabilities = {"probabilities": (graph.dtype, [count])}
+    if model.task == "multilabel":
+        graph.cast(graph("Greater", scores, 0.5), np.int64, "label")
+        graph(
+            "Sigmoid",
+            graph("Sub", logits(scores), logits(graph("Sub", 1.0, scores))),
+            name="probabilities",
+        )
+        return {"label": (np.dtype(np.int64), [count])} | probabilities
+    labels = label_array(model.classes)
+    graph(
+        "Gather", graph.constant(labels), graph("ArgMax", scores, axis=1, keepdims=0), name="label"
+    )
+    graph("Softmax", logits(scores), axis=1, name="probabilities")
+    return {"label": (labels.dtype, [])} | probabilities

@@ -1,0 +1,105 @@
+"""The graph of each kind of neuron, in operators that runtimes have for both precisions."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._features import (
+    ConvNeurons,
+    DenseNeurons,
+    DirectLinks,
+    HadamardNeurons,
+    InSequence,
+    Neurons,
+    RadialNeurons,
+    Rescaled,
+    SideBySide,
+)
+from .._features.convolution import count_patches
+from ._graph import Graph
+
+
+def _activated(graph: Graph, sums: str, activation: str) -> str:
+    match activation:
+        case "identity":
+            return sums
+        case "hardlim":
+            return graph.cast(graph("GreaterOrEqual", sums, 0.0), graph.dtype)
+        case "gaussian":
+            return graph("Exp", graph("Neg", graph("Mul", sums, sums)))
+        case "softplus":
+            tail = graph("Log", graph("Add", graph("Exp", graph("Neg", graph("Abs", sums))), 1.0))
+            return graph("Add", graph("Relu", sums), tail)
+    return graph(activation.capitalize(), sums)
+
+
+def _radial(graph: Graph, inputs: str, neurons: RadialNeurons) -> str:
+    origin = neurons.centres.mean(axis=0)
+    centres = (neurons.centres - origin) * neurons.stretch
+    moved = graph("Mul", graph("Sub", inputs, origin), neurons.stretch)
+    sums = graph.affine(moved, -2 * centres.T, np.square(centres).sum(axis=1))
+    squares = graph("Relu", graph("Add", sums, graph.squared_length(moved)))
+    return graph(
+        "Exp", graph("Neg", squares if neurons.profile == "gaussian" else graph("Sqrt", squares))
+    )
+
+
+def _written_out(graph: Graph, neurons: HadamardNeurons) -> DenseNeurons:
+    graph.check_room(graph.dtype.itemsize * neurons.shape[0] * neurons.shape[1])
+    sums = replace(neurons, bias=np.zeros(len(neurons.bias)), activation="identity")
+    rows = [
+        sums.outputs(np.eye(min(256, neurons.n_inputs - at), neurons.n_inputs, at), np.float64, 1)
+        for at in range(0, neurons.n_inputs, 256)
+    ]
+    return DenseNeurons(np.concatenate(rows), neurons.bias, neurons.activation)
+
+
+def _window_means(count: int, grid: int) -> Array:
+    """Patches x windows, along one axis."""
+    edges, patches = np.arange(grid + 2) * count // (grid + 1), np.arange(count)[:, None]
+    inside = (edges[:-2] <= patches) & (patches < edges[2:])
+    return np.asarray(inside / inside.sum(axis=0))
+
+
+def _convolved(graph: Graph, inputs: str, conv: ConvNeurons) -> str:
+    places, size, stride = conv.image.places(), conv.size, conv.stride
+    down, across = (count_patches(side, size, stride) for side in places.shape[:2])
+    corners = places[: down * stride : stride, : across * stride : stride, 0].reshape(-1, 1)
+    patches = graph("Gather", inputs, graph("Add", corners, places[:size, :size].ravel()), axis=1)
+    patches = graph("Sub", patches, graph("ReduceMean", patches, axes=[-1]))
+    filters = conv.filters.reshape(len(conv.filters), -1)
+    variances = graph("Div", graph.squared_length(patches), float(filters.shape[1]))
+    patches = graph("Div", patches, graph("Sqrt", graph("Add", variances, conv.floor)))
+    both_signs = np.stack([filters, -filters], axis=1).reshape(-1, filters.shape[1])
+    maps = graph("Relu", graph.affine(patches, both_signs.T, -conv.threshold))
+    pooling = np.kron(_window_means(down, conv.grid), _window_means(across, conv.grid))
+    means = graph("MatMul", graph("Transpose", maps, perm=[0, 2, 1]), pooling)
+    return graph("Flatten", graph("Sqrt", means))
+
+
+def add_neurons(graph: Graph, inputs: str, neurons: Neurons) -> str:
+    match neurons:
+        case DenseNeurons():
+            return _activated(
+                graph, graph.affine(inputs, neurons.weights, neurons.bias), neurons.activation
+            )
+        case HadamardNeurons():
+            return add_neurons(graph, inputs, _written_out(graph, neurons))
+        case RadialNeurons():
+            return _radial(graph, inputs, neurons)
+        case ConvNeurons():
+            return _convolved(graph, inputs, neurons)
+        case DirectLinks():
+            return graph("Gather", inputs, neurons.columns, axis=1)
+        case Rescaled():
+            return graph("Mul", add_neurons(graph, inputs, neurons.neurons), float(neurons.factor))
+        case SideBySide():
+            return graph(
+                "Concat", *(add_neurons(graph, inputs, part) for part in neurons.parts), axis=1
+            )
+        case InSequence():
+            for stage in neurons.stages:
+                inputs = add_neurons(graph, inputs, stage)
+            return inputs
+    raise ValueError(f"The layer {neurons.describe()!r} cannot be exported to ONNX.")
