@@ -52,11 +52,8 @@ set(BINDINGS
 
 # The bindings do no arithmetic, and as one file they parse pybind11 once.
 set_source_files_properties(${BINDINGS} PROPERTIES UNITY_GROUP bindings)
-# Only the kernels gain from -O3. It would double the time that the SVD takes to compile.
-if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT MSVC AND NOT ELM_NATIVE_SANITIZE)
-  string(APPEND CMAKE_CXX_FLAGS_RELEASE " -O2")
-  set_source_files_properties(${KERNELS} PROPERTIES COMPILE_OPTIONS -O3)
-endif()
+# The SVD takes longer to compile than all the rest, so it starts first and waits for nothing.
+set_source_files_properties(cpp/svd.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 # Each CPU level is a module of its own: in one binary, the linker would keep a single copy of
 # each inline function, whichever level it was compiled for.
