@@ -1,7 +1,5 @@
 """Pickles refer to `elm_native._state.restore`, so this module never moves."""
 
-from ._format.pickles import register_pickling, restore
+from ._format.pickles import restore
 
 __all__ = ["restore"]
-
-register_pickling()

@@ -1,7 +1,8 @@
-"""Release 1 pickled a Trainer as a call of `elm_native._trainer.Trainer._of`."""
+"""Release 1 pickled a Trainer as a call of `Trainer._of`, and cloudpickle kept that method's code.
 
-from ._stream import trainer
+That code sets `_now = _Now(state)`, `_n_threads` and `_progress` on a new instance.
+"""
 
+from ._stream.trainer import Trainer, _Now
 
-class Trainer:
-    _of = staticmethod(trainer.Trainer._of)
+__all__ = ["Trainer", "_Now"]

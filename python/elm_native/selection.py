@@ -21,6 +21,7 @@ from ._readout.sources import RowsProblem
 from ._readout.tall import TallCholesky
 from ._train.build import Design
 from ._train.driver import make_model, read_training
+from ._train.held_out import set_aside
 from ._train.options import Options, read_options
 from ._train.validation import Validation, read_validation
 from .layers import Layer
@@ -179,8 +180,8 @@ def _most_useful(
     design: Design, options: Options, alpha: float, count: int | None, progress: Progress
 ) -> Array:
     """The numbers of the neurons to keep, the most useful first."""
-    width, threads, split = design.features.width, options.threads, design.split
-    data, sample = design.data.without(split.held_out), split.order[: max(split.n_held_out, 1)]
+    width, threads = design.features.width, options.threads
+    data, sample = set_aside(design.data, design.split)
     problem = RowsProblem(data, design.features, options.fit_intercept, threads, sample)
     equations = problem.equations("float64", progress)
     criterion = replace(Criterion.of(problem), weights=np.ones(len(sample)))

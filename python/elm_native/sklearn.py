@@ -155,7 +155,7 @@ class _Predictor(_Estimator):
         if self.__sklearn_is_fitted__():
             trainer = self._trainer
         else:
-            state = State(self._options(task), task, declared_classes=classes)
+            state = State(self._options(task).for_stream(), task, declared_classes=classes)
             trainer = Trainer._of(state, self.n_threads, self.progress)
         trainer.update(X, y, sample_weight=sample_weight)
         self._trainer, self._model = trainer, None

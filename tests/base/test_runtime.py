@@ -180,3 +180,15 @@ def test_the_demo(capsys):
         line.split("%")[0].split()[-1] for line in lines if "%" in line and " ms" in line
     )
     assert float(ours) == float(theirs) > 87
+
+
+def test_a_progress_bar_leaves_the_process_as_it_was(python):
+    printed = python("""
+        import multiprocessing, sys, threading
+        fit = lambda: elm.fit(np.eye(9), np.arange(9.0), hidden=3, progress=True)
+        fit()
+        sys.stderr = None
+        fit()
+        print(multiprocessing.get_start_method(allow_none=True), threading.active_count())
+    """)
+    assert printed == "None 1"

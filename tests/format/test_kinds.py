@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import io
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from elm_native._model import uncertainty
 from elm_native._model.report import Report
 from elm_native.layers import Dense, _dense
 from elm_native.sklearn import ELMRegressor
-from make_golden import GOLDEN, inputs, read
+from make_golden import GOLDEN, inputs, outcome, read
 
 # Attributes that are left out on purpose.
 NOT_STORED = {"options": {"threads"}}
@@ -107,3 +108,33 @@ def test_a_model_keeps_the_constants_that_it_was_fitted_with(monkeypatch, smooth
     monkeypatch.undo()
     odds = np.exp(scores) * (np.maximum(scores, 0) + 0.3)
     assert_allclose(pickle.loads(content).predict_proba(X), odds / odds.sum(axis=1, keepdims=True))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "_fit.fit",
+        "_model.predict",
+        "_model.Model",
+        "_storage.load",
+        "_storage.save",
+        "_linalg.pinv",
+        "_config.show_config",
+        "_augment.Augment",
+        "_trainer.Trainer",
+    ],
+)
+def test_references_pickled_by_release_1_resolve(name):
+    module, attribute = name.split(".")
+    assert pickle.loads(f"celm_native.{module}\n{attribute}\n.".encode()) is getattr(elm, attribute)
+
+
+def test_a_function_is_pickled_under_its_public_name():
+    assert names_in(pickle.dumps(elm.fit)) == {"elm_native.fit"}
+
+
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="cloudpickle stores Python's bytecode")
+def test_a_trainer_from_cloudpickle_under_release_1():
+    trainer = pickle.loads((GOLDEN / "1" / "rows-trainer.cloudpickle").read_bytes())
+    with np.load(GOLDEN / "1" / "expected.npz") as expected:
+        assert_allclose(outcome(trainer, "rows"), expected["rows-trainer"], atol=1e-6)

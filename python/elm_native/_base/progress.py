@@ -1,11 +1,13 @@
 """Telling the user how far a fit has come."""
 
 import contextlib
+import functools
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 ProgressOption: TypeAlias = str | bool | Callable[[int, int], object]
 
@@ -45,16 +47,26 @@ def _is_watched() -> bool:
     return "ipykernel" in sys.modules or bool(getattr(sys.stderr, "isatty", bool)())
 
 
+@functools.cache
+def _bar_type() -> Any:
+    """Plain tqdm would leave a thread running, and fix multiprocessing's start method."""
+    from tqdm import tqdm
+
+    bar_type: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+    bar_type.set_lock(threading.RLock())
+    return bar_type
+
+
 def _bar(delay: float, closing: contextlib.ExitStack) -> Callable[[int, int], object]:
     """Appears after `delay` seconds, so that a quick fit does not pay for importing tqdm."""
     due, bar = time.monotonic() + delay, None
 
     def draw(done: int, total: int) -> None:
         nonlocal bar
-        if bar is None and time.monotonic() >= due and done < total:
-            from tqdm import tqdm
-
-            bar = closing.enter_context(tqdm(total=total, initial=done, bar_format=_BAR_FORMAT))
+        if bar is None and time.monotonic() >= due and done < total and sys.stderr:
+            bar = closing.enter_context(
+                _bar_type()(total=total, initial=done, bar_format=_BAR_FORMAT)
+            )
         if bar is not None:
             bar.update(done - bar.n)
 

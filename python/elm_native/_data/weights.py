@@ -40,10 +40,22 @@ def read_class_weight(class_weight: object) -> ClassWeights | str:
     listed = {} if class_weight is None else class_weight
     if not isinstance(listed, Mapping):
         raise ValueError(f"class_weight must be 'balanced', a dict or None, not {class_weight!r}.")
-    return tuple(
-        (label, as_number("class_weight", weight, allow_zero=True))
-        for label, weight in listed.items()
-    )
+    labels = (label.item() if isinstance(label, np.generic) else label for label in listed)
+    return tuple(zip(labels, listed.values(), strict=True))
+
+
+def _checked(weight: object) -> float:
+    return as_number("class_weight", weight, allow_zero=True)
+
+
+def stream_weights(class_weight: ClassWeights | str) -> ClassWeights:
+    """Every weight is checked at once, since a stream may yet bring any class."""
+    if isinstance(class_weight, str):
+        raise ValueError(
+            "class_weight='balanced' cannot be used on a stream, whose class counts keep "
+            "changing. Pass a dict of weights."
+        )
+    return tuple((label, _checked(weight)) for label, weight in class_weight)
 
 
 def _classes(coding: Coding) -> list[Any]:
@@ -71,7 +83,7 @@ def weigh_classes(listed: ClassWeights, targets: Targets, weights: Array | None)
     if not listed:
         return weights
     by_label = dict(listed)
-    by_class = np.array([by_label.get(label, 1.0) for label in _classes(targets.coding)])
+    by_class = np.array([_checked(by_label.get(label, 1)) for label in _classes(targets.coding)])
     return np.asarray(by_class[targets.values] * (1 if weights is None else weights))
 
 

@@ -15,7 +15,7 @@ from .solution import Solution
 
 
 class System(ABC):
-    """The rows, equations to a form that can be solved for any alpha."""
+    """The rows, reduced to a form that can be solved for any alpha."""
 
     solver: str
     notes: tuple[str, ...] = ()

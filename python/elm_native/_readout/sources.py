@@ -77,7 +77,9 @@ class RowsProblem(Problem):
         width, sample, group = self.features.width, self.sample, self.data.group
         statistics = Statistics.empty(width, self.coding.n_outputs, precision)
         known = self.narrower.statistics if self.narrower else None
-        n_known = known.n_hidden if known and known.precision == precision != "qr" else 0
+        n_known = (
+            known.n_hidden if known and known.precision == precision and not known.is_factor else 0
+        )
         hidden = np.empty((len(sample), group, width), self.features.precision)
         for span, block in training_blocks(self.features, self.data, self.threads, progress):
             statistics.add(block, self.threads, n_known)

@@ -24,7 +24,7 @@ def train_resumably(
     """The model of `fit`, and a state that keeps its statistics, or its rows if those are fewer."""
     training = read_training(X, y, weights, options)
     model, path = train(training, progress)
-    options = replace(training.options, hidden=model.features)
+    options = replace(training.options.for_stream(), hidden=model.features)
     n_rows = len(y)
     equations = path.equations
     if equations is None:

@@ -51,19 +51,14 @@ class State(Immutable):
 
     def _is_consistent(self) -> bool:
         has_basis = 0 < self.n_basis <= len(self.held[0]) if self.held else True
-        # Reading the weights refuses "balanced", with its own message.
-        return (
-            isinstance(self.options.listed_weights, tuple)
-            and 0 < self.forgetting <= 1
-            and has_basis
-        )
+        return 0 < self.forgetting <= 1 and has_basis
 
     @classmethod
     def from_sample(
         cls, options: Options, coding: Coding, X: Any, y: Array, weights: Array | None, n_rows: int
     ) -> "State":
         """Empty, with features built from a sample of the `n_rows` rows that will follow."""
-        state = cls(options, coding.task)
+        state = cls(options.for_stream(), coding.task)
         return replace(state, accumulator=state._started(X, y, weights, coding, n_rows))
 
     @property

@@ -92,7 +92,7 @@ class Trainer:
         check_progress(progress)
         if (forgetting := as_number("forgetting", forgetting)) > 1:
             raise ValueError(f"forgetting must be above 0 and at most 1, not {forgetting}.")
-        self._now = _Now(State(options, options.task, forgetting))
+        self._now = _Now(State(options.for_stream(), options.task, forgetting))
         self._n_threads, self._progress = n_threads, progress
 
     @classmethod

@@ -34,6 +34,11 @@ def split_rows(data: TrainingSet, seed: Seed) -> RowSplit:
     return RowSplit(order, min(len(order) // 4, _MOST_HELD_OUT_ROWS))
 
 
+def set_aside(data: TrainingSet, split: RowSplit) -> tuple[TrainingSet, Array]:
+    """The rows with no weight on the held-out ones, and at least one row to judge a fit by."""
+    return data.without(split.held_out), split.order[: max(split.n_held_out, 1)]
+
+
 def validation_rows(data: TrainingSet) -> Array:
     """A quarter of the rows, the same on every call, so that results can be compared."""
     rows = _weighted_rows(data)

@@ -13,7 +13,7 @@ from .._base.seeds import Seed, read_seed
 from .._data.augment import Augment
 from .._data.learn_scaling import SCALES
 from .._data.targets import TASKS, Coding
-from .._data.weights import ClassWeights, balanced_weights, read_class_weight
+from .._data.weights import ClassWeights, balanced_weights, read_class_weight, stream_weights
 from .._features import Features
 from .._readout.precision import SOLVERS, Policy
 from ..layers import Dense, Layer
@@ -42,11 +42,7 @@ class Options:
 
     @property
     def listed_weights(self) -> ClassWeights:
-        if isinstance(self.class_weight, str):
-            raise ValueError(
-                "class_weight='balanced' cannot be used on a stream, whose class counts keep "
-                "changing. Pass a dict of weights."
-            )
+        assert not isinstance(self.class_weight, str)
         return self.class_weight
 
     def balancing(self, coding: Coding, totals: Callable[[], Mapping[Any, float]]) -> "Options":
@@ -54,6 +50,9 @@ class Options:
         if self.class_weight != "balanced":
             return self
         return replace(self, class_weight=balanced_weights(coding, totals()))
+
+    def for_stream(self) -> "Options":
+        return replace(self, class_weight=stream_weights(self.class_weight))
 
     def require_layer(self) -> "Options":
         if self.hidden is None:
