@@ -33,6 +33,8 @@ set(KERNELS
     cpp/hadamard.cpp
     cpp/layer.cpp
     cpp/online.cpp
+    cpp/packed_block.cpp
+    cpp/pool.cpp
     cpp/product.cpp
     cpp/qr.cpp
     cpp/row_hash.cpp
@@ -43,6 +45,7 @@ set(KERNELS
     cpp/tile.cpp
     cpp/warp.cpp)
 set(BINDINGS
+    cpp/bindings/factors.cpp
     cpp/bindings/gil.cpp
     cpp/bindings/images.cpp
     cpp/bindings/inputs.cpp

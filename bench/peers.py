@@ -9,8 +9,11 @@ import scipy.linalg
 
 
 def sigmoid_layer(X, W, b):
+    return activate(X @ W, b)
+
+
+def activate(H, b):
     """In place, as a careful user would write it."""
-    H = X @ W
     H += b
     np.negative(H, out=H)
     np.exp(H, out=H)
@@ -54,9 +57,25 @@ def numpy_cholesky(X, T, W, b, alpha):
     is_wide = len(H) < H.shape[1]
     gram = H @ H.T if is_wide else H.T @ H
     gram[np.diag_indices_from(gram)] += alpha
-    factor = scipy.linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
+    factor = scipy.linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
     solved = scipy.linalg.cho_solve(factor, T if is_wide else H.T @ T, check_finite=False)
     return H.T @ solved if is_wide else solved
+
+
+def scipy_blocked(X, T, W, b, alpha, block_rows=2048):
+    """One triangle of H'H by the BLAS's rank update, in place and a block of H at a time."""
+    syrk, gemm = scipy.linalg.blas.get_blas_funcs(("syrk", "gemm"), (X,))
+    gram = np.zeros((len(b),) * 2, X.dtype, order="F")
+    cross = np.zeros((len(b), T.shape[1]), X.dtype, order="F")
+    for start in range(0, len(X), block_rows):
+        rows = slice(start, start + block_rows)
+        # Every product is SciPy's, since its threads and NumPy's would get in each other's way.
+        H = activate(gemm(1, W.T, X[rows].T).T, b)
+        syrk(1, H.T, 1, gram, overwrite_c=True)
+        gemm(1, H.T, T[rows], 1, cross, overwrite_c=True)
+    gram[np.diag_indices_from(gram)] += alpha
+    factor = scipy.linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
+    return scipy.linalg.cho_solve(factor, cross, check_finite=False)
 
 
 def hpelm_fit(X, T, W, b, alpha, batch=1000):

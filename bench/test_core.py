@@ -50,10 +50,11 @@ def problem(mnist, dtype, n_rows=None):
 def test_float32_ridge(mnist, race, record):
     single = problem(mnist, np.float32)
     hadamard = Dense(WIDTH, activation="sigmoid", weights="hadamard", gain=2)
-    (ours, structured, careful, *hpelm, product), results = race(
+    (ours, structured, whole, blocked, *hpelm, product), results = race(
         single.fit,
         partial(single.fit, hidden=hadamard),
         partial(peers.numpy_cholesky, *single.arrays, ALPHA),
+        partial(peers.scipy_blocked, *single.arrays, ALPHA),
         partial(peers.hpelm_fit, *single.arrays, ALPHA),
         partial(peers.hpelm_fit, *single.arrays, ALPHA, batch=6000),
         gemm(),
@@ -63,7 +64,7 @@ def test_float32_ridge(mnist, race, record):
     single.check(results[0], *results[2:-1])
     record("float32 ridge / hpelm, single precision, its better batch", versus(ours, min(hpelm)))
     record("the same with Hadamard weights / hpelm", versus(structured, min(hpelm)))
-    record("float32 ridge / careful NumPy", versus(ours, careful))
+    record("float32 ridge / careful NumPy", versus(ours, min(whole, blocked)))
     rate = GEMM_FLOPS / product
     limit = 60000 * WIDTH * (2 * 784 + WIDTH) / rate
     record("float32 ridge / the limit", f"{limit / ours:6.0%}  (sgemm at {rate / 1e9:.0f} GFLOP/s)")

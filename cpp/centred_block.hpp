@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 
 #include "team.hpp"
 
@@ -13,11 +14,10 @@ struct CentredBlock {
   Index width() const { return hidden.cols() + targets.cols(); }
   double root_weight(Index row) const { return weights ? std::sqrt(weights[row]) : 1.0; }
 
-  // Writes `count` entries of a row, from column `first` on, as (value - centre) * factor, with
-  // target columns also divided by target_unit. Columns past width() are zero.
+  // Writes `count` entries of a row, from column `first` on, as (value - centre) * factor.
+  // Columns past width() are zero.
   template <typename Scalar>
-  void load(Index row, Index first, Index count, double factor, const double* target_unit,
-            Scalar* __restrict out) const {
+  void load(Index row, Index first, Index count, double factor, Scalar* __restrict out) const {
     const Index from_hidden = std::clamp<Index>(hidden.cols() - first, 0, count);
     const Index present = std::clamp<Index>(width() - first, 0, count);
     const Input* values = hidden.data() + row * hidden.rowStride();
@@ -29,8 +29,7 @@ struct CentredBlock {
     hidden.colStride() == 1 ? convert(1) : convert(hidden.colStride());
     for (Index index = from_hidden; index < present; ++index) {
       const Index target = first + index - hidden.cols();
-      const double value = (targets(row, target) - centre[first + index]) * factor;
-      out[index] = Scalar(target_unit ? value / target_unit[target] : value);
+      out[index] = Scalar((targets(row, target) - centre[first + index]) * factor);
     }
     std::fill(out + present, out + count, Scalar(0));
   }
@@ -46,8 +45,13 @@ template <typename Input>
 void column_means(StridedView<Input> matrix, const double* weights, VectorView<double> means,
                   Team& team);
 
+// out.row(to[i]) = rows.row(from[i]), for `count` values of i. Rows are contiguous.
+template <typename Scalar>
+void copy_rows(StridedView<Scalar> rows, const std::int64_t* from, const std::int64_t* to,
+               Index count, MatrixView<Scalar> out, Team& team);
+
 // Writes the block out in full.
-template <typename Input>
-void write_centred(const CentredBlock<Input>& block, MatrixView<double> out, Team& team);
+template <typename Input, typename Scalar>
+void write_centred(const CentredBlock<Input>& block, MatrixView<Scalar> out, Team& team);
 
 }  // namespace elm

@@ -1,174 +1,284 @@
 #include "cholesky.hpp"
 
 #include <cmath>
+#include <vector>
 
-#include "product.hpp"
+#include "streamed_tile.hpp"
 
 namespace elm {
 namespace {
 
-constexpr Index kWidth = kPanelWidth<double>;
-using Strip = Eigen::Matrix<double, Eigen::Dynamic, kWidth, Eigen::RowMajor>;
+using namespace Eigen::internal;
 
-// Deeper steps cut memory traffic on a large matrix; shallower ones cut the serial share.
-Index step_for(Index size) { return size < 2048 ? 96 : 240; }
+constexpr Index kBlockSize = kSide * kSide;
+// Right-hand sides are solved this many blocks across at a time, which bounds their copy.
+constexpr Index kBlocksAcross = 11;
 
-// Overwrites rhs with lower^-1 rhs. With `reversed`, the rows of rhs are taken bottom up.
-void substitute(const RowMatrix<double>& lower, bool reversed, MatrixView<double> rhs, Team& team) {
-  const Index size = lower.rows();
-  team.run(ceil_div(rhs.cols(), kWidth), double(size) * double(rhs.size()), [&](Index task) {
-    const Span columns(task, kWidth, rhs.cols());
-    const auto source = [&](Index row) {
-      return rhs.row(reversed ? size - 1 - row : row).segment(columns.start, columns.size);
+template <typename Scalar>
+MatrixView<Scalar> corner(Scalar* block, Index rows, Index columns) {
+  return {block, rows, columns, Eigen::OuterStride<>(kSide)};
+}
+
+// out -= left^T * right, for blocks. With `upper`, packets below the diagonal are skipped.
+// Meanwhile the blocks that follow left and right in memory are fetched.
+template <typename Scalar>
+void subtract_product(const Scalar* left, const Scalar* right, Index rows, Index columns,
+                      bool upper, Scalar* out) {
+  constexpr Index lanes = kLanes<Scalar>, width = kPanelWidth<Scalar>,
+                  fetched = kSide * kCacheLine / kStreamStep;
+  const char* next_left = reinterpret_cast<const char*>(left + kBlockSize);
+  const char* next_right = reinterpret_cast<const char*>(right + kBlockSize);
+  Index offset = 0;
+  for (Index j = 0; j < columns; j += width) {
+    for (Index i = 0; i < (upper ? std::min(rows, j + width) : rows); i += kTileRows) {
+      const Index first = upper ? std::max(j, i / lanes * lanes) : j;
+      with_packets(ceil_div(std::min(j + width, columns) - first, lanes), [&](auto packets) {
+        streamed_tile<FloatProducts, packets(), kSide, kSide>(
+            left + i, right + first, kSide, {next_left + offset, next_right + offset},
+            [to = out + i * kSide + first](int row, int p, Packet<Scalar> sums) {
+              Scalar* at = to + row * kSide + p * kLanes<Scalar>;
+              pstoreu(at, psub(ploadu<Packet<Scalar>>(at), sums));
+            });
+      });
+      offset = (offset + fetched) % (kBlockSize * Index(sizeof(Scalar)));
+    }
+  }
+}
+
+// Replaces a row by (row - the sum of weights[k * step] * others[k * kSide]) * gain.
+template <typename Scalar>
+void eliminate(const Scalar* weights, Index step, const Scalar* others, Index count, Scalar gain,
+               Index columns, Scalar* row) {
+  using P = Packet<Scalar>;
+  for (Index j = 0; j < columns; j += kLanes<Scalar>) {
+    P rest = ploadu<P>(row + j);
+    for (Index k = 0; k < count; ++k)
+      rest = pnmadd(pset1<P>(weights[k * step]), ploadu<P>(others + k * kSide + j), rest);
+    pstoreu(row + j, pmul(rest, pset1<P>(gain)));
+  }
+}
+
+// Overwrites the block rhs with R^-T rhs, for a block R on the diagonal. columns is whole packets.
+template <typename Scalar>
+void substitute_forward(const Scalar* factor, Index size, Index columns, Scalar* rhs) {
+  for (Index first = 0; first < size; first += kTileRows) {
+    const Index rows = std::min(kTileRows, size - first);
+    multiply_tiles<Scalar>({factor + first, 1, kSide}, {rhs, kSide}, first, Update::kSubtract,
+                           corner(rhs + first * kSide, rows, columns));
+    for (Index row = first; row < first + rows; ++row) {
+      eliminate(factor + first * kSide + row, kSide, rhs + first * kSide, row - first,
+                1 / factor[row * (kSide + 1)], columns, rhs + row * kSide);
+    }
+  }
+}
+
+// The same with R^-1 rhs.
+template <typename Scalar>
+void substitute_backward(const Scalar* factor, Index size, Index columns, Scalar* rhs) {
+  for (Index first = (size - 1) / kTileRows * kTileRows; first >= 0; first -= kTileRows) {
+    const Index stop = std::min(first + kTileRows, size);
+    multiply_tiles<Scalar>({factor + first * kSide + stop, kSide, 1}, {rhs + stop * kSide, kSide},
+                           size - stop, Update::kSubtract,
+                           corner(rhs + first * kSide, stop - first, columns));
+    for (Index row = stop - 1; row >= first; --row) {
+      const Scalar* diagonal = factor + row * (kSide + 1);
+      eliminate(diagonal + 1, 1, rhs + (row + 1) * kSide, stop - row - 1, 1 / *diagonal, columns,
+                rhs + row * kSide);
+    }
+  }
+}
+
+template <typename Scalar>
+bool factor_block(Index size, Scalar* block) {
+  constexpr Index lanes = kLanes<Scalar>;
+  for (Index first = 0; first < size; first += kTileRows) {
+    const Index rows = std::min(kTileRows, size - first), left = first / lanes * lanes;
+    const Index columns = round_up(size, lanes) - left;
+    Scalar* strip = block + first * kSide;
+    multiply_tiles<Scalar>({block + first, 1, kSide}, {block + left, kSide}, first,
+                           Update::kSubtract, corner(strip + left, rows, columns));
+    for (Index row = first; row < first + rows; ++row) {
+      Scalar* entries = block + row * kSide;
+      eliminate(strip + row, kSide, strip + left, row - first, Scalar(1), columns, entries + left);
+      if (!(entries[row] > 0) || !std::isfinite(entries[row])) return false;
+      const Scalar gain = 1 / std::sqrt(entries[row]);
+      for (Index j = row; j < size; ++j) entries[j] *= gain;
+      std::fill(entries + left, entries + row, Scalar(0));
+    }
+  }
+  return true;
+}
+
+template <typename Scalar>
+void load_block(Shifted a, double scale, Index i, Index j, Scalar* out) {
+  const Span rows = a.matrix.span(i), columns = a.matrix.span(j);
+  for (Index row = 0; row < kSide; ++row) {
+    const double* __restrict from = a.matrix.block(i, j) + row * kSide;
+    Scalar* __restrict to = out + row * kSide;
+    const Index count = row < rows.size ? columns.size : 0;
+    const auto entry = [&](Index column) {
+      return a.extra_row ? from[column] +
+                               a.extra_row[rows.start + row] * a.extra_row[columns.start + column]
+                         : from[column];
     };
-    Strip strip = Strip::Zero(size, kWidth);
-    for (Index row = 0; row < size; ++row) strip.row(row).head(columns.size) = source(row);
-    for (Index first = 0; first < size; first += kTileRows) {
-      const Index rows = std::min(kTileRows, size - first);
-      multiply_tiles<double>({&lower(first, 0), size, 1}, {strip.data(), kWidth}, first,
-                             Update::kSubtract, writable(strip.middleRows(first, rows)));
-      for (Index row = first; row < first + rows; ++row) {
-        Eigen::Matrix<double, 1, kWidth> solved = strip.row(row);
-        for (Index k = first; k < row; ++k) solved -= lower(row, k) * strip.row(k);
-        strip.row(row) = solved * (1 / lower(row, row));
+    for (Index column = 0; column < count; ++column) to[column] = Scalar(entry(column) * scale);
+    std::fill(to + count, to + kSide, Scalar(0));
+    if (i == j && count) to[row] = Scalar((entry(row) + a.shift) * scale);
+  }
+}
+
+// Solves for `count` right-hand sides. load(rows, columns, block) writes a part of them, and
+// finish(rows, columns, block) gets that part of the solution. The parts of one column are
+// finished in the order of the solve.
+template <typename Scalar, typename Load, typename Finish>
+void solve_blocks(Triangle<const Scalar> factor, bool forward, Index count, const Load& load,
+                  const Finish& finish, Team& team, const char* name) {
+  const Index down = factor.blocks(), total = ceil_div(count, kSide);
+  const Index most =
+      ceil_div(total, ceil_div(total, std::max<Index>(kBlocksAcross, team.size() / 2)));
+  Vector<Scalar> storage(down * most * kBlockSize);
+  for (Index done = 0; done < total; done += most) {
+    const Index across = std::min(most, total - done);
+    Progress progress(across);
+    // Leading zeros stay zeros, which saves most of the work on rising unit vectors.
+    std::vector<char> is_zero(across * down);
+    const auto solve = [&](Index task) {
+      const Index step = task / across, column = task % across;
+      const auto index = [&](Index at) { return forward ? at : down - 1 - at; };
+      const auto block = [&](Index at) {
+        return &storage[(column * down + index(at)) * kBlockSize];
+      };
+      const Span rows = factor.span(index(step)), columns(done + column, kSide, count);
+      const Index padded = round_up(columns.size, kLanes<Scalar>);
+      auto own = corner(block(step), rows.size, columns.size);
+      if (rows.size < kSide || padded > columns.size) corner(block(step), kSide, padded).setZero();
+      load(rows, columns, own);
+      bool zero = (own.array() == 0).all();
+      for (Index k = 0; k < step; ++k) {
+        if (!progress.wait_for(column, k + 1)) return;
+        if (is_zero[column * down + k]) continue;
+        zero = false;
+        if (forward) {
+          subtract_product(factor.block(k, step), block(k), rows.size, padded, false, block(step));
+        } else {
+          multiply_tiles<Scalar>({factor.block(index(step), index(k)), kSide, 1}, {block(k), kSide},
+                                 factor.span(index(k)).size, Update::kSubtract,
+                                 corner(block(step), rows.size, padded));
+        }
       }
-    }
-    for (Index row = 0; row < size; ++row) source(row) = strip.row(row).head(columns.size);
-  });
-}
-
-RowMatrix<double> transposed_triangle(StridedView<double> factor, Span block) {
-  return factor.block(block.start, block.start, block.size, block.size).transpose();
-}
-
-bool factor_diagonal_block(MatrixView<double> block) {
-  const Index size = block.rows();
-  for (Index row = 0; row < size; ++row) {
-    if (!(block(row, row) > 0) || !std::isfinite(block(row, row))) return false;
-    double* __restrict pivot_row = &block(row, 0);
-    const double inverse = 1 / std::sqrt(pivot_row[row]);
-    for (Index j = row; j < size; ++j) pivot_row[j] *= inverse;
-    for (Index i = row + 1; i < size; ++i) {
-      double* __restrict below = &block(i, 0);
-      for (Index j = i; j < size; ++j) below[j] -= pivot_row[i] * pivot_row[j];
-    }
+      const auto substitute = forward ? substitute_forward<Scalar> : substitute_backward<Scalar>;
+      if (!zero) substitute(factor.block(index(step), index(step)), rows.size, padded, block(step));
+      is_zero[column * down + step] = zero;
+      finish(rows, columns, own);
+      progress.advance(column, step + 1);
+    };
+    const double width = double(std::max<Index>(std::min(count, across * kSide), 16));
+    team.run(down * across, 0.5 * double(factor.size) * double(factor.size + kSide) * width, solve,
+             &progress, name);
   }
-  return true;
-}
-
-// Small blocks are factored directly, larger ones by the same steps on a finer grid.
-bool factor_in_place(MatrixView<double> matrix, Index step, Team& team) {
-  constexpr Index kDirectSize = 24;
-  const Index size = matrix.rows();
-  if (size <= kDirectSize) return factor_diagonal_block(matrix);
-  for (Index index = 0; index * step < size; ++index) {
-    const Span block(index, step, size);
-    const Index rest = size - block.stop();
-    const auto diagonal = writable(matrix.block(block.start, block.start, block.size, block.size));
-    if (!factor_in_place(diagonal, kDirectSize, team)) return false;
-    if (rest == 0) break;
-    const auto panel = writable(matrix.block(block.start, block.stop(), block.size, rest));
-    substitute(transposed_triangle(strided(matrix), block), false, panel, team);
-    multiply(strided(panel.transpose()), strided(panel), Update::kSubtract, Part::kUpper,
-             writable(matrix.bottomRightCorner(rest, rest)), team);
-  }
-  return true;
 }
 
 }  // namespace
 
-bool cholesky(StridedView<double> matrix, double shift, MatrixView<double> factor, Team& team) {
-  constexpr Index kCopyRows = 32;
-  const Index size = matrix.rows(), step = step_for(size);
-  team.run(ceil_div(size, kCopyRows), 8.0 * double(matrix.size()), [&](Index task) {
-    const Span rows(task, kCopyRows, size);
-    for (Index row = rows.start; row < rows.stop(); ++row) {
-      // The updates spill a little below the diagonal; they must find numbers there.
-      const Index spill = std::min(row, step + kWidth);
-      factor.row(row).segment(row - spill, spill).setZero();
-      factor.row(row).tail(size - row) = matrix.row(row).tail(size - row);
-      factor(row, row) += shift;
+template <typename Scalar>
+bool cholesky(Shifted a, double scale, Index known, Triangle<Scalar> factor, Team& team) {
+  const Index blocks = factor.blocks(), first = known / kSide;
+  std::vector<std::pair<Index, Index>> tasks;
+  for (Index i = 0; i < blocks; ++i) {
+    for (Index j = std::max(i, first); j < blocks; ++j) tasks.emplace_back(i, j);
+  }
+  Progress progress(blocks);  // The finished blocks of each column.
+  const auto is_ready = [&](Index i, Index j) { return j < first || progress.wait_for(j, i + 1); };
+  const auto factor_one = [&](Index task) {
+    if (progress.is_abandoned()) return;
+    const auto [i, j] = tasks[task];
+    const Index rows = factor.span(i).size, columns = round_up(factor.span(j).size, kLanes<Scalar>);
+    Scalar* own = factor.block(i, j);
+    load_block(a, scale, i, j, own);
+    for (Index k = 0; k < i; ++k) {
+      if (!is_ready(k, i) || !is_ready(k, j)) return;
+      subtract_product(factor.block(k, i), factor.block(k, j), rows, columns, i == j, own);
     }
-  });
-  return factor_in_place(factor, step, team);
+    if (i == j) {
+      if (!factor_block(rows, own)) return progress.abandon();
+    } else {
+      if (!is_ready(i, i)) return;
+      substitute_forward(factor.block(i, i), rows, columns, own);
+    }
+    progress.advance(j, i + 1);
+  };
+  team.run(Index(tasks.size()), std::pow(double(factor.size), 3) / 6, factor_one, &progress);
+  return !progress.is_abandoned();
 }
 
-void solve_forward(StridedView<double> factor, MatrixView<double> rhs, Team& team) {
-  const Index size = factor.rows(), step = step_for(size);
-  for (Index index = 0; index * step < size; ++index) {
-    const Span block(index, step, size);
-    const Index rest = size - block.stop();
-    const auto solved = writable(rhs.middleRows(block.start, block.size));
-    substitute(transposed_triangle(factor, block), false, solved, team);
-    if (rest == 0) break;
-    multiply(strided(factor.block(block.start, block.stop(), block.size, rest).transpose()),
-             strided(solved), Update::kSubtract, Part::kWhole, writable(rhs.bottomRows(rest)),
-             team);
-  }
+template <typename Scalar>
+void solve_triangular(Triangle<const Scalar> factor, bool forward, MatrixView<double> rhs,
+                      Team& team) {
+  const auto part = [&](Span rows, Span columns) {
+    return rhs.block(rows.start, columns.start, rows.size, columns.size);
+  };
+  solve_blocks(
+      factor, forward, rhs.cols(),
+      [&](Span rows, Span columns, MatrixView<Scalar> block) {
+        block = part(rows, columns).template cast<Scalar>();
+      },
+      [&](Span rows, Span columns, MatrixView<Scalar> block) {
+        part(rows, columns) = block.template cast<double>();
+      },
+      team, "solve_triangular");
 }
 
-void solve_backward(StridedView<double> factor, MatrixView<double> rhs, Team& team) {
-  const Index size = factor.rows(), step = step_for(size);
-  for (Index index = ceil_div(size, step) - 1; index >= 0; --index) {
-    const Span block(index, step, size);
-    const auto solved = writable(rhs.middleRows(block.start, block.size));
-    // An upper triangle read backwards is a lower one.
-    substitute(factor.block(block.start, block.start, block.size, block.size).reverse(), true,
-               solved, team);
-    if (block.start == 0) break;
-    multiply(strided(factor.block(0, block.start, block.start, block.size)), strided(solved),
-             Update::kSubtract, Part::kWhole, writable(rhs.topRows(block.start)), team);
-  }
-}
-
-void inverse_forms(StridedView<double> factor, StridedView<double> vectors, double* out,
+template <typename Scalar, typename Input>
+void inverse_forms(Triangle<const Scalar> factor, StridedView<Input> vectors, double* out,
                    Team& team) {
-  // Each task solves for a few rows in place, from left to right, against panels of R that are
-  // packed once. The diagonal blocks are inverted, so that every step is a product.
-  constexpr Index kRows = 48;
-  const Index size = factor.rows(), panels = ceil_div(size, kWidth);
-  const auto offset = [](Index panel) { return panel * (panel + 1) / 2 * kWidth; };
-  Strip packed(offset(panels), kWidth);
-  team.run(panels, 8.0 * double(factor.size()), [&](Index panel) {
-    const Span span(panel, kWidth, size);
-    auto strip = packed.middleRows(offset(panel), span.start + kWidth);
-    if (span.size < kWidth) strip.setZero();
-    strip.topLeftCorner(span.start, span.size) = factor.block(0, span.start, span.start, span.size);
-    auto inverse = strip.bottomRows(kWidth);
-    for (Index i = span.size - 1; i >= 0; --i) {
-      Eigen::Matrix<double, 1, kWidth> row = decltype(row)::Unit(i);
-      for (Index k = i + 1; k < span.size; ++k) {
-        row -= factor(span.start + i, span.start + k) * inverse.row(k);
-      }
-      inverse.row(i) = row / factor(span.start + i, span.start + i);
+  std::fill_n(out, vectors.rows(), 0.0);
+  const auto load = [&](Span rows, Span columns, MatrixView<Scalar> block) {
+    block.transpose() =
+        vectors.block(columns.start, rows.start, columns.size, rows.size).template cast<Scalar>();
+  };
+  const auto add_squares = [&](Span rows, Span columns, MatrixView<Scalar> block) {
+    double* __restrict sums = out + columns.start;
+    for (Index row = 0; row < rows.size; ++row) {
+      const Scalar* values = &block(row, 0);
+      for (Index at = 0; at < columns.size; ++at)
+        sums[at] += double(values[at]) * double(values[at]);
     }
-  });
-  const double work = 0.5 * double(vectors.size()) * double(size + kWidth);
-  team.run(ceil_div(vectors.rows(), kRows), work, [&](Index task) {
-    const Span rows(task, kRows, vectors.rows());
-    RowMatrix<double> solved(rows.size, (panels | 1) * kWidth);
-    Strip rest(rows.size, kWidth), squares = Strip::Zero(rows.size, kWidth);
-    // Leading zeros stay zeros, which saves most of the work on rising unit vectors.
-    Index zeros = 0;
-    while (zeros < size && vectors.col(zeros).segment(rows.start, rows.size).isZero(0)) ++zeros;
-    const Index first_panel = zeros / kWidth;
-    for (Index panel = first_panel; panel < panels; ++panel) {
-      const Span span(panel, kWidth, size);
-      if (span.size < kWidth) rest.setZero();
-      rest.leftCols(span.size) = vectors.block(rows.start, span.start, rows.size, span.size);
-      const double* strip = &packed(offset(panel), 0);
-      for (Index k = first_panel * kWidth; k < span.start; k += kDepthStep) {
-        multiply_tiles<double>({&solved(0, k), solved.cols(), 1}, {strip + k * kWidth, kWidth},
-                               std::min(kDepthStep, span.start - k), Update::kSubtract,
-                               writable(rest));
-      }
-      multiply_tiles<double>({rest.data(), kWidth, 1}, {strip + span.start * kWidth, kWidth},
-                             kWidth, Update::kAssign,
-                             writable(solved.middleCols(span.start, kWidth)));
-      squares += solved.middleCols<kWidth>(span.start).cwiseAbs2();
+  };
+  solve_blocks(factor, true, vectors.rows(), load, add_squares, team, "leverages");
+}
+
+void multiply_symmetric(Triangle<const double> matrix, StridedView<double> right,
+                        MatrixView<double> out, Team& team) {
+  const Index down = matrix.blocks(), across = ceil_div(right.cols(), kSide);
+  RowMatrix<double> padded =
+      RowMatrix<double>::Zero(right.rows(), round_up(right.cols(), kLanes<double>));
+  padded.leftCols(right.cols()) = right;
+  team.run(down * across, double(matrix.size) * double(padded.size()), [&](Index task) {
+    const Index i = task % down;
+    const Span rows = matrix.span(i), columns(task / down, kSide, right.cols());
+    RowMatrix<double> sums = RowMatrix<double>::Zero(rows.size,
+                                                     round_up(columns.size, kLanes<double>)),
+                      diagonal(kSide, kSide);
+    diagonal = corner(const_cast<double*>(matrix.block(i, i)), kSide, kSide)
+                   .selfadjointView<Eigen::Upper>();
+    for (Index k = 0; k < down; ++k) {
+      const LeftOperand<double> left =
+          k < i ? LeftOperand<double>{matrix.block(k, i), 1, kSide}
+                : LeftOperand<double>{k == i ? diagonal.data() : matrix.block(i, k), kSide, 1};
+      multiply_tiles<double>(left, {&padded(k * kSide, columns.start), padded.cols()},
+                             matrix.span(k).size, Update::kAdd, writable(sums));
     }
-    for (Index row = 0; row < rows.size; ++row) out[rows.start + row] = squares.row(row).sum();
+    out.block(rows.start, columns.start, rows.size, columns.size) = sums.leftCols(columns.size);
   });
 }
+
+template bool cholesky(Shifted, double, Index, Triangle<float>, Team&);
+template bool cholesky(Shifted, double, Index, Triangle<double>, Team&);
+template void solve_triangular(Triangle<const float>, bool, MatrixView<double>, Team&);
+template void solve_triangular(Triangle<const double>, bool, MatrixView<double>, Team&);
+template void inverse_forms(Triangle<const float>, StridedView<float>, double*, Team&);
+template void inverse_forms(Triangle<const float>, StridedView<double>, double*, Team&);
+template void inverse_forms(Triangle<const double>, StridedView<float>, double*, Team&);
+template void inverse_forms(Triangle<const double>, StridedView<double>, double*, Team&);
 
 }  // namespace elm

@@ -1,24 +1,40 @@
-// Blocked, parallel Cholesky factorisation and triangular solves. A factor R is upper triangular,
-// with A = R^T R. Entries below its diagonal are unspecified and never used.
+// Cholesky factorisation and triangular solves, in float32 or float64. A factor R is upper
+// triangular, with A = R^T R.
+//
+// Each block of a result is one task, which gathers the products of earlier blocks as those become
+// ready. No step waits for the whole of the one before.
 #pragma once
 
 #include "team.hpp"
+#include "triangle.hpp"
 
 namespace elm {
 
-// Writes the factor of matrix + shift * I, reading the upper triangle of matrix.
-// Returns false if that is not positive definite.
-bool cholesky(StridedView<double> matrix, double shift, MatrixView<double> factor, Team& team);
+// The symmetric matrix + shift * I + extra_row^T extra_row. extra_row may be null.
+struct Shifted {
+  Triangle<const double> matrix;
+  double shift;
+  const double* extra_row;
+};
 
-// Overwrites rhs with R^-T rhs.
-void solve_forward(StridedView<double> factor, MatrixView<double> rhs, Team& team);
+// Writes the factor of scale * a, whose first `known` columns, a multiple of kSide, are already
+// there. Returns false if a is not positive definite in this precision.
+template <typename Scalar>
+bool cholesky(Shifted a, double scale, Index known, Triangle<Scalar> factor, Team& team);
 
-// Overwrites rhs with R^-1 rhs.
-void solve_backward(StridedView<double> factor, MatrixView<double> rhs, Team& team);
+// Overwrites rhs with R^-T rhs if `forward`, else with R^-1 rhs, working in the factor's precision.
+template <typename Scalar>
+void solve_triangular(Triangle<const Scalar> factor, bool forward, MatrixView<double> rhs,
+                      Team& team);
 
 // Writes the squared length of R^-T v for each row v of vectors. With rows of the matrix that R
 // factors, these are their leverages.
-void inverse_forms(StridedView<double> factor, StridedView<double> vectors, double* out,
+template <typename Scalar, typename Input>
+void inverse_forms(Triangle<const Scalar> factor, StridedView<Input> vectors, double* out,
                    Team& team);
+
+// out = matrix * right, where matrix is the upper triangle of a symmetric one.
+void multiply_symmetric(Triangle<const double> matrix, StridedView<double> right,
+                        MatrixView<double> out, Team& team);
 
 }  // namespace elm

@@ -1,193 +1,248 @@
 #include "gram.hpp"
 
+#include <cstdint>
 #include <cstring>
+#include <stdexcept>
 #include <vector>
 
-#include "product.hpp"
+#include "packed_block.hpp"
 
 namespace elm {
 namespace {
 
-constexpr Index kPackRows = 64;
-// A tile stays in the second-level cache, which is a megabyte or more on CPUs with AVX-512.
-template <typename Scalar>
-constexpr Index kLargestTile = kLanes<Scalar> >= 16 ? 384 : 192;
-// So many rows of a panel stay in the first-level cache while the strips pass by.
-constexpr Index kCachedRows = 128;
-constexpr Index kCacheLine = 64;
+// So many panels of a run stay in the second-level cache while the strips of a task pass by.
+constexpr Index kTaskPanels = 4, kTaskRows = 384;
 constexpr Index kTasksPerThread = 8;
-// A layer this narrow has too few tiles for many threads, so its rows are split as well.
-constexpr Index kNarrowWidth = 512;
-constexpr Index kNarrowSplitRows = 1024;
+// A layer this narrow has too few tiles for many threads, so its runs are shared out as well.
+constexpr Index kNarrowWidth = 384, kRowsAShare = 1024;
 
-double power_of_two_near(double value) {
-  return value > 0 && std::isfinite(value) ? std::ldexp(1.0, std::ilogb(value)) : 1.0;
-}
-
-// Powers of two taken out of the weights and targets, so that float32 squares stay in range.
-struct Units {
-  template <typename Input>
-  explicit Units(const CentredBlock<Input>& block) : column(Vector<double>::Ones(block.width())) {
-    if (block.weights) {
-      row = power_of_two_near(
-          std::sqrt(*std::max_element(block.weights, block.weights + block.rows())));
-    }
-    for (Index target = 0; target < block.targets.cols(); ++target) {
-      column[block.hidden.cols() + target] =
-          power_of_two_near(block.targets.col(target).cwiseAbs().maxCoeff());
-    }
-  }
-  double row = 1;
-  Vector<double> column;
+// Rows of H'H or of H'T, and columns as the packed block numbers them.
+struct Rectangle {
+  Index top, bottom, left, right;
 };
 
-template <typename Scalar, typename Input>
-Panels<Scalar> pack_block(const CentredBlock<Input>& block, const Units& units, Scalar* storage,
-                          Team& team) {
-  constexpr Index width = kPanelWidth<Scalar>;
-  const Index rows = block.rows();
-  const double* target_unit = units.column.data() + block.hidden.cols();
-  team.run(ceil_div(rows, kPackRows), 16.0 * double(rows * block.width()), [&](Index task) {
-    const Span chunk(task, kPackRows, rows);
-    Vector<Scalar> values(round_up(block.width(), width));
-    for (Index row = chunk.start; row < chunk.stop(); ++row) {
-      block.load(row, 0, values.size(), block.root_weight(row) / units.row, target_unit,
-                 values.data());
-      for (Index column = 0; column < block.width(); column += width) {
-        std::memcpy(storage + column * rows + row * width, &values[column], width * sizeof(Scalar));
+template <typename Products, typename Word, int Packets>
+EIGEN_DONT_INLINE void add_tile(const Word* strip, const Word* panel, Index depth, Ahead ahead,
+                                const double* row_units, const double* column_units,
+                                MatrixView<double> out) {
+  constexpr Index width = Packets * kLanes<Word>;
+  for (Index row = 0; row < out.rows(); ++row) {
+    for (Index column = 0; column < width; column += 8)
+      fetch(out.data() + row * out.rowStride() + column);
+  }
+  alignas(kCacheLine)
+      std::conditional_t<std::is_same_v<Products, FloatProducts>, Word, std::int32_t>
+          sums[kTileRows][width];
+  streamed_tile<Products, Packets, kTileRows, kPanelWidth<Word>>(
+      strip, panel, depth, ahead, [&](int row, int p, Packet<Word> packet) {
+        std::memcpy(&sums[row][p * kLanes<Word>], &packet, sizeof packet);
+      });
+  for (Index row = 0; row < out.rows(); ++row) {
+    double* __restrict to = &out(row, 0);
+    const auto add = [&](Index count) {
+      for (Index column = 0; column < count; ++column) {
+        to[column] += sums[row][column] * (row_units[row] * column_units[column]);
       }
-    }
-  });
-  return {storage, rows, block.width()};
-}
-
-// Copies some rows and columns as strips of kTileRows columns, one after another.
-template <typename Scalar>
-void pack_strips(Panels<Scalar> panels, Index first_row, Index depth, Span columns, Scalar* out) {
-  constexpr Index width = kPanelWidth<Scalar>;
-  static_assert(width % kTileRows == 0);
-  for (Index i = 0; i < columns.size; i += kTileRows) {
-    const Scalar* strip = panels.at(first_row, columns.start + i / width * width).data + i % width;
-    ELM_UNROLL for (Index k = 0; k < depth; ++k, out += kTileRows) {
-      std::memcpy(out, strip + k * width, kTileRows * sizeof(Scalar));
-    }
+    };
+    out.cols() == width ? add(width) : add(out.cols());
   }
 }
 
-// Starts one of several parts of a panel's cached rows on its way into the cache.
-template <typename Scalar>
-void fetch_part(const Scalar* panel, Span part) {
-  for (Index at = part.start; at < part.stop(); at += kCacheLine / sizeof(Scalar)) {
-    Eigen::internal::prefetch(panel + at);
-  }
-}
+template <typename Products, typename Word, bool Integers>
+class GramProduct {
+ public:
+  using Block = PackedBlock<Word, Integers>;
+  static constexpr Index kWidth = Block::kWidth, kStep = kLanes<Word>;
 
-// The product of two ranges of columns over some rows. Packets below the diagonal are skipped.
-template <typename Scalar>
-RowMatrix<Scalar> tile_product(Panels<Scalar> panels, Span rows, Span left, Span right) {
-  constexpr Index width = kPanelWidth<Scalar>, lanes = kLanes<Scalar>;
-  RowMatrix<Scalar> tile(round_up(left.size, kTileRows), round_up(right.size, lanes));
-  Vector<Scalar> strips(tile.rows() * kCachedRows);
-  const Index part_size = ceil_div(kCachedRows * width, tile.rows() / kTileRows);
-  for (Index k = rows.start; k < rows.stop(); k += kCachedRows) {
-    const Index depth = std::min(kCachedRows, rows.stop() - k);
-    const Index next_k = k + 2 * kCachedRows <= rows.stop() ? k + kCachedRows : k;
-    const Update update = k == rows.start ? Update::kAssign : Update::kAdd;
-    pack_strips(panels, k, depth, left, strips.data());
-    for (Index j = 0; j < tile.cols(); j += width) {
-      const Index columns = std::min(width, tile.cols() - j);
-      const Scalar* panel = panels.at(k, right.start + j).data;
-      const auto next = j + width < tile.cols() ? panels.at(k, right.start + j + width)
-                                                : panels.at(next_k, right.start);
-      for (Index i = 0; i < left.size; i += kTileRows) {
-        const Span part(i / kTileRows, part_size, depth * width);
-        fetch_part(next.data, part);
-        if (j < left.size) fetch_part(panels.at(next_k, left.start + j).data, part);
-        const Index skip = std::max<Index>(left.start + i - right.start - j, 0) / lanes * lanes;
-        if (skip >= columns) break;
-        const Scalar* strip = &strips[i * depth];
-        if (columns - skip == width) {
-          multiply_packed_tile(strip, panel, depth, update, &tile(i, j), tile.cols());
-        } else {
-          multiply_tiles<Scalar>({strip, 1, kTileRows}, {panel + skip, width}, depth, update,
-                                 writable(tile.block(i, j + skip, kTileRows, columns - skip)));
-        }
+  GramProduct(const Block& block, GramSums sums) : block_(block), sums_(sums) {}
+
+  // Tiles below the diagonal are skipped. `next` is the rectangle's first panel in the run to come.
+  void add_run(Rectangle part, Index run, const Word* next) const {
+    const Index depth = block_.depth(run), fetched = depth * kCacheLine / kStreamStep;
+    const double* units = block_.units(run);
+    const char* next_panels = reinterpret_cast<const char*>(next);
+    const char* const last = next_panels + (part.right - part.left) * depth * sizeof(Word);
+    for (Index i = part.top; i < part.bottom; i += kTileRows) {
+      const Word* strip = block_.strip(run, i);
+      const char* next_strip = reinterpret_cast<const char*>(strip + depth * kTileRows);
+      // The next panels are fetched as late as will do, so that they do not push these out.
+      const Index calls_left =
+          (part.bottom - i) / kTileRows * ceil_div(part.right - part.left, kWidth);
+      for (Index j = std::max(part.left, i / kWidth * kWidth); j < part.right; j += kWidth) {
+        const Index first = std::max(j, i / kStep * kStep),
+                    count = std::min(j + kWidth, part.right) - first;
+        const Ahead ahead{next_strip, next_panels};
+        with_packets(ceil_div(count, kStep), [&](auto packets) {
+          add_tile<Products, Word, packets()>(
+              strip, block_.panel(run, j) + (first - j), depth, ahead, units + i, units + first,
+              view(i, std::min(kTileRows, part.bottom - i), first, count));
+        });
+        next_strip += fetched;
+        if (calls_left * fetched <= last - next_panels + 4 * fetched && next_panels < last)
+          next_panels += fetched;
       }
     }
   }
-  return tile;
-}
 
-template <typename Scalar>
-void add_tile(const RowMatrix<Scalar>& tile, Span left, Span right, const Units& units,
-              const double* extra_row, MatrixView<double> gram) {
-  for (Index i = left.start; i < left.stop(); ++i) {
-    const Scalar* sums = &tile(i - left.start, 0);
-    const double unit = units.row * units.row * units.column[i];
-    double* __restrict out = &gram(i, 0);
-    const Index first = std::max(i, right.start);
-    for (Index j = first; j < right.stop(); ++j) {
-      out[j] += sums[j - right.start] * (unit * units.column[j]);
+  // Calls visit(entries, row, first column of [H | T]) for pieces of the rectangle's rows.
+  template <typename Visit>
+  void for_each_row(Rectangle part, const Visit& visit) const {
+    for (Index j = part.left; j < part.right; j += kWidth) {
+      const Index count = std::min(kWidth, part.right - j);
+      const Index first = is_target(j) ? j - block_.first_target() + sums_.square.size : j;
+      for (Index i = part.top; i < std::min(part.bottom, j + kWidth); ++i)
+        visit(i, j, first, count);
     }
-    for (Index j = first; extra_row && j < right.stop(); ++j) out[j] += extra_row[i] * extra_row[j];
   }
+
+  MatrixView<double> view(Index row, Index rows, Index column, Index columns) const {
+    if (!is_target(column))
+      return {&sums_.square(row, column), rows, columns, Eigen::OuterStride<>(kSide)};
+    MatrixView<double> cross = sums_.cross;
+    return writable(cross.block(row, column - block_.first_target(), rows, columns));
+  }
+
+ private:
+  bool is_target(Index column) const { return column >= block_.first_target(); }
+
+  const Block& block_;
+  GramSums sums_;
+};
+
+// Large ones first, so that the small ones even out the finish. No sum depends on the cut.
+std::vector<Rectangle> cut(Index neurons, Index outputs, Index first_target, Index known,
+                           Index panel, Index wanted) {
+  std::vector<Rectangle> parts;
+  for (Index height = kTaskRows, width = kTaskPanels * panel;;) {
+    parts.clear();
+    const auto add_columns = [&](Index start, Index stop) {
+      for (Index left = start; left < stop; left += width) {
+        const Index right = std::min(left + width, stop), depth = std::min(right, neurons);
+        for (Index top = 0; top < depth; top += height)
+          parts.push_back({top, std::min(top + height, depth), left, right});
+      }
+    };
+    add_columns(known, neurons);
+    add_columns(first_target, first_target + outputs);
+    if (Index(parts.size()) >= wanted || (width == panel && height <= kSide / 2)) break;
+    if (height > std::max(width, kSide / 2))
+      height /= 2;
+    else
+      width /= 2;
+  }
+  const auto area = [](Rectangle part) {
+    const Index below = std::max<Index>(part.bottom - part.left, 0);
+    return (part.bottom - part.top) * (part.right - part.left) - below * below / 2;
+  };
+  std::stable_sort(parts.begin(), parts.end(),
+                   [&](Rectangle a, Rectangle b) { return area(a) > area(b); });
+  return parts;
 }
 
-template <typename Scalar>
-Index tile_size(Index width, Index wanted_tiles) {
-  constexpr Index panel_width = kPanelWidth<Scalar>;
-  Index size = round_up(kLargestTile<Scalar>, panel_width);
-  const auto tiles = [&] { return ceil_div(width, size) * (ceil_div(width, size) + 1) / 2; };
-  while (size > panel_width && tiles() < wanted_tiles) size -= panel_width;
-  return size;
+template <typename Products, typename Word, typename Input>
+void accumulate(const CentredBlock<Input>& rows, const double* extra_row, Index known,
+                void* workspace, GramSums sums, Team& team) {
+  constexpr bool integers = !std::is_same_v<Products, FloatProducts>;
+  using Product = GramProduct<Products, Word, integers>;
+  const Index neurons = rows.hidden.cols(), outputs = rows.targets.cols();
+  typename Product::Block block(rows.rows(), neurons, outputs, workspace);
+  block.fill(rows, sums.rounding, team);
+
+  const Index runs_a_share =
+      neurons + outputs <= kNarrowWidth ? kRowsAShare / block.kRunRows : block.runs();
+  const Index shares = ceil_div(block.runs(), runs_a_share),
+              square_size = Triangle<double>::storage(neurons);
+  const auto parts = cut(neurons, outputs, block.first_target(), known, block.kWidth,
+                         team.size() == 1 ? 1 : ceil_div(kTasksPerThread * team.size(), shares));
+  const Index count = Index(parts.size());
+  // Each share but the first has sums of its own, which join the others in order.
+  RowMatrix<double> own_sums(shares - 1, square_size + neurons * outputs);
+  const auto product_of = [&](Index share) {
+    if (share == 0) return Product(block, sums);
+    double* own = &own_sums(share - 1, 0);
+    return Product(block, {{own, neurons},
+                           {own + square_size, neurons, outputs, Eigen::OuterStride<>(outputs)},
+                           nullptr});
+  };
+  const double work = double(rows.rows()) * double(neurons) * double(neurons / 2 + outputs);
+  const auto multiply = [&](Index task) {
+    const Rectangle part = parts[task % count], following = parts[(task + team.size()) % count];
+    const Span runs(task / count, runs_a_share, block.runs());
+    const Product product = product_of(task / count);
+    product.for_each_row(part, [&](Index i, Index j, Index first, Index size) {
+      auto entries = product.view(i, 1, j, size);
+      if (task >= count) return void(entries.setZero());
+      for (Index at = 0; at < size; ++at) entries(0, at) += extra_row[i] * extra_row[first + at];
+    });
+    for (Index run = runs.start; run < runs.stop(); ++run) {
+      const bool is_last = run + 1 == runs.stop();
+      product.add_run(
+          part, run,
+          is_last ? block.panel(runs.start, following.left) : block.panel(run + 1, part.left));
+    }
+  };
+  team.run(count * shares, work, multiply, nullptr, "gram");
+  if (shares == 1) return;
+  const auto join = [&](Index task) {
+    const Product total = product_of(0);
+    for (Index share = 1; share < shares; ++share) {
+      const Product part = product_of(share);
+      total.for_each_row(parts[task], [&](Index i, Index j, Index, Index size) {
+        total.view(i, 1, j, size) += part.view(i, 1, j, size);
+      });
+    }
+  };
+  team.run(count, 16.0 * double(own_sums.size()), join, nullptr, "join_sums");
+}
+
+bool has_vnni() {
+#ifdef ELM_HAS_VNNI_PRODUCTS
+  return __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
 }
 
 }  // namespace
 
-template <typename Scalar, typename Input>
-void accumulate_gram(const CentredBlock<Input>& block, const double* extra_row,
-                     MatrixView<double> gram, Index known, Team& team) {
-  const Index width = block.width(), rows = block.rows();
-  const Units units(block);
-  Vector<Scalar> storage(Panels<Scalar>::storage(rows, width));
-  const Panels<Scalar> panels = pack_block(block, units, storage.data(), team);
-
-  const Index split_rows = width <= kNarrowWidth ? kNarrowSplitRows : rows;
-  const Index splits = ceil_div(rows, split_rows);
-  const Index size = tile_size<Scalar>(width, ceil_div(kTasksPerThread * team.size(), splits));
-  std::vector<std::pair<Span, Span>> tiles;
-  // Diagonal tiles are half the work: last, they even out the finish.
-  for (Index offset = ceil_div(width, size) - 1; offset >= 0; --offset) {
-    for (Index i = 0; (i + offset) * size < width; ++i) {
-      const Span right(i + offset, size, width);
-      if (right.stop() > known) tiles.emplace_back(Span(i, size, width), right);
-    }
-  }
-
-  const Index count = Index(tiles.size());
-  const double work = 0.5 * double(rows) * double(width) * double(width);
-  std::vector<RowMatrix<Scalar>> products(splits == 1 ? 0 : count * splits);
-  team.run(count * splits, work, [&](Index task) {
-    const auto [left, right] = tiles[task % count];
-    auto product = tile_product(panels, Span(task / count, split_rows, rows), left, right);
-    if (splits == 1) return add_tile(product, left, right, units, extra_row, gram);
-    products[task] = std::move(product);
-  });
-  if (splits == 1) return;
-  team.run(count, 8.0 * double(splits * width * width), [&](Index tile) {
-    const auto [left, right] = tiles[tile];
-    for (Index split = 0; split < splits; ++split) {
-      add_tile(products[split * count + tile], left, right, units, split ? nullptr : extra_row,
-               gram);
-    }
-  });
+const char* integer_instruction() {
+#ifdef ELM_HAS_INTEGER_PRODUCTS
+  return has_vnni() ? "vpdpwssd" : "pmaddwd";
+#else
+  return "";
+#endif
 }
 
-template void accumulate_gram<float>(const CentredBlock<float>&, const double*, MatrixView<double>,
-                                     Index, Team&);
-template void accumulate_gram<double>(const CentredBlock<float>&, const double*, MatrixView<double>,
-                                      Index, Team&);
-template void accumulate_gram<double>(const CentredBlock<double>&, const double*,
-                                      MatrixView<double>, Index, Team&);
+Index gram_workspace_bytes(Index rows, Index neurons, Index outputs, Precision precision) {
+  if (precision == Precision::kInt16)
+    return PackedBlock<float, true>(rows, neurons, outputs, nullptr).bytes();
+  if (precision == Precision::kFloat32)
+    return PackedBlock<float, false>(rows, neurons, outputs, nullptr).bytes();
+  return PackedBlock<double, false>(rows, neurons, outputs, nullptr).bytes();
+}
+
+template <typename Input>
+void accumulate_gram(const CentredBlock<Input>& block, const double* extra_row, Precision precision,
+                     Index known, void* workspace, GramSums sums, Team& team) {
+  auto kernel =
+      precision == Precision::kFloat64 ? accumulate<FloatProducts, double, Input> : nullptr;
+  if constexpr (std::is_same_v<Input, float>) {
+    if (precision == Precision::kFloat32) kernel = accumulate<FloatProducts, float, float>;
+#ifdef ELM_HAS_INTEGER_PRODUCTS
+    if (precision == Precision::kInt16) kernel = accumulate<IntegerProducts, float, float>;
+#endif
+#ifdef ELM_HAS_VNNI_PRODUCTS
+    if (precision == Precision::kInt16 && has_vnni())
+      kernel = accumulate<VnniProducts, float, float>;
+#endif
+  }
+  if (!kernel) throw std::invalid_argument("these rows cannot be worked in this precision here");
+  kernel(block, extra_row, known, workspace, sums, team);
+}
+
+template void accumulate_gram(const CentredBlock<float>&, const double*, Precision, Index, void*,
+                              GramSums, Team&);
+template void accumulate_gram(const CentredBlock<double>&, const double*, Precision, Index, void*,
+                              GramSums, Team&);
 
 }  // namespace elm

@@ -12,7 +12,7 @@ constexpr double kActivationWork = 20;
 template <typename Scalar, typename Multiply, typename SquaredLength>
 void run_layer(const Multiply& multiply_piece, const SquaredLength& squared_length, double depth,
                const Scalar* bias, Activation activation, MatrixView<Scalar> out, Team& team) {
-  const Grid grid(out.rows(), out.cols(), kPanelWidth<Scalar>, team);
+  const Grid grid(out.rows(), out.cols(), kPanelWidth<Scalar>, Index(depth * sizeof(Scalar)), team);
   const double work =
       double(out.rows()) * double(round_up(out.cols(), kLanes<Scalar>)) * (depth + kActivationWork);
   team.run(grid.count(), work, [&](Index task) {

@@ -61,8 +61,8 @@ bool follow_rows(const CentredBlock<Input>& block, double one, double forgetting
     row.setZero();
     gain.setZero();
     row[0] = one * root;
-    block.load(index, 0, size - 1, root, nullptr, row.data() + 1);
-    block.load(index, size - 1, outputs, root, nullptr, targets.data());
+    block.load(index, 0, size - 1, root, row.data() + 1);
+    block.load(index, size - 1, outputs, root, targets.data());
     double total = remove ? -1 : forgetting;
     Index first = 0;
     for (; first + kRun <= size; first += kRun) {

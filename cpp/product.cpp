@@ -6,6 +6,9 @@ namespace elm {
 namespace {
 
 constexpr Index kTaskRows = 48;
+// A larger right operand leaves the second-level cache, and so needs more rows to pay for reading
+// it.
+constexpr Index kCachedBytes = 1 << 19, kMostTaskRows = 256;
 constexpr Index kTaskColumns = 1152;
 constexpr Index kTasksPerThread = 8;
 // Listing the entries of mostly-zero rows pays only over several panels.
@@ -55,11 +58,15 @@ Panels<Scalar> pack_panels(StridedView<Scalar> matrix, Scalar* storage, Team& te
   return {storage, depth, matrix.cols()};
 }
 
-Grid::Grid(Index rows, Index columns, Index column_multiple, const Team& team)
+Grid::Grid(Index rows, Index columns, Index column_multiple, Index column_bytes, const Team& team)
     : rows_(rows), columns_(columns), row_step_(kTaskRows) {
   const Index wanted = team.size() == 1 ? 1 : kTasksPerThread * team.size();
+  if (std::min(columns, kTaskColumns) * column_bytes > kCachedBytes) {
+    row_step_ = std::clamp(round_up(2 * rows / wanted, kTileRows), kTaskRows, kMostTaskRows);
+  }
   const Index down = std::max<Index>(ceil_div(rows, row_step_), 1);
-  const Index pieces = std::max(ceil_div(columns, kTaskColumns), ceil_div(wanted, down));
+  const Index pieces =
+      std::max(ceil_div(columns, kTaskColumns), ceil_div(row_step_ > kTaskRows ? 1 : wanted, down));
   column_step_ = round_up(std::max<Index>(ceil_div(columns, pieces), 1), column_multiple);
   across_ = ceil_div(columns, column_step_);
 }
@@ -87,22 +94,23 @@ void multiply_panels(StridedView<Input> left, Panels<Scalar> right, Index first_
   }
 }
 
-void multiply(StridedView<double> left, StridedView<double> right, Update update, Part part,
-              MatrixView<double> out, Team& team) {
-  constexpr Index width = kPanelWidth<double>;
+template <typename Input>
+void multiply(StridedView<Input> left, StridedView<double> right, MatrixView<double> out,
+              Team& team) {
   Vector<double> storage(Panels<double>::storage(right.rows(), right.cols()));
   const Panels<double> panels = pack_panels(right, storage.data(), team);
-  const Grid grid(out.rows(), out.cols(), width, team);
-  team.run(grid.count(), double(out.size()) * double(left.cols()), [&](Index task) {
+  const Grid grid(out.rows(), out.cols(), kPanelWidth<double>, 8 * right.rows(), team);
+  const double work = double(left.size()) * double(std::max<Index>(out.cols(), 16));
+  team.run(grid.count(), work, [&](Index task) {
     const Span rows = grid.rows(task), columns = grid.columns(task);
-    const Index diagonal = part == Part::kUpper ? rows.start / width * width : 0;
-    const Index first = std::max(columns.start, diagonal);
-    if (first >= columns.stop()) return;
-    multiply_panels(strided(left.middleRows(rows.start, rows.size)), panels, first, update,
-                    writable(out.block(rows.start, first, rows.size, columns.stop() - first)));
+    multiply_panels(strided(left.middleRows(rows.start, rows.size)), panels, columns.start,
+                    Update::kAssign,
+                    writable(out.block(rows.start, columns.start, rows.size, columns.size)));
   });
 }
 
+template void multiply(StridedView<float>, StridedView<double>, MatrixView<double>, Team&);
+template void multiply(StridedView<double>, StridedView<double>, MatrixView<double>, Team&);
 template Panels<float> pack_panels(StridedView<float>, float*, Team&);
 template Panels<double> pack_panels(StridedView<double>, double*, Team&);
 template void multiply_panels(StridedView<float>, Panels<float>, Index, Update, MatrixView<float>);

@@ -29,7 +29,8 @@ Panels<Scalar> pack_panels(StridedView<Scalar> matrix, Scalar* storage, Team& te
 // A rows x columns result cut into rectangles: as large as the cache allows, but several a thread.
 class Grid {
  public:
-  Grid(Index rows, Index columns, Index column_multiple, const Team& team);
+  // column_bytes is the size of a column of the right operand.
+  Grid(Index rows, Index columns, Index column_multiple, Index column_bytes, const Team& team);
   Index count() const { return ceil_div(rows_, row_step_) * across_; }
   Span rows(Index task) const { return {task / across_, row_step_, rows_}; }
   Span columns(Index task) const { return {task % across_, column_step_, columns_}; }
@@ -44,11 +45,9 @@ template <typename Input, typename Scalar>
 void multiply_panels(StridedView<Input> left, Panels<Scalar> right, Index first_column,
                      Update update, MatrixView<Scalar> out);
 
-// kUpper promises the entries on and above the diagonal; some below it are written too.
-enum class Part { kWhole, kUpper };
-
-// Updates out with left * right. out overlaps neither.
-void multiply(StridedView<double> left, StridedView<double> right, Update update, Part part,
-              MatrixView<double> out, Team& team);
+// out = left * right, worked in float64. out overlaps neither.
+template <typename Input>
+void multiply(StridedView<Input> left, StridedView<double> right, MatrixView<double> out,
+              Team& team);
 
 }  // namespace elm

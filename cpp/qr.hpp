@@ -1,4 +1,4 @@
-// Streaming Householder QR. The factor R is square and upper triangular, with zeros below the
+// Streaming Householder QR. The factor R is upper triangular, with zeros below the
 // diagonal. It starts as all zeros, and rows are folded into it.
 #pragma once
 
@@ -6,7 +6,8 @@
 
 namespace elm {
 
-// Replaces factor by the R of [factor; block; extra_row].
+// Replaces factor by the R of [factor; block; extra_row]. It has a row for each neuron alone, and
+// so is [R | Q^T T].
 template <typename Input>
 void accumulate_qr(const CentredBlock<Input>& block, const double* extra_row,
                    MatrixView<double> factor, Team& team);
@@ -17,5 +18,8 @@ void factor_wide(MatrixView<double> wide, MatrixView<double> factor, Team& team)
 // out = Q * small, from the reflectors that factor_wide left. Destroys small.
 void apply_wide_q(StridedView<double> reflectors, MatrixView<double> small, MatrixView<double> out,
                   Team& team);
+
+// Makes each run of vectors.cols() rows mutually orthogonal, in order. Rows keep their lengths.
+void orthogonalise_rows(MatrixView<double> vectors, Team& team);
 
 }  // namespace elm

@@ -71,7 +71,7 @@ void merge_summary(const RowMatrix<double>& part, MatrixView<double> summary) {
 
 // An exponent of all ones, and no other, carries into the sign bit when one is added to it.
 template <typename Scalar>
-bool all_finite(const Scalar* values, Index count) {
+bool are_finite(const Scalar* values, Index count) {
   using Bits = std::conditional_t<sizeof(Scalar) == 4, std::uint32_t, std::uint64_t>;
   constexpr Bits one = Bits(1) << (std::numeric_limits<Scalar>::digits - 1);
   constexpr Bits sign = Bits(1) << (8 * sizeof(Bits) - 1);
@@ -145,11 +145,27 @@ bool scale_rows(const RawRows& rows, StridedView<double> table, MatrixView<Scala
                       rows.columns, values);
     warp.apply(values);
     std::copy_n(values, rows.columns, &out(row, 0));
-    if (!all_finite(&out(row, 0), rows.columns)) finite = false;
+    if (!are_finite(&out(row, 0), rows.columns)) finite = false;
   });
   return finite;
 }
 
+template <typename Scalar>
+bool all_finite(StridedView<Scalar> rows, Team& team) {
+  constexpr Index kChunkRows = 256;
+  std::atomic<bool> finite{true};
+  team.run(ceil_div(rows.rows(), kChunkRows), 8.0 * double(rows.size()), [&](Index task) {
+    const Span chunk(task, kChunkRows, rows.rows());
+    const Index step = rows.rowStride() == rows.cols() ? chunk.size : 1;
+    for (Index row = chunk.start; row < chunk.stop(); row += step) {
+      if (!are_finite(rows.row(row).data(), step * rows.cols())) finite = false;
+    }
+  });
+  return finite;
+}
+
+template bool all_finite(StridedView<float>, Team&);
+template bool all_finite(StridedView<double>, Team&);
 template bool scale_rows(const RawRows&, StridedView<double>, MatrixView<float>, Team&);
 template bool scale_rows(const RawRows&, StridedView<double>, MatrixView<double>, Team&);
 

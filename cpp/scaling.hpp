@@ -23,4 +23,8 @@ enum ScalingRow { kShift, kFactor, kWarpShift, kWarpFactor, kFill, kScalingRows 
 template <typename Scalar>
 bool scale_rows(const RawRows& rows, StridedView<double> table, MatrixView<Scalar> out, Team& team);
 
+// Whether every entry is finite. Rows are contiguous.
+template <typename Scalar>
+bool all_finite(StridedView<Scalar> rows, Team& team);
+
 }  // namespace elm

@@ -11,6 +11,8 @@ constexpr Index kGlancedRows = 4, kGlanceStep = 11;
 constexpr double kLargestShareListed = 0.35;
 // Enough sums to hide the latency of an addition, on as few weights as will do.
 constexpr int kPanelsAtOnce = int(ceil_div(6, kTilePackets));
+template <typename Scalar>
+constexpr Index kBandColumns = 21504 / (kPanelsAtOnce * kPanelWidth<Scalar> * sizeof(Scalar));
 
 }  // namespace
 
@@ -28,17 +30,22 @@ bool is_mostly_zero(StridedView<Input> left) {
 
 template <typename Scalar>
 template <typename Input>
-ListedRows<Scalar>::ListedRows(StridedView<Input> left) : entries_(left.size()) {
+ListedRows<Scalar>::ListedRows(StridedView<Input> left)
+    : entries_(left.size()), bands_(ceil_div(left.cols(), kBandColumns<Scalar>)) {
   Entry* next = entries_.data();
-  const Index depth = left.cols(), step = left.colStride();
+  const Index step = left.colStride();
   for (Index row = 0; row < left.rows(); ++row) {
     const Input* values = left.row(row).data();
-    ELM_UNROLL for (Index k = 0; k < depth; ++k) {
-      const Scalar value = values[k * step];
-      *next = {value, k * kPanelWidth<Scalar>};
-      next += value != 0;
+    for (Index band = 0; band < bands_; ++band) {
+      const Span columns(band, kBandColumns<Scalar>, left.cols());
+      const Index stop = columns.stop();
+      ELM_UNROLL for (Index k = columns.start; k < stop; ++k) {
+        const Scalar value = values[k * step];
+        *next = {value, k};
+        next += value != 0;
+      }
+      starts_.push_back(next - entries_.data());
     }
-    starts_.push_back(next - entries_.data());
   }
 }
 
@@ -48,32 +55,32 @@ void ListedRows<Scalar>::multiply_panels(const Scalar* panel, Index panel_stride
                                          MatrixView<Scalar> out) const {
   using P = Packet<Scalar>;
   constexpr Index lanes = kLanes<Scalar>, packets = Count * kTilePackets;
-  const P sign = pset1<P>(Scalar(update == Update::kSubtract ? -1 : 1));
-  // Where the last packets would overrun out, a row goes through this.
-  const bool whole = out.cols() == packets * lanes;
-  Scalar padded[packets * lanes] = {};
-  for (Index row = 0; row < out.rows(); ++row) {
-    Scalar* target = whole ? &out(row, 0) : padded;
-    if (!whole && update != Update::kAssign) std::copy_n(&out(row, 0), out.cols(), padded);
-    P sums[packets];
-    ELM_UNROLL for (int p = 0; p < packets; ++p) {
-      sums[p] = pset1<P>(Scalar(0));
-      prefetch(target + p * lanes);
-    }
-    const Entry* stop = entries_.data() + starts_[row + 1];
-    for (const Entry* entry = entries_.data() + starts_[row]; entry < stop; ++entry) {
-      const P factor = pset1<P>(entry->value);
+  // A row's sums are carried from band to band, so their order is that of the dense product.
+  Eigen::Matrix<Scalar, Eigen::Dynamic, packets * lanes, Eigen::RowMajor> carried(out.rows(),
+                                                                                  packets * lanes);
+  for (Index band = 0; band < bands_; ++band) {
+    for (Index row = 0; row < out.rows(); ++row) {
+      const Entry* entry = entries_.data() + starts_[row * bands_ + band];
+      const Entry* stop = entries_.data() + starts_[row * bands_ + band + 1];
+      if (band > 0 && entry == stop) continue;
+      P sums[packets];
       ELM_UNROLL for (int p = 0; p < packets; ++p) {
-        const Scalar* weights = panel + p / kTilePackets * panel_stride + entry->offset;
-        sums[p] = pmadd(factor, ploadu<P>(weights + p % kTilePackets * lanes), sums[p]);
+        sums[p] = band == 0 ? pset1<P>(Scalar(0)) : ploadu<P>(&carried(row, p * lanes));
       }
+      for (; entry < stop; ++entry) {
+        const P factor = pset1<P>(entry->value);
+        ELM_UNROLL for (int p = 0; p < packets; ++p) {
+          const Scalar* weights =
+              panel + p / kTilePackets * panel_stride + entry->offset * kPanelWidth<Scalar>;
+          sums[p] = pmadd(factor, ploadu<P>(weights + p % kTilePackets * lanes), sums[p]);
+        }
+      }
+      ELM_UNROLL for (int p = 0; p < packets; ++p) pstoreu(&carried(row, p * lanes), sums[p]);
     }
-    ELM_UNROLL for (int p = 0; p < packets; ++p) {
-      Scalar* at = target + p * lanes;
-      pstoreu(at, update == Update::kAssign ? sums[p] : pmadd(sign, sums[p], ploadu<P>(at)));
-    }
-    if (!whole) std::copy_n(padded, out.cols(), &out(row, 0));
   }
+  if (update == Update::kAssign) out = carried.leftCols(out.cols());
+  if (update == Update::kAdd) out += carried.leftCols(out.cols());
+  if (update == Update::kSubtract) out -= carried.leftCols(out.cols());
 }
 
 template <typename Scalar>

@@ -1,6 +1,7 @@
 // Products that skip the zeros of their left operand.
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "product.hpp"
@@ -19,9 +20,7 @@ class ListedRows {
   template <typename Input>
   explicit ListedRows(StridedView<Input> left);
 
-  void add_entry(Index column, Scalar value) {
-    entries_.push_back({value, column * kPanelWidth<Scalar>});
-  }
+  void add_entry(Index column, Scalar value) { entries_.push_back({value, column}); }
   void end_row() { starts_.push_back(Index(entries_.size())); }
 
   // Updates out with these rows times right, from its row first_row and its column first_column on.
@@ -31,9 +30,9 @@ class ListedRows {
  private:
   struct Entry {
     Entry() {}  // Leaves a new list unwritten.
-    Entry(Scalar entry, Index place) : value(entry), offset(place) {}
+    Entry(Scalar entry, Index place) : value(entry), offset(std::uint32_t(place)) {}
     Scalar value;
-    Index offset;  // Of the matching row within a panel.
+    std::uint32_t offset;  // The matching row of a panel.
   };
 
   template <int Count>
@@ -41,7 +40,9 @@ class ListedRows {
                        MatrixView<Scalar> out) const;
 
   std::vector<Entry> entries_;
-  std::vector<Index> starts_{0};
+  // Rows are cut into bands, so that a band of the right operand stays in the first-level cache.
+  Index bands_ = 1;
+  std::vector<Index> starts_{0};  // Of each band of each row.
 };
 
 }  // namespace elm

@@ -16,20 +16,15 @@ bool thin_svd(StridedView<double> matrix, MatrixView<double> left, VectorView<do
   return values.allFinite();
 }
 
-void orthogonalise_rows(MatrixView<double> vectors, Team& team) {
-  const Index length = vectors.cols();
-  const double work = 4.0 * double(vectors.size()) * double(length);
-  team.run(ceil_div(vectors.rows(), length), work, [&](Index task) {
-    const Span group(task, length, vectors.rows());
-    const Eigen::MatrixXd columns = vectors.middleRows(group.start, group.size).transpose();
-    const Eigen::HouseholderQR<Eigen::MatrixXd> qr(columns);
-    Eigen::MatrixXd basis = Eigen::MatrixXd::Identity(length, group.size);
-    basis.applyOnTheLeft(qr.householderQ());
-    for (Index j = 0; j < group.size; ++j) {
-      const double scale = std::copysign(columns.col(j).norm(), qr.matrixQR()(j, j));
-      vectors.row(group.start + j) = scale * basis.col(j).transpose();
-    }
-  });
+void orthogonalise(MatrixView<double> vectors) {
+  const Eigen::MatrixXd columns = vectors.transpose();
+  const Eigen::HouseholderQR<Eigen::MatrixXd> qr(columns);
+  Eigen::MatrixXd basis = Eigen::MatrixXd::Identity(columns.rows(), columns.cols());
+  basis.applyOnTheLeft(qr.householderQ());
+  for (Index j = 0; j < columns.cols(); ++j) {
+    const double scale = std::copysign(columns.col(j).norm(), qr.matrixQR()(j, j));
+    vectors.row(j) = scale * basis.col(j).transpose();
+  }
 }
 
 }  // namespace elm

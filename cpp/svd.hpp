@@ -1,7 +1,7 @@
 // Eigen's dense decompositions. They take long to compile, so nothing else shares their file.
 #pragma once
 
-#include "team.hpp"
+#include "views.hpp"
 
 namespace elm {
 
@@ -10,7 +10,7 @@ namespace elm {
 bool thin_svd(StridedView<double> matrix, MatrixView<double> left, VectorView<double> values,
               MatrixView<double> right);
 
-// Makes each run of vectors.cols() rows mutually orthogonal, in order. Rows keep their lengths.
-void orthogonalise_rows(MatrixView<double> vectors, Team& team);
+// Makes up to vectors.cols() rows mutually orthogonal, in order. Rows keep their lengths.
+void orthogonalise(MatrixView<double> vectors);
 
 }  // namespace elm

@@ -3,9 +3,8 @@
 #include <exception>
 #include <thread>
 
-#ifdef _OPENMP
-#include <omp.h>
-#endif
+#include "pool.hpp"
+
 #if defined(__SSE2__) || defined(_M_X64)
 #include <xmmintrin.h>
 #define ELM_HAS_MXCSR
@@ -30,9 +29,12 @@ class FlushSubnormals {
 #endif
 };
 
-void run_flushed(const std::function<void(Index)>& task, Index index) {
-  [[maybe_unused]] const FlushSubnormals flush;
-  task(index);
+thread_local std::vector<Phase>* recorded = nullptr;
+
+void record(Phase::Kind kind, Index counter = 0, Index steps = 0) {
+  if (!recorded) return;
+  const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
+  recorded->back().events.push_back({double(kind), now.count(), double(counter), double(steps)});
 }
 
 }  // namespace
@@ -49,46 +51,48 @@ void Team::poll() {
   check_interrupt_();
 }
 
-void Team::run_tasks(Index count, double work, const std::function<void(Index)>& task) {
+void Team::run_tasks(Index count, double work, const std::function<void(Index)>& task,
+                     Progress* progress, const char* name) {
   const int threads = int(std::min({double(threads_), double(count), work / kWorkPerThread}));
-  if (threads <= 1) {
-    for (Index index = 0; index < count; ++index) {
-      if (work > kWorkPerThread) poll();
-      run_flushed(task, index);
-    }
-    return;
-  }
-#ifdef _OPENMP
+  const auto caller = std::this_thread::get_id();
   std::atomic<Index> next{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
-  // Always the whole team: libgomp ends and restarts threads whenever the team's size changes.
-#pragma omp parallel num_threads(threads_)
-  try {
-    const int member = omp_get_thread_num();
-    while (member < threads && !failed) {
-      if (member == 0) poll();
-      const Index index = next++;
-      if (index >= count) break;
-      run_flushed(task, index);
+  const auto take_tasks = [&] {
+    const bool polls = work > kWorkPerThread && std::this_thread::get_id() == caller;
+    try {
+      while (!failed) {
+        if (polls) poll();
+        const Index index = next++;
+        if (index >= count) break;
+        [[maybe_unused]] const FlushSubnormals flush;
+        record(Phase::kStart);
+        task(index);
+        record(Phase::kEnd);
+      }
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+      if (progress) progress->abandon();
     }
-  } catch (...) {
-    if (!failed.exchange(true)) failure = std::current_exception();
-  }
+  };
+  if (recorded) recorded->push_back({name, std::max(threads, 1), {}});
+  threads > 1 && !recorded ? run_with_helpers(threads - 1, std::cref(take_tasks)) : take_tasks();
   if (failure) std::rethrow_exception(failure);
-#endif
 }
 
-void Progress::wait_for(Index task, Index steps) const {
-  while (counters_[task].steps.load(std::memory_order_acquire) < steps) std::this_thread::yield();
+void Progress::advance(Index counter, Index steps) {
+  record(Phase::kAdvance, counter, steps);
+  counters_[counter].steps.store(steps, std::memory_order_release);
 }
 
-#ifdef _OPENMP
-bool has_openmp() { return true; }
-int openmp_thread_limit() { return omp_get_max_threads(); }
-#else
-bool has_openmp() { return false; }
-int openmp_thread_limit() { return 1; }
-#endif
+bool Progress::wait_for(Index counter, Index steps) const {
+  record(Phase::kWait, counter, steps);
+  while (!abandoned_ && counters_[counter].steps.load(std::memory_order_acquire) < steps) {
+    std::this_thread::yield();
+  }
+  return !abandoned_;
+}
+
+void record_phases(std::vector<Phase>* phases) { recorded = phases; }
 
 }  // namespace elm

@@ -1,14 +1,33 @@
-// The only code that touches OpenMP.
+// Tasks, and the threads that share them.
 #pragma once
 
 #include <atomic>
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "views.hpp"
 
 namespace elm {
+
+// Step counters through which a task follows earlier ones.
+class Progress {
+ public:
+  explicit Progress(Index counters) : counters_(new Counter[counters]) {}
+  void advance(Index counter, Index steps);
+  // False if the work was abandoned, and the task should return.
+  [[nodiscard]] bool wait_for(Index counter, Index steps) const;
+  void abandon() { abandoned_ = true; }
+  bool is_abandoned() const { return abandoned_; }
+
+ private:
+  struct alignas(64) Counter {
+    std::atomic<Index> steps{0};
+  };
+  std::unique_ptr<Counter[]> counters_;
+  std::atomic<bool> abandoned_{false};
+};
 
 // The threads of one kernel call. A kernel cuts its work so that no sum depends on size().
 class Team {
@@ -19,15 +38,17 @@ class Team {
   int size() const { return threads_; }
 
   // Calls task(0) .. task(count - 1). Tasks start in order and a started task is never
-  // cancelled, so one may wait for an earlier one. Little `work` (the total, in multiply-adds)
-  // runs on fewer threads. Subnormal numbers count as zero inside a task: they are slow.
+  // cancelled, so one may wait for an earlier one through `progress`. Little `work` (the total, in
+  // multiply-adds) runs on fewer threads. Subnormal numbers count as zero in a task: they are slow.
   template <typename Task>
-  void run(Index count, double work, const Task& task) {
-    run_tasks(count, work, std::cref(task));
+  void run(Index count, double work, const Task& task, Progress* progress = nullptr,
+           const char* name = __builtin_FUNCTION()) {
+    run_tasks(count, work, std::cref(task), progress, name);
   }
 
  private:
-  void run_tasks(Index count, double work, const std::function<void(Index)>& task);
+  void run_tasks(Index count, double work, const std::function<void(Index)>& task,
+                 Progress* progress, const char* name);
   void poll();
 
   int threads_;
@@ -35,25 +56,18 @@ class Team {
   std::chrono::steady_clock::time_point last_poll_;
 };
 
-// Step counters through which a task follows an earlier one.
-class Progress {
- public:
-  explicit Progress(Index tasks) : counters_(new Counter[tasks]) {}
-  void advance(Index task, Index steps) {
-    counters_[task].steps.store(steps, std::memory_order_release);
-  }
-  void wait_for(Index task, Index steps) const;
-
- private:
-  struct alignas(64) Counter {
-    std::atomic<Index> steps{0};
+// What one call of Team::run did, for bench/scaling.py.
+struct Phase {
+  enum Kind { kStart, kWait, kAdvance, kEnd };
+  struct Event {
+    double kind, seconds, counter, steps;
   };
-  std::unique_ptr<Counter[]> counters_;
+  const char* name;
+  int threads;  // That it would have used.
+  std::vector<Event> events;
 };
 
-bool has_openmp();
-
-// OpenMP's own limit, which follows OMP_NUM_THREADS and threadpoolctl.
-int openmp_thread_limit();
+// Until this is called with null, this thread runs every task itself and records it in phases.
+void record_phases(std::vector<Phase>* phases);
 
 }  // namespace elm

@@ -33,6 +33,9 @@ EIGEN_ALWAYS_INLINE void multiply_tile(const LeftOperand<Scalar>& left,
   ELM_UNROLL_FOUR for (Index k = 0; k < depth; ++k, a += a_step, b += b_step) {
     P columns[Packets];
     ELM_UNROLL for (int p = 0; p < Packets; ++p) columns[p] = ploadu<P>(b + p * lanes);
+    if constexpr (sizeof(P) == kCacheLine && Rows > 2) {
+      ELM_UNROLL for (int p = 0; p < Packets; ++p) prefetch(b + kStepsAhead * b_step + p * lanes);
+    }
     ELM_UNROLL for (int row = 0; row < Rows; ++row) {
       const P factor = pset1<P>(a[row * row_stride]);
       ELM_UNROLL for (int p = 0; p < Packets; ++p) {
@@ -90,15 +93,6 @@ void multiply_tiles(LeftOperand<Scalar> left, RightOperand<Scalar> right, Index 
   }
 }
 
-template <typename Scalar>
-void multiply_packed_tile(const Scalar* strip, const Scalar* panel, Index depth, Update update,
-                          Scalar* out, Index out_stride) {
-  multiply_tile<Scalar, kTileRows, kTilePackets>(
-      {strip, 1, kTileRows}, {panel, kPanelWidth<Scalar>}, depth, update, out, out_stride);
-}
-
-template void multiply_packed_tile(const float*, const float*, Index, Update, float*, Index);
-template void multiply_packed_tile(const double*, const double*, Index, Update, double*, Index);
 template void multiply_tiles(LeftOperand<float>, RightOperand<float>, Index, Update,
                              MatrixView<float>);
 template void multiply_tiles(LeftOperand<double>, RightOperand<double>, Index, Update,

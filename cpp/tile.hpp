@@ -38,6 +38,11 @@ constexpr Index kPanelWidth = kTilePackets * kLanes<Scalar>;
 // Terms summed in registers before a tile is written out.
 constexpr Index kDepthStep = 512;
 
+constexpr Index kCacheLine = 64;
+// With packets as long as a cache line the hardware's prefetching falls behind, so a tile fetches
+// its right operand this far ahead.
+constexpr Index kStepsAhead = 8;
+
 enum class Update { kAssign, kAdd, kSubtract };
 
 // Entry (row, k) is data[row * row_stride + k * depth_stride].
@@ -60,10 +65,5 @@ struct RightOperand {
 template <typename Scalar>
 void multiply_tiles(LeftOperand<Scalar> left, RightOperand<Scalar> right, Index depth,
                     Update update, MatrixView<Scalar> out);
-
-// The same for one whole tile, from kTileRows values and a panel's row for each step of depth.
-template <typename Scalar>
-void multiply_packed_tile(const Scalar* strip, const Scalar* panel, Index depth, Update update,
-                          Scalar* out, Index out_stride);
 
 }  // namespace elm

@@ -35,11 +35,14 @@ def test_growth_stops_when_neurons_no_longer_help(smooth, rng, given):
 
 
 def test_growth_extends_the_factorisation(smooth, monkeypatch):
-    sizes, cholesky = [], native.cholesky
-    monkeypatch.setattr(native, "cholesky", lambda *a: (sizes.append(len(a[0])), cholesky(*a))[1])
-    grow(*smooth, hidden=200, step=10, alpha=0.1, patience=3, tol=0, random_state=0)
+    calls, cholesky = [], native.cholesky
+    monkeypatch.setattr(
+        native, "cholesky", lambda *a: (calls.append((a[1], a[5])), cholesky(*a))[1]
+    )
+    grow(*smooth, hidden=600, step=100, alpha=0.1, patience=1, tol=0, random_state=0)
+    sizes, known = np.transpose(calls)
     assert len(sizes) > 2
-    assert sum(sizes) <= 200
+    assert known[1:].tolist() == (sizes[:-1] // native.block_side * native.block_side).tolist()
 
 
 def test_a_broad_network_grows_past_its_mapped_features(smooth):

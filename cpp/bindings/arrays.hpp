@@ -10,6 +10,7 @@
 #include <stdexcept>
 
 #include "../product.hpp"
+#include "../triangle.hpp"
 
 namespace elm::bindings {
 
@@ -18,6 +19,7 @@ using namespace pybind11::literals;
 using Array = py::array;
 using OptionalArray = std::optional<py::array>;
 
+void bind_factors(py::module_& module);
 void bind_images(py::module_& module);
 void bind_inputs(py::module_& module);
 void bind_layers(py::module_& module);
@@ -79,6 +81,16 @@ VectorView<Scalar> output_vector(Array& array, Index size) {
 template <typename Scalar>
 Panels<Scalar> input_panels(const Array& array, Index depth, Index width) {
   return {input_vector<Scalar>(array, Panels<Scalar>::storage(depth, width)), depth, width};
+}
+
+// The first blocks of an array hold a triangle of this size. Scalar is const for an input.
+template <typename Scalar>
+Triangle<Scalar> triangle_of(const Array& blocks, Index size) {
+  require(size > 0 && size < Index(1) << 30 && blocks.size() >= Triangle<Scalar>::storage(size),
+          "the blocks do not hold the triangle");
+  require(std::is_const_v<Scalar> || blocks.writeable(), "an output is read-only");
+  return {const_cast<Scalar*>(input_vector<std::remove_const_t<Scalar>>(blocks, blocks.size())),
+          size};
 }
 
 // Calls function(float{}) or function(double{}), whichever the array holds.

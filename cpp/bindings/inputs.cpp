@@ -55,6 +55,17 @@ StridedView<double> scaling_table(const Array& array, Index columns) {
 
 void bind_inputs(py::module_& module) {
   module.def(
+      "all_finite",
+      [](const Array& array, int threads) {
+        return with_precision_of(array, [&](auto scalar) {
+          const auto rows = input_matrix<decltype(scalar)>(array);
+          require(rows.colStride() == 1 || rows.cols() == 1, "the rows are not contiguous");
+          return run(threads, [&](Team& team) { return all_finite(rows, team); });
+        });
+      },
+      "rows"_a, "threads"_a);
+
+  module.def(
       "summarise_columns",
       [](const Array& array, const OptionalArray& weights, Array summary, int threads) {
         const RawRows rows = raw_rows(array);

@@ -1,6 +1,6 @@
 #include "../hadamard.hpp"
 #include "../layer.hpp"
-#include "../svd.hpp"
+#include "../qr.hpp"
 #include "inputs.hpp"
 
 namespace elm::bindings {
@@ -56,7 +56,7 @@ SparseRows sparse_rows(const Array& starts, const Array& columns, const Array& v
   const SparseRows rows{input_vector<std::int64_t>(starts, starts.size()),
                         input_vector<std::int64_t>(columns, values.size()),
                         input_vector<double>(values, values.size())};
-  require(starts.size() > 0 && rows.starts[0] == 0 &&
+  require(depth < Index(1) << 32 && starts.size() > 0 && rows.starts[0] == 0 &&
               rows.starts[starts.size() - 1] == values.size() &&
               std::is_sorted(rows.starts, rows.starts + starts.size()) &&
               std::all_of(rows.columns, rows.columns + values.size(),

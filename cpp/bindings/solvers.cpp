@@ -1,4 +1,3 @@
-#include "../cholesky.hpp"
 #include "../gram.hpp"
 #include "../online.hpp"
 #include "../product.hpp"
@@ -31,14 +30,33 @@ StridedView<double> square_matrix(const Array& array) {
   return matrix;
 }
 
-template <auto Solve>
-void call_solve(const Array& array, Array rhs, int threads) {
-  const auto factor = square_matrix(array);
-  const auto out = output_matrix<double>(rhs, factor.rows(), input_matrix<double>(rhs).cols());
-  if (out.size() > 0) run(threads, [&](Team& team) { Solve(factor, out, team); });
+Precision precision_named(std::string_view name) {
+  require(name == "int16" || name == "float32" || name == "float64", "unknown precision");
+  return name == "int16"     ? Precision::kInt16
+         : name == "float32" ? Precision::kFloat32
+                             : Precision::kFloat64;
 }
 
 void bind_statistics(py::module_& module) {
+  module.def(
+      "copy_rows",
+      [](const Array& array, const Array& sources, const Array& places, Array result, int threads) {
+        with_precision_of(array, [&](auto scalar) {
+          const auto rows = input_matrix<decltype(scalar)>(array);
+          const auto out = output_matrix<decltype(scalar)>(result, result.shape(0), rows.cols());
+          const Index count = sources.size();
+          const auto *from = input_vector<std::int64_t>(sources, count),
+                     *to = input_vector<std::int64_t>(places, count);
+          require(rows.colStride() == 1 || rows.cols() == 1, "the rows are not contiguous");
+          for (Index i = 0; i < count; ++i) {
+            require(from[i] >= 0 && from[i] < rows.rows() && to[i] >= 0 && to[i] < out.rows(),
+                    "a row number is out of range");
+          }
+          run(threads, [&](Team& team) { copy_rows(rows, from, to, count, out, team); });
+        });
+      },
+      "rows"_a, "sources"_a, "places"_a, "out"_a, "threads"_a);
+
   module.def(
       "column_means",
       [](const Array& array, const OptionalArray& weights, Array result, int threads) {
@@ -57,28 +75,48 @@ void bind_statistics(py::module_& module) {
       [](const Array& hidden, const Array& targets, const Array& centre,
          const OptionalArray& weights, Array result, int threads) {
         with_block(hidden, targets, centre, weights, [&](const auto& block) {
-          const auto out = output_matrix<double>(result, block.rows(), block.width());
-          run(threads, [&](Team& team) { write_centred(block, out, team); });
+          const auto write = [&](auto scalar) {
+            const auto out = output_matrix<decltype(scalar)>(result, block.rows(), block.width());
+            run(threads, [&](Team& team) { write_centred(block, out, team); });
+          };
+          holds<float>(result) ? write(typename decltype(block.hidden)::Scalar{}) : write(double{});
         });
       },
       "hidden"_a, "targets"_a, "centre"_a, "weights"_a, "out"_a, "threads"_a);
 
+  module.attr("integer_instruction") = integer_instruction();
+  module.def(
+      "gram_workspace_bytes",
+      [](Index rows, Index neurons, Index outputs, std::string_view precision) {
+        return gram_workspace_bytes(rows, neurons, outputs, precision_named(precision));
+      },
+      "n_rows"_a, "n_hidden"_a, "n_outputs"_a, "precision"_a);
+
   module.def(
       "accumulate_gram",
       [](const Array& hidden, const Array& targets, const Array& centre,
-         const OptionalArray& weights, const Array& extra_row, bool in_float64, Array result,
-         int threads, Index known) {
+         const OptionalArray& weights, const Array& extra_row, std::string_view name, Index known,
+         Array workspace, const Array& square, Array cross, Array rounding, int threads) {
         with_block(hidden, targets, centre, weights, [&](const auto& block) {
-          using Input = typename decltype(block.hidden)::Scalar;
+          const Index neurons = block.hidden.cols(), outputs = block.targets.cols();
+          const Precision precision = precision_named(name);
           const double* extra = input_vector<double>(extra_row, block.width());
-          const auto gram = output_matrix<double>(result, block.width(), block.width());
-          const auto kernel =
-              in_float64 ? accumulate_gram<double, Input> : accumulate_gram<Input, Input>;
-          run(threads, [&](Team& team) { kernel(block, extra, gram, known, team); });
+          const GramSums sums{triangle_of<double>(square, neurons),
+                              output_matrix<double>(cross, neurons, outputs),
+                              output_vector<double>(rounding, 2 * block.width()).data()};
+          auto bytes = output_vector<std::uint8_t>(workspace, workspace.size());
+          require(bytes.size() >= gram_workspace_bytes(block.rows(), neurons, outputs, precision) &&
+                      reinterpret_cast<std::uintptr_t>(bytes.data()) % sizeof(double) == 0,
+                  "the workspace is too small, or not aligned");
+          require(known >= 0 && known <= neurons && known % kSide == 0,
+                  "the known columns are not whole blocks");
+          run(threads, [&](Team& team) {
+            accumulate_gram(block, extra, precision, known, bytes.data(), sums, team);
+          });
         });
       },
-      "hidden"_a, "targets"_a, "centre"_a, "weights"_a, "extra_row"_a, "in_float64"_a, "gram"_a,
-      "threads"_a, "n_known"_a);
+      "hidden"_a, "targets"_a, "centre"_a, "weights"_a, "extra_row"_a, "precision"_a, "n_known"_a,
+      "workspace"_a, "square"_a, "cross"_a, "rounding"_a, "threads"_a);
 
   module.def(
       "accumulate_qr",
@@ -86,7 +124,7 @@ void bind_statistics(py::module_& module) {
          const OptionalArray& weights, const Array& extra_row, Array result, int threads) {
         with_block(hidden, targets, centre, weights, [&](const auto& block) {
           const double* extra = input_vector<double>(extra_row, block.width());
-          const auto factor = output_matrix<double>(result, block.width(), block.width());
+          const auto factor = output_matrix<double>(result, block.hidden.cols(), block.width());
           run(threads, [&](Team& team) { accumulate_qr(block, extra, factor, team); });
         });
       },
@@ -94,27 +132,6 @@ void bind_statistics(py::module_& module) {
 }
 
 void bind_decompositions(py::module_& module) {
-  module.def(
-      "cholesky",
-      [](const Array& array, double shift, Array result, int threads) {
-        const auto matrix = square_matrix(array);
-        const auto factor = output_matrix<double>(result, matrix.rows(), matrix.rows());
-        return run(threads, [&](Team& team) { return cholesky(matrix, shift, factor, team); });
-      },
-      "matrix"_a, "shift"_a, "factor"_a, "threads"_a);
-  module.def("solve_forward", call_solve<solve_forward>, "factor"_a, "rhs"_a, "threads"_a);
-  module.def("solve_backward", call_solve<solve_backward>, "factor"_a, "rhs"_a, "threads"_a);
-
-  module.def(
-      "inverse_forms",
-      [](const Array& array, const Array& rows, Array result, int threads) {
-        const auto factor = square_matrix(array), vectors = input_matrix<double>(rows);
-        require(vectors.cols() == factor.rows(), "the vectors do not fit the factor");
-        auto out = output_vector<double>(result, vectors.rows());
-        run(threads, [&](Team& team) { inverse_forms(factor, vectors, out.data(), team); });
-      },
-      "factor"_a, "vectors"_a, "out"_a, "threads"_a);
-
   module.def(
       "factor_wide",
       [](Array array, Array result, int threads) {
@@ -219,11 +236,13 @@ void bind_solvers(py::module_& module) {
   module.def(
       "multiply",
       [](const Array& first, const Array& second, Array result, int threads) {
-        const auto left = input_matrix<double>(first), right = input_matrix<double>(second);
-        require(left.cols() == right.rows(), "the inner sizes differ");
-        const auto out = output_matrix<double>(result, left.rows(), right.cols());
-        run(threads,
-            [&](Team& team) { multiply(left, right, Update::kAssign, Part::kWhole, out, team); });
+        with_precision_of(first, [&](auto scalar) {
+          const auto left = input_matrix<decltype(scalar)>(first);
+          const auto right = input_matrix<double>(second);
+          require(left.cols() == right.rows(), "the inner sizes differ");
+          const auto out = output_matrix<double>(result, left.rows(), right.cols());
+          run(threads, [&](Team& team) { multiply(left, right, out, team); });
+        });
       },
       "left"_a, "right"_a, "out"_a, "threads"_a);
 }

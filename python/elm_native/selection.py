@@ -185,11 +185,10 @@ def _most_useful(
     problem = RowsProblem(data, design.features, options.fit_intercept, threads, sample)
     equations = problem.equations("float64", progress)
     criterion = replace(Criterion.of(problem), weights=np.ones(len(sample)))
-    alpha = max(alpha, 1e-12 * float(equations.square.trace()), 1e-300)
+    square = equations.dense_gram()
+    alpha = max(alpha, 1e-12 * float(square.trace()), 1e-300)
     order = np.empty(count or width, np.int64)
-    native.select_forward(
-        equations.square, equations.cross / criterion.units, alpha, order, threads
-    )
+    native.select_forward(square, equations.cross / criterion.units, alpha, order, threads)
     if count:
         return order
     # The held-out rows have no weight here, so their residuals are those of new rows.

@@ -21,7 +21,11 @@ from elm_native.sklearn import ELMRegressor
 from make_golden import GOLDEN, inputs, outcome, read
 
 # Attributes that are left out on purpose.
-NOT_STORED = {"options": {"threads"}}
+NOT_STORED = {
+    "options": {"threads"},
+    "gram statistics": {"n_known", "rounding"},
+    "qr statistics": {"precision"},
+}
 
 
 @pytest.mark.parametrize("name", sorted(set(kinds.KINDS) - {"pickled trainer"}))

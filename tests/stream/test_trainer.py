@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import elm_native as elm
 from elm_native import Trainer, reference
+from elm_native._base.kernels import native
 from elm_native._stream import online
 from elm_native.layers import RBF
 from measures import calibration_error, coverage
@@ -234,3 +235,15 @@ def test_held_rows_are_followed_without_refactorising(smooth, monkeypatch):
         trainer.predict(x)
     assert len(factorised) < 12
     assert_allclose(trainer.predict(X), trainer.solve().predict(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("batch", [32, 33, 500])
+def test_small_batches_are_summed_together(features, smooth, monkeypatch, batch):
+    X, y = (np.tile(each.T, 3).T for each in smooth)
+    trainer, calls, kernel = Trainer(hidden=features, alpha=0.1), [], native.accumulate_gram
+    trainer.update(X, y)
+    monkeypatch.setattr(native, "accumulate_gram", lambda *a: (calls.append(1), kernel(*a))[1])
+    for start in range(0, 3000, batch):
+        trainer.update(X[start : start + batch], y[start : start + batch])
+    assert trainer.solve().report.n_samples == 6000
+    assert len(calls) <= 3

@@ -21,9 +21,9 @@ def frozen(array: Array) -> Array:
     return array
 
 
-def aligned_bytes(count: int) -> Array:
+def aligned_bytes(count: int, *, zeros: bool = False) -> Array:
     """Memory that starts on a cache line."""
-    memory = np.empty(count + _CACHE_LINE, np.uint8)
+    memory = (np.zeros if zeros else np.empty)(count + _CACHE_LINE, np.uint8)
     return memory[-memory.ctypes.data % _CACHE_LINE :][:count]
 
 
@@ -36,6 +36,18 @@ def empty_block(rows: int, columns: int, dtype: DTypeLike) -> Array:
     return np.ndarray(
         (rows, columns), dtype, aligned_bytes(rows * row_bytes), 0, (row_bytes, itemsize)
     )
+
+
+class Workspace:
+    """Scratch memory that one block after another uses."""
+
+    def __init__(self) -> None:
+        self._memory = np.empty(0, np.uint8)
+
+    def bytes(self, count: int) -> Array:
+        if len(self._memory) < count:
+            self._memory = aligned_bytes(count)
+        return self._memory
 
 
 def block_rows(width: int) -> int:

@@ -21,6 +21,7 @@ def show_config() -> None:
         "Eigen": native.eigen_version,
         "compiler": native.compiler,
         "CPU level": f"{kernels.level} ({native.instruction_sets})",
+        "int16": native.integer_instruction or "not used on this CPU",
         "threads": f"{thread_count(None)} ({openmp})",
     }
     for name, value in lines.items():

@@ -14,7 +14,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 
 def multiply(left: Array, right: Array, threads: int) -> Array:
-    """(m, k) times (k, n), in float64."""
+    """(m, k) times (k, n), in float64. `left` may be float32."""
     out = np.empty((left.shape[0], right.shape[1]))
     native.multiply(left, right, out, threads)
     return out
@@ -25,22 +25,6 @@ def column_means(matrix: Array, weights: Array | None, threads: int) -> Array:
     means = np.empty(matrix.shape[1])
     native.column_means(matrix, weights, means, threads)
     return means
-
-
-def inverse_forms(factor: Array, vectors: Array, threads: int) -> Array:
-    """`v @ inv(R.T @ R) @ v` for each row v of (count, n) vectors, from an (n, n) factor R."""
-    forms = np.empty(len(vectors))
-    native.inverse_forms(factor, vectors, forms, threads)
-    return forms
-
-
-def inverse_diagonal(factor: Array, indices: Array, threads: int) -> Array:
-    """Some entries on the diagonal of `inv(R.T @ R)`."""
-    rising, unit_vectors = np.argsort(indices), np.zeros((len(indices), len(factor)))
-    unit_vectors[np.arange(len(indices)), indices[rising]] = 1
-    entries = np.empty(len(indices))
-    entries[rising] = inverse_forms(factor, unit_vectors, threads)
-    return entries
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Independent random streams from one `random_state`."""
 
 import numbers
+import os
 import zlib
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -25,7 +26,7 @@ class Seed:
 
 def read_seed(random_state: object) -> Seed:
     if random_state is None:
-        random_state = np.random.default_rng()
+        return Seed((int.from_bytes(os.urandom(16)),))
     if isinstance(random_state, np.random.Generator | np.random.RandomState):
         return Seed((int.from_bytes(random_state.bytes(16)),))
     if isinstance(random_state, bool) or not isinstance(random_state, numbers.Integral):

@@ -22,13 +22,22 @@ def pair_hashes(input_hashes: Array, targets: Array, threads: int) -> Array:
     return np.asarray(input_hashes + np.uint64(3) * of_targets)
 
 
+def _count(hashes: Array) -> int:
+    rising = np.sort(hashes)
+    return 1 + int(np.count_nonzero(rising[1:] != rising[:-1]))
+
+
 def merge_duplicates(data: TrainingSet, threads: int) -> TrainingSet:
     """Moves the weight of identical rows onto the first of them.
 
     The objective is the same, but leaving a row out no longer leaves its copy in.
     """
+    if (glimpse := data.rows.glimpse()) is not None and _count(
+        hash_rows(glimpse, threads)
+    ) == data.n_rows:
+        return data
     of_inputs = data.rows.hashes(threads)
-    n_inputs = 1 + int(np.count_nonzero(np.diff(np.sort(of_inputs))))
+    n_inputs = _count(of_inputs)
     if n_inputs == data.n_rows:
         return data
     hashes = pair_hashes(of_inputs, data.targets.values, threads)

@@ -11,6 +11,7 @@ from .._base.kernels import native
 
 KERNEL_TYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
 _MOST_CHUNK_BYTES = 2**26
+_GLIMPSE = 4
 
 
 def suits_float32(dtype: np.dtype) -> bool:
@@ -52,6 +53,13 @@ class Rows:
 
     def column_name(self, column: int) -> str:
         return str(column)
+
+    def glimpse(self) -> Array | None:
+        """A few of many columns, if cheap to read. Rows that differ there are distinct."""
+        if type(self) is not Rows or self.shape[1] < 4 * _GLIMPSE:
+            return None
+        middle, is_floats = self.shape[1] // 2, self._data.dtype in (np.float32, np.float64)
+        return np.asarray(self._data[:, middle : middle + _GLIMPSE]) if is_floats else None
 
     def hashes(self, threads: int) -> Array:
         """A number for each row, the same for equal rows."""

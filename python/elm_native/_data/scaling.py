@@ -53,6 +53,10 @@ class Scaling(Immutable):
         is_far = np.abs(self._scaled_zeros) > _FAR_ZERO
         return np.where(is_far, 0, self._scaled_zeros), np.flatnonzero(is_far)
 
+    @cached_property
+    def _changes_nothing(self) -> bool:
+        return bool((self.table[FACTOR] == 1).all() and not self.table[[SHIFT, WARP_FACTOR]].any())
+
     @property
     def imputes(self) -> bool:
         return not np.isnan(self.table[FILL]).any()
@@ -61,6 +65,12 @@ class Scaling(Immutable):
         """The scaled (selected rows, inputs). An unusable value raises an error that locates it."""
         block = rows.block(selection)
         if not rows.is_sparse:
+            if (
+                self._changes_nothing
+                and _is_ready(block, dtype)
+                and native.all_finite(block, threads)
+            ):
+                return np.asarray(block)
             out = empty_block(len(block), self.n_inputs, dtype)
             if not native.scale_rows(block, self.table, out, threads):
                 refuse_unusable(rows, selection, block, ~np.isfinite(out))
@@ -75,6 +85,14 @@ class Scaling(Immutable):
             row, at = np.nonzero(with_entries(block, np.ones(block.nnz))[:, far].toarray() == 0)
             matrix += type(block)((self._scaled_zeros[far[at]], (row, far[at])), shape=block.shape)
         return SparseBlock(matrix, baseline)
+
+
+def _is_ready(block: Array, dtype: np.dtype) -> bool:
+    """Whether the kernels can read it in place. Rows a page apart would compete for a cache set."""
+    flags = block.flags
+    return bool(
+        block.dtype == dtype and flags.c_contiguous and flags.aligned and block.strides[0] % 1024
+    )
 
 
 def refuse_unusable(rows: Rows, selection: Selection, block: Any, unusable: Any) -> NoReturn:

@@ -13,7 +13,7 @@ from .rows import is_sparse
 
 TASKS = ("regression", "classification", "multilabel")
 MOST_INFERRED_CLASSES = 100
-_CHUNK_ROWS = 2**16
+_CHUNK_ROWS, _FEW_LABELS = 2**16, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,7 @@ class Targets:
         if self.coding.task != "classification":
             return np.array(values, np.float64)
         one_hot = np.zeros((len(values), self.coding.n_outputs))
-        one_hot[np.arange(len(values)), values] = 1
+        one_hot.ravel()[np.arange(0, one_hot.size, one_hot.shape[1]) + values] = 1
         return one_hot
 
 
@@ -143,7 +143,21 @@ def target_array(y: Any, n_rows: int) -> Array:
     return as_finite("y", values) if values.dtype.kind in "fc" else values
 
 
+def _are_small_codes(labels: Array) -> bool:
+    """Whether a table indexed by label is quicker than sorting."""
+    return (
+        labels.dtype.kind in "iu"
+        and labels.size > 0
+        and 0 <= labels.min() <= labels.max() < _CHUNK_ROWS
+    )
+
+
 def distinct(labels: Array) -> Array:
+    if len(labels) > _FEW_LABELS and _are_small_codes(labels):
+        present = np.zeros(_CHUNK_ROWS, bool)
+        for chunk in spans(len(labels), _CHUNK_ROWS):
+            present[labels[chunk]] = True
+        return np.flatnonzero(present).astype(labels.dtype)
     if labels.dtype.kind != "O":
         parts = [np.unique(labels[chunk]) for chunk in spans(len(labels), _CHUNK_ROWS)]
         return parts[0] if len(parts) == 1 else np.unique(np.concatenate(parts))
@@ -180,9 +194,14 @@ def class_numbers(labels: Array, classes: Array) -> Array:
     if labels.dtype.kind == "O":
         number = {label: index for index, label in enumerate(classes)}
         return np.fromiter(map(number.__getitem__, labels), dtype, len(labels))
-    numbers = np.empty(len(labels), dtype)
+    numbers, table = np.empty(len(labels), dtype), None
+    if len(labels) > _FEW_LABELS and labels.dtype.kind in "iu" and _are_small_codes(classes):
+        table = np.searchsorted(classes, np.arange(int(classes[-1]) + 1)).astype(dtype)
     for chunk in spans(len(labels), _CHUNK_ROWS):
-        numbers[chunk] = np.searchsorted(classes, labels[chunk])
+        part = labels[chunk]
+        numbers[chunk] = (
+            np.searchsorted(classes, part) if table is None else table.take(part.astype(np.intp))
+        )
     return numbers
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from .._base.arrays import EVERY_ROW, Array, Selection, block_rows, empty_block, spans
 from .._base.immutable import Immutable
 from .._base.kernels import native
-from .._base.limits import require_memory
+from .._base.limits import require_memory, thread_count
 from .._data.rows import Rows
 from .._data.scaling import Scaling
 from .._data.schema import Schema
@@ -18,6 +18,7 @@ from .weighted import DenseNeurons
 
 # The scaled inputs of a sparse block take this many dense columns' room, at a guess.
 _SPARSE_ROW_ENTRIES = 1024
+_FEW_ENTRIES = 2**15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,21 +71,23 @@ class Features(Immutable):
             return None
         return self.scaling.table, *self.neurons.packed(self.precision, 1), self.neurons.activation
 
-    def of_few(self, rows: Rows) -> Array:
-        """H for so few rows that calls cost more than arithmetic."""
+    def of_few(self, rows: Rows, n_threads: int | None) -> Array:
+        """H whole, for rows that may be so few that calls cost more than arithmetic."""
+        if rows.shape[0] * self.width > _FEW_ENTRIES:
+            return self.transform(rows, thread_count(n_threads))
         hidden, layer = np.empty((rows.shape[0], self.width), self.precision), self.one_layer
-        # A failure falls through, to be located and reported.
-        if (
-            not layer
-            or rows.is_sparse
-            or not native.hidden_rows(rows.block(EVERY_ROW), *layer, hidden)
-        ):
+        is_done = (
+            layer
+            and not rows.is_sparse
+            and native.hidden_rows(rows.block(EVERY_ROW), *layer, hidden)
+        )
+        if not is_done:  # A failure is located and reported here.
             self.fill(rows, EVERY_ROW, hidden, 1)
         return hidden
 
-    def blocks(self, rows: Rows, threads: int) -> Iterator[tuple[slice, Array]]:
-        """H in blocks of (rows, width). Each overwrites the one before."""
-        step = self.block_rows(rows)
+    def blocks(self, rows: Rows, threads: int, n_outputs: int = 1) -> Iterator[tuple[slice, Array]]:
+        """H in blocks of (rows, width), short enough for their scores. Each overwrites the last."""
+        step = min(self.block_rows(rows), block_rows(n_outputs))
         buffer = empty_block(min(step, rows.shape[0]), self.width, self.precision)
         for span in spans(rows.shape[0], step):
             hidden = buffer[: span.stop - span.start]

@@ -81,7 +81,11 @@ class DenseNeurons(Neurons):
         return bias
 
     def connections(self) -> tuple[int, int]:
-        return int(np.count_nonzero(self.weights)), 0
+        return self._n_weights, 0
+
+    @cached_property
+    def _n_weights(self) -> int:
+        return int(np.count_nonzero(self.weights != 0))
 
     def take(self, indices: Array) -> "DenseNeurons":
         return replace(self, weights=self.weights[:, indices], bias=self.bias[indices])

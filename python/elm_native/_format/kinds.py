@@ -7,7 +7,9 @@ from typing import Any
 
 from numpy import ndarray
 
+from .._base.arrays import Array
 from .._base.seeds import Seed
+from .._base.triangle import Triangle
 from .._data.augment import Augment
 from .._data.images import ImageLayout
 from .._data.scaling import Scaling
@@ -29,7 +31,7 @@ from .._features import (
 from .._model.model import Model
 from .._model.report import Report
 from .._model.uncertainty import Calibration, Intervals
-from .._readout.statistics import Statistics
+from .._readout.statistics import GramStatistics, QrStatistics, Statistics
 from .._stream.accumulator import Accumulator
 from .._stream.held import HeldRows
 from .._stream.reservoir import Reservoir
@@ -64,6 +66,14 @@ def _trainer_part(trainer: Trainer, name: str) -> Any:
         return trainer._state()
     value = getattr(trainer, f"_{name}")
     return "auto" if callable(value) else value  # A progress function is not kept.
+
+
+def _gram_part(statistics: GramStatistics, name: str) -> Any:
+    return statistics.square.packed() if name == "square" else getattr(statistics, name)
+
+
+def _gram_statistics(square: Array, cross: Array, **sums: Any) -> GramStatistics:
+    return GramStatistics(square=Triangle.unpack(square, len(cross)), cross=cross, **sums)
 
 
 # fmt: off
@@ -135,6 +145,7 @@ _MODELS = [
         "dual": bool, "rank": int | None, "alpha": float, "criterion": str | None,
         "alpha_path": Floats, "error_path": Floats, "estimated_error": float | None,
         "n_held_out": int, "notes": Texts,
+        "precision": Field(str | None, default=None),
     }),
     Kind("model", Model, {
         "features": Features, "report": Report,
@@ -150,6 +161,7 @@ _MODELS = [
     Kind("table model", TableModel, {"model": Model, "reading": Reading, "state": State | None}),
 ]
 
+_SUMS = {"n_rows": int, "weight": float, "mean": ndarray}
 _TRAINERS = [
     Kind("seed", Seed, {"path": tuple[int, ...]}),
     Kind("options", Options, {
@@ -158,10 +170,10 @@ _TRAINERS = [
         "class_weight": tuple[tuple[Any, float], ...], "impute": bool, "augment": Augment | None,
         "dtype": str | None, "seed": Seed,
     }),
-    Kind("totals", Statistics, {
-        "n_hidden": int, "form": Field(str, attribute="precision"), "n_rows": int, "weight": float,
-        "mean": ndarray, "matrix": ndarray,
-    }),
+    Kind("gram statistics", GramStatistics, _SUMS | {
+        "precision": str, "square": ndarray, "cross": ndarray,
+    }, build=_gram_statistics, read=_gram_part),
+    Kind("qr statistics", QrStatistics, _SUMS | {"factor": ndarray}),
     Kind("reservoir", Reservoir, {
         "hidden": ndarray, "targets": ndarray, "weights": ndarray, "keys": ndarray,
         "embedded": Field(ndarray, attribute="seen"),

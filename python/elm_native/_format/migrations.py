@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
+
 FORMAT_VERSION = 2
 
 Entry: TypeAlias = dict[str, Any]
@@ -16,8 +18,25 @@ def _trainer_from_1(trainer: Entry) -> Entry:
     return rest | {"forgetting": options.pop("forgetting"), "options": options}
 
 
+def _totals_from_1(totals: Entry) -> Entry:
+    """Version 1 kept one square matrix for the neurons and the outputs together."""
+    width, rows = totals["n_hidden"], totals["matrix"][: totals["n_hidden"]]
+    sums = {key: totals[key] for key in ("n_rows", "weight", "mean")}
+    if totals["form"] == "qr":
+        return sums | {"kind": "qr statistics", "factor": rows}
+    square, cross = rows[:, :width].T[np.tri(width, dtype=bool)], rows[:, width:].copy()
+    return sums | {
+        "kind": "gram statistics",
+        "precision": totals["form"],
+        "square": square,
+        "cross": cross,
+    }
+
+
 # For each version, what becomes of an entry of each kind that the next version changed.
-_MIGRATIONS: dict[int, dict[str, Callable[[Entry], Entry]]] = {1: {"trainer": _trainer_from_1}}
+_MIGRATIONS: dict[int, dict[str, Callable[[Entry], Entry]]] = {
+    1: {"trainer": _trainer_from_1, "totals": _totals_from_1}
+}
 
 
 def check_version(version: int, source: str) -> None:
@@ -29,7 +48,7 @@ def check_version(version: int, source: str) -> None:
 
 
 def migrated(tree: Any, version: int) -> Any:
-    """The tree as the current version would have written it."""
+    """The tree, whose arrays are in place, as the current version would have written it."""
     for older in range(version, FORMAT_VERSION):
         tree = _rewritten(tree, _MIGRATIONS.get(older, {}))
     return tree

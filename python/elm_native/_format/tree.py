@@ -27,17 +27,23 @@ def flatten(value: Any, arrays: list[Array]) -> Any:
 
 def rebuild(version: int, tree: Any, arrays: list[Array]) -> Any:
     """The inverse of `flatten`, for a tree of any version up to the current one."""
-    # An array that came over a network may be a view at any offset of the message.
-    return _rebuild(
-        migrated(tree, version), [np.require(each, requirements="A") for each in arrays]
-    )
+    return _build(migrated(_with_arrays(tree, arrays), version))
 
 
-def _rebuild(tree: Any, arrays: list[Array]) -> Any:
+def _with_arrays(tree: Any, arrays: list[Array]) -> Any:
     if isinstance(tree, list):
-        return tuple(_rebuild(item, arrays) for item in tree)
+        return [_with_arrays(item, arrays) for item in tree]
     if not isinstance(tree, dict):
         return tree
     if "kind" not in tree:
-        return arrays[tree["array"]]
-    return KINDS[tree["kind"]].build({key: _rebuild(each, arrays) for key, each in tree.items()})
+        # An array that came over a network may be a view at any offset of the message.
+        return np.require(arrays[tree["array"]], requirements="A")
+    return {key: _with_arrays(each, arrays) for key, each in tree.items()}
+
+
+def _build(tree: Any) -> Any:
+    if isinstance(tree, list):
+        return tuple(map(_build, tree))
+    if not isinstance(tree, dict):
+        return tree
+    return KINDS[tree["kind"]].build({key: _build(each) for key, each in tree.items()})

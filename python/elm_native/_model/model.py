@@ -12,6 +12,7 @@ from .._base.checks import as_number
 from .._base.immutable import Immutable
 from .._base.kernels import native
 from .._base.limits import thread_count
+from .._data.rows import Rows
 from .._data.targets import Coding
 from .._data.weights import read_weights
 from .._features import DenseNeurons, Features
@@ -21,6 +22,8 @@ from .uncertainty import Calibration, Intervals
 
 # Up to this many hidden values, calls cost more than arithmetic.
 _FEW_ENTRIES = 4096
+# Beyond this many scores, labels are picked a block at a time.
+_MOST_SCORES = 2**21
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,9 +88,10 @@ class Model(Immutable):
 
     def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
         """`transform(X) @ coef + intercept`, (rows, outputs), without holding H whole."""
-        features = self.features
-        rows = features.schema.read(X)
-        n_rows = rows.shape[0]
+        return self._scores(self.features.schema.read(X), n_threads)
+
+    def _scores(self, rows: Rows, n_threads: int | None) -> Array:
+        features, n_rows = self.features, rows.shape[0]
         scores = np.empty((n_rows, self._coding.n_outputs))
         if n_rows * features.width <= _FEW_ENTRIES and not rows.is_sparse and n_threads is None:
             # A failure falls through, to be located and reported.
@@ -101,7 +105,13 @@ class Model(Immutable):
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Values shaped as y was, class labels, or a matrix of 0 and 1 for a multilabel task."""
-        return self._coding.decode(self.decision_function(X, n_threads=n_threads))
+        rows, coding = self.features.schema.read(X), self._coding
+        if coding.task != "classification" or rows.shape[0] * coding.n_outputs <= _MOST_SCORES:
+            return coding.decode(self._scores(rows, n_threads))
+        threads = thread_count(n_threads)
+        blocks = self.features.blocks(rows, threads, coding.n_outputs)
+        scores = (self._readout.outputs(hidden, np.float64, threads) for _, hidden in blocks)
+        return np.concatenate([coding.decode(each) for each in scores])
 
     def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Calibrated probabilities, a column for each of `classes`. They agree with `predict`."""

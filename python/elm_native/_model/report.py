@@ -28,9 +28,11 @@ class Report(Immutable):
     estimated_error: float | None
     n_held_out: int
     notes: tuple[str, ...]
+    precision: str | None = None  # Of H'H: "int16", "float32", "float64", or "qr" if never formed.
 
     def __str__(self) -> str:
         solver = self.solver + (", dual form" if self.dual else "")
+        solver += f", {self.precision} products" if self.precision not in (None, "qr") else ""
         chosen = (
             f", the best of {len(self.alpha_path)} by {self.criterion}" if self.criterion else ""
         )

@@ -131,7 +131,10 @@ def assess(
         if len(targets) == 0:
             return intervals, None
         unit = float(intervals.sizes.max()) or 1.0
-        mean_square = np.average(np.square(residuals / unit).mean(axis=1), weights=weights)
+        scaled = residuals / unit
+        mean_square = (
+            np.average(np.einsum("ij,ij->i", scaled, scaled), weights=weights) / scaled.shape[1]
+        )
         return intervals, unit * math.sqrt(mean_square)
     scores = targets - residuals
     calibration = calibrate(scores, targets, weights, coding.task == "multilabel")

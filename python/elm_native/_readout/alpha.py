@@ -38,29 +38,47 @@ class Criterion:
         return cls(problem.held_out.targets, problem.held_out.weights, problem.coding.task, robust)
 
     @cached_property
-    def units(self) -> Array:
-        """A regression's outputs count alike whatever their units; classes share one unit."""
-        sizes = np.abs(self.targets).max(axis=0) if self.task == "regression" else np.ones(1)
+    def _deviations(self) -> tuple[Array, Array]:
+        """The targets less their mean, as (outputs, rows), in the units that come second.
+
+        A regression's outputs count alike whatever their units; classes share one unit.
+        """
+        deviations = self.targets.T.copy()
+        sizes = (
+            np.abs(deviations).max(axis=1, keepdims=True)
+            if self.task == "regression"
+            else np.ones((1, 1))
+        )
         sizes[sizes == 0] = 1
-        variances = (self.targets / sizes).var(axis=0)
+        deviations /= sizes
+        deviations -= deviations.mean(axis=1, keepdims=True)
+        variances = np.einsum("ij,ij->i", deviations, deviations)[:, None] / len(self.targets)
         if self.task != "regression":
             variances[:] = variances.mean()
-        return np.asarray(sizes * np.sqrt(np.where(variances > 0, variances, 1)))
+        spreads = np.sqrt(np.where(variances > 0, variances, 1))
+        deviations /= spreads
+        return deviations, (sizes * spreads).ravel()
+
+    @property
+    def units(self) -> Array:
+        """(outputs,)"""
+        return self._deviations[1]
 
     @cached_property
-    def _caps(self) -> Array | float:
-        deviations = np.abs(self.targets - self.targets.mean(axis=0)) / self.units
-        return deviations + _WILD_RESIDUAL if self.robust else math.inf
+    def _caps(self) -> Array:
+        return np.asarray(np.abs(self._deviations[0].T, order="C") + _WILD_RESIDUAL)
 
     def error(self, solution: Solution) -> float:
         if len(self.targets) == 0:
             return math.inf
-        with np.errstate(over="ignore"):
-            sizes = np.minimum(np.abs(solution.residuals) / self.units, self._caps)
-            squares = np.square(sizes).mean(axis=1)
-        if np.isnan(squares).any():
-            return math.inf
-        return float(np.average(squares, weights=self.weights))
+        with np.errstate(over="ignore", invalid="ignore"):
+            sizes = solution.residuals / self.units
+            if self.robust:
+                np.minimum(np.abs(sizes, out=sizes), self._caps, out=sizes)
+            total = float((np.einsum("ij,ij->i", sizes, sizes) * self.weights).sum())
+        return (
+            math.inf if math.isnan(total) else total / float(self.weights.sum()) / len(self.units)
+        )
 
 
 class AlphaSearch:

@@ -1,17 +1,19 @@
 """The normal equations of a problem with more rows than neurons, or their QR form."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._base.arrays import Array, spans
+from .._base.arrays import Array, empty_block, spans
 from .._base.checks import check_finite
 from .._base.kernels import native
-from .._base.linalg import inverse_forms, multiply
+from .._base.linalg import multiply
+from .._base.triangle import Factor, Triangle
 from .precision import Accuracy
 from .solution import Solution, left_out, left_out_with_copies, with_intercept
-from .statistics import Statistics
+from .statistics import GramStatistics, QrStatistics, Statistics
 
 _WHITENED_ROWS = 1024
 
@@ -40,45 +42,57 @@ class Equations:
     """`square` and `cross` are H'H and H'T, or R and Q'T, about `centre`. So is the sample."""
 
     statistics: Statistics
-    square: Array  # (neurons, neurons), upper triangular.
+    square: Triangle
+    extra_row: Array | None  # About zero, H'H is `square + outer(extra_row, extra_row)`.
     cross: Array  # (neurons, outputs)
     centre: Array  # (neurons + outputs,)
     sample: Sample
     mean_leverage: float
     threads: int
 
+    @property
+    def width(self) -> int:
+        return self.square.size
+
     def narrowed(self, width: int) -> "Equations":
         """The same problem on the first neurons."""
         return replace(
             self,
-            square=self.square[:width, :width],
+            square=self.square.leading(width),
+            extra_row=None if self.extra_row is None else self.extra_row[:width],
             cross=self.cross[:width],
-            centre=np.delete(self.centre, slice(width, len(self.square))),
+            centre=np.delete(self.centre, slice(width, self.width)),
             sample=replace(self.sample, hidden=self.sample.hidden[:, :width]),
+        )
+
+    def dense_gram(self) -> Array:
+        """A (neurons, neurons) matrix whose upper triangle is H'H. Not for an R factor."""
+        square = self.square.dense()
+        return (
+            square if self.extra_row is None else square + np.outer(self.extra_row, self.extra_row)
         )
 
     def reordered(self, order: Array) -> "Equations":
         """The same problem on some neurons, in this order. Not for an R factor."""
-        square = self.square[np.minimum.outer(order, order), np.maximum.outer(order, order)]
+        square = self.dense_gram()[np.minimum.outer(order, order), np.maximum.outer(order, order)]
         return replace(
             self,
-            square=square,
+            square=Triangle.of(square),
+            extra_row=None,
             cross=self.cross[order],
-            centre=np.append(self.centre[order], self.centre[len(self.square) :]),
+            centre=np.append(self.centre[order], self.centre[self.width :]),
             sample=replace(self.sample, hidden=self.sample.hidden[:, order]),
         )
 
-    def leverages(self, factor: Array) -> Array:
+    def leverages(self, factor: Factor) -> Array:
         """(rows,), or (rows, group, group) with copies, from the factor of H'H + alpha I."""
         hidden, group = self.sample.hidden, self.sample.group
         if group == 1:
-            return inverse_forms(factor, hidden, self.threads)
-        parts = []
-        for span in spans(len(hidden), _WHITENED_ROWS // group * group):
-            whitened = hidden[span].T.copy()
-            native.solve_forward(factor, whitened, self.threads)
-            parts.append(group_products(whitened, group))
-        return np.concatenate(parts)
+            return factor.inverse_forms(hidden, self.threads)
+        parts = spans(len(hidden), _WHITENED_ROWS // group * group)
+        return np.concatenate(
+            [group_products(factor.forward(hidden[part].T, self.threads), group) for part in parts]
+        )
 
     def solution(self, alpha: float, accuracy: Accuracy, coef: Array, leverage: Array) -> Solution:
         centre, sample, threads = self.centre, self.sample, self.threads
@@ -92,17 +106,16 @@ class Equations:
         return Solution(alpha, accuracy, held_out, lambda: with_intercept(coef, centre, threads))
 
     def prefix_solutions(
-        self, whole: Solution, factor: Array, projected: Array, widths: Sequence[int]
+        self, whole: Solution, factor: Factor, projected: Array, widths: Sequence[int]
     ) -> list[Solution]:
         """The leading corner of a triangular factor is the factor of the first neurons.
 
         `factor.T @ factor` is `H'H + alpha I`, and `factor.T @ projected` is `H'T`.
         """
-        kept = np.arange(len(factor))[:, None, None] < np.array(widths)[:, None]
-        coefs = np.ascontiguousarray(kept * projected[:, None])
-        native.solve_backward(factor, coefs.reshape(len(factor), -1), self.threads)
-        whitened = self.sample.hidden.T.copy()
-        native.solve_forward(factor, whitened, self.threads)
+        kept = np.arange(self.width)[:, None, None] < np.array(widths)[:, None]
+        coefs = factor.backward((kept * projected[:, None]).reshape(self.width, -1), self.threads)
+        coefs = coefs.reshape(self.width, len(widths), -1)
+        whitened = factor.forward(self.sample.hidden.T, self.threads)
         if (group := self.sample.group) == 1:
             sums = np.cumsum(np.square(whitened, out=whitened), axis=0, out=whitened)
             leverages = [sums[width - 1] for width in widths]
@@ -119,18 +132,34 @@ class Equations:
 def equations_of(
     statistics: Statistics, sample: Sample, fit_intercept: bool, threads: int
 ) -> Equations:
-    width, scatter = statistics.n_hidden, statistics.scatter(fit_intercept, threads)
-    check_finite(scatter.diagonal()[:width])
-    centre = statistics.mean.copy() if fit_intercept else np.zeros(len(scatter))
-    centred = np.empty((len(sample.hidden), len(scatter)))
-    if len(centred):
-        native.write_centred(sample.hidden, sample.targets, centre, None, centred, threads)
+    width, extra_row = statistics.n_hidden, None
+    if isinstance(statistics, GramStatistics):
+        square, cross = statistics.square, statistics.cross
+        if not fit_intercept:
+            extra_row, of_targets = np.split(
+                statistics.mean * math.sqrt(statistics.weight), [width]
+            )
+            cross = cross + np.outer(extra_row, of_targets)
+    else:
+        assert isinstance(statistics, QrStatistics)
+        factor = statistics.factor if fit_intercept else statistics.about_zero(threads)
+        square, cross = Triangle.of(factor[:, :width]), factor[:, width:]
+    check_finite(square.diagonal())
+    centre = statistics.mean.copy() if fit_intercept else np.zeros(len(statistics.mean))
+    hidden = sample.hidden
+    dtype = hidden.dtype if statistics.precision in ("int16", "float32") else np.dtype(np.float64)
+    if len(hidden) and (fit_intercept or dtype != hidden.dtype):
+        hidden = empty_block(len(hidden), width, dtype)
+        native.write_centred(
+            sample.hidden, sample.targets[:, :0], centre[:width], None, hidden, threads
+        )
     return Equations(
         statistics=statistics,
-        square=scatter[:width, :width],
-        cross=scatter[:width, width:],
+        square=square,
+        extra_row=extra_row,
+        cross=cross,
         centre=centre,
-        sample=Sample(centred[:, :width], centred[:, width:], sample.weights),
+        sample=Sample(hidden, sample.targets - centre[width:], sample.weights),
         mean_leverage=1 / statistics.weight if fit_intercept else 0,
         threads=threads,
     )

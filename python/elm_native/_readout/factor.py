@@ -1,21 +1,23 @@
-"""A Cholesky factor that knows how accurate it is."""
+"""A Cholesky solve that knows how accurate it is."""
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._base.arrays import Array, empty_block, frozen
-from .._base.kernels import native
+from .._base.arrays import Array, frozen
 from .._base.linalg import EPSILON, multiply
-from .precision import Accuracy
-from .statistics import Statistics
+from .._base.triangle import Factor, Triangle, cholesky
+from .precision import LARGEST_FACTOR_ERROR, REFINED_ERROR, Accuracy, factors_in_float32
+from .statistics import GramStatistics, Statistics
 
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _PROBES = 4
 # Rounding errors of float32 sums are independent from one run of this many terms to the next.
 _RUN_LENGTH = 512
+_MOST_REFINEMENTS = 8
 
 
 @functools.lru_cache(maxsize=4)
@@ -23,75 +25,175 @@ def _probes(size: int) -> Array:
     return frozen(np.random.default_rng(0).standard_normal((size, _PROBES)))
 
 
-@dataclass(frozen=True)
-class Gram:
-    """The upper triangle of a sum of `n_terms` outer products."""
-
-    matrix: Array
-    precision: str
-    n_terms: int
-    rounded_diagonal: Array  # The part of the diagonal that was summed in `precision`.
-    dual: bool
-
-    @classmethod
-    def of(cls, statistics: Statistics, square: Array) -> "Gram":
-        """`square` is the H'H of these statistics, about the mean or about zero."""
-        centred = statistics.matrix.diagonal()[: len(square)]
-        return cls(square, statistics.precision, statistics.n_rows, centred, dual=False)
-
-    def rounding(self, alpha: float) -> Array:
-        """A vector v such that entry (i, j) has a rounding error of about v[i] * v[j]."""
-        variance = EPSILON * (self.matrix.diagonal() + alpha)
-        if self.precision == "float32":
-            runs = max(self.n_terms / _RUN_LENGTH, 1)
-            variance = variance + _FLOAT32_EPSILON / math.sqrt(runs) * self.rounded_diagonal
-        return np.sqrt(variance)
+def _size(probed: Array) -> float:
+    """The Frobenius norm of a matrix, from its products with the probes."""
+    return math.sqrt(np.square(probed).sum() / _PROBES)
 
 
 @dataclass(frozen=True)
 class CholeskySolve:
-    factor: Array  # (n, n), upper triangular.
+    factor: Factor
     projected: Array  # (n, outputs): the right-hand side after the forward solve.
     solution: Array  # (n, outputs)
     accuracy: Accuracy
 
 
-def _factorise(matrix: Array, alpha: float, corner: Array | None, out: Array, threads: int) -> bool:
-    if corner is None:
-        return native.cholesky(matrix, alpha, out, threads)
-    known = len(corner)
-    out[:known, :known], border = corner, out[:known, known:]
-    border[:] = matrix[:known, known:]
-    native.solve_forward(corner, border, threads)
-    rest = matrix[known:, known:] - multiply(border.T, border, threads)
-    return native.cholesky(rest, alpha, out[known:, known:], threads)
+@dataclass
+class Gram:
+    """`matrix + outer(extra_row, extra_row)`. `matrix` sums `n_terms` products in `precision`."""
 
+    matrix: Triangle
+    precision: str
+    n_terms: int
+    extra_row: Array | None = None
+    dual: bool = False
+    rounding: Array | None = None  # As in `GramStatistics`.
+    # Multiplies (n, outputs) by the Gram matrix free of its rounding errors, if that is cheap.
+    exact_product: Callable[[Array], Array] | None = None
+    # No alpha up to this one is tried with a float32 factor again.
+    _too_small: float = -1.0
 
-def solve_shifted(
-    gram: Gram, alpha: float, rhs: Array, threads: int, corner: Array | None = None
-) -> CholeskySolve | None:
-    """Solves `(gram + alpha I) x = rhs`. `corner` is the factor of its leading part, if known.
+    @classmethod
+    def of(cls, statistics: GramStatistics) -> "Gram":
+        return cls(
+            statistics.square, statistics.precision, statistics.n_rows, rounding=statistics.rounding
+        )
 
-    Beside `rhs` it solves for random vectors the size of the rounding errors in `gram`. What
-    comes out estimates the relative error of x.
-    """
-    size = len(rhs)
-    factor = empty_block(size, size, np.float64)
-    if not _factorise(gram.matrix, alpha, corner, factor, threads):
-        return None
-    rounding = gram.rounding(alpha)[:, None]
-    both = np.ascontiguousarray(np.concatenate([rhs, rounding * _probes(size)], axis=1))
-    native.solve_forward(factor, both, threads)
-    projected = both[:, :-_PROBES].copy()
-    native.solve_backward(factor, both, threads)
-    error = math.sqrt(np.square(rounding * both[:, -_PROBES:]).sum() / _PROBES)
-    accuracy = Accuracy.of(error, gram.precision, gram.dual)
-    return CholeskySolve(factor, projected, both[:, :-_PROBES].copy(), accuracy)
+    def solve(
+        self,
+        alpha: float,
+        rhs: Array,
+        threads: int,
+        *,
+        nested: bool = False,
+        corner: Factor | None = None,
+    ) -> CholeskySolve | None:
+        """Solves `(gram + alpha I) x = rhs`, or gives None on breakdown.
+
+        `nested` asks for a factor that serves narrower solves as it is. `corner` is such a factor.
+        """
+        if factors_in_float32(self.precision, self.matrix.size, nested) and alpha > self._too_small:
+            with np.errstate(over="ignore", invalid="ignore"):
+                if solved := self._solve("float32", alpha, rhs, threads, None):
+                    return solved
+            self._too_small = alpha
+        return self._solve("float64", alpha, rhs, threads, corner)
+
+    def _solve(
+        self, dtype: str, alpha: float, rhs: Array, threads: int, corner: Factor | None
+    ) -> CholeskySolve | None:
+        """Also solves for random vectors the size of the rounding errors, in the sums and in the
+        factor. What comes out estimates the relative error that each causes."""
+        factor = cholesky(
+            self.matrix, alpha, threads, extra_row=self.extra_row, dtype=dtype, corner=corner
+        )
+        if factor is None:
+            return None
+        summed = self.matrix.diagonal()
+        whole = summed + alpha + (0 if self.extra_row is None else self.extra_row**2)
+        variances = EPSILON * whole + self._rounding_variances(summed), _FLOAT32_EPSILON * whole
+        of_sums, of_factor = np.sqrt(np.abs(variances))[:, :, None]
+        probes, parts = _probes(len(rhs)), [rhs.shape[1], rhs.shape[1] + _PROBES]
+        forward = factor.forward(np.hstack([rhs, of_sums * probes, of_factor * probes]), threads)
+        projected, forward_probes, _ = np.hsplit(forward, parts)
+        solution, sums_probes, factor_probes = np.hsplit(factor.backward(forward, threads), parts)
+        error, solution = _size(of_sums * sums_probes), solution.copy()
+        if dtype == "float32" and not _size(of_factor * factor_probes) <= LARGEST_FACTOR_ERROR:
+            return None
+        is_exact = self.exact_product is not None and self._refine(
+            self.exact_product, factor, alpha, rhs, solution, threads
+        )
+        if dtype == "float32" and not is_exact:
+            product = functools.partial(self._times, threads=threads)
+            if not self._refine(product, factor, alpha, rhs, solution, threads):
+                return None
+        if self.precision == "int16":
+            error = self._integer_error(
+                error, alpha, rhs, solution, _size(forward_probes), sums_probes
+            )
+        accuracy = Accuracy.of(error, self.precision, self.dual and not is_exact)
+        return CholeskySolve(factor, projected, solution, accuracy)
+
+    def _rounding_variances(self, diagonal: Array) -> Array | float:
+        """A v such that entry (i, j) of `matrix` has a rounding error of about sqrt(v[i] v[j])."""
+        if self.precision == "int16":
+            assert self.rounding is not None
+            return np.asarray(self.rounding[0, : len(diagonal)])
+        runs = max(self.n_terms / _RUN_LENGTH, 1)
+        return _FLOAT32_EPSILON / math.sqrt(runs) * diagonal if self.precision == "float32" else 0
+
+    def _times(self, x: Array, threads: int) -> Array:
+        product = self.matrix.times(x, threads)
+        if self.extra_row is not None:
+            product += self.extra_row[:, None] * multiply(self.extra_row[None], x, threads)
+        return product
+
+    @staticmethod
+    def _refine(
+        times: Callable[[Array], Array],
+        factor: Factor,
+        alpha: float,
+        rhs: Array,
+        x: Array,
+        threads: int,
+    ) -> bool:
+        """Iterative refinement of x in place, with residuals in float64. False if it stalls."""
+        before = 1.0
+        for _ in range(_MOST_REFINEMENTS):
+            step = factor.solve(rhs - times(x) - alpha * x, threads)
+            sizes = np.maximum(np.abs(x).max(axis=0), np.finfo(float).tiny)
+            change = float((np.abs(step).max(axis=0) / sizes).max(initial=0))
+            if not change < before / 2:
+                return False
+            x += step
+            # Each step shrinks by the same ratio, so this is the size of the next one.
+            if change**2 / before <= REFINED_ERROR:
+                return True
+            before = change
+        return False
+
+    def _integer_error(
+        self,
+        ridge_share: float,
+        alpha: float,
+        rhs: Array,
+        coef: Array,
+        noise_gain: float,
+        probes: Array,
+    ) -> float:
+        """The larger of the coefficients' relative error, and the fitted values' error over the
+        residuals, for the worst output.
+
+        Integer sums are exact for H + E, where E is the noise of rounding. That changes the
+        coefficients B by `inv(gram + alpha I) (E'r - H'EB - E'EB)`, with residuals r. The last term
+        acts as a further penalty, which is the share `ridge_share` of the Gram matrix.
+        """
+        assert self.rounding is not None
+        width, diagonal = len(coef), self.matrix.diagonal()[:, None]
+        (of_hidden, of_targets), (_, target_squares) = (
+            np.split(each, [width]) for each in self.rounding
+        )
+        with np.errstate(all="ignore"):
+            # Sums over the rows, of the squared residuals and of the squared noise in the scores.
+            squares = np.square(coef)
+            noise = (of_hidden[:, None] * squares).sum(axis=0) + of_targets
+            residuals = np.maximum(
+                target_squares - (coef * rhs + alpha * squares).sum(axis=0), noise
+            )
+            from_residuals = residuals * _size(np.sqrt(diagonal) * probes) ** 2 / self.n_terms
+            from_noise = noise * noise_gain**2 * diagonal.sum() / of_hidden.sum() / self.n_terms
+            of_coef = (from_residuals + from_noise) / (diagonal * squares).sum(
+                axis=0
+            ) + ridge_share**2 / width
+            of_fit = noise_gain**2 / self.n_terms + noise / residuals * (
+                width / self.n_terms + ridge_share / math.sqrt(width)
+            )
+        # A constant output has no error.
+        return math.sqrt(np.maximum(of_coef, of_fit)[target_squares != 0].max(initial=0))
 
 
 def is_accurate(statistics: Statistics, alpha: float, threads: int) -> bool:
     """Whether a Cholesky solve of these statistics is accurate at this alpha."""
-    width = statistics.n_hidden
-    gram = Gram.of(statistics, statistics.matrix[:width, :width])
-    solved = solve_shifted(gram, alpha, np.empty((width, 0)), threads)
+    assert isinstance(statistics, GramStatistics)
+    solved = Gram.of(statistics).solve(alpha, np.empty((statistics.n_hidden, 0)), threads)
     return solved is not None and solved.accuracy == Accuracy.ACCURATE

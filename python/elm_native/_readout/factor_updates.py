@@ -1,4 +1,4 @@
-"""Changes to the R factor of `[H | T]` other than adding rows. Factors are (size, size)."""
+"""Making and changing a factor `[R | Q'T]`, which is (neurons, neurons + outputs)."""
 
 import numpy as np
 
@@ -10,22 +10,29 @@ from .._base.linalg import EPSILON, multiply, truncated_svd
 LEAST_SHARE_LEFT = 1e-9
 
 
-def factor_of_scatter(scatter: Array, width: int, threads: int) -> Array:
-    """From the upper triangle of a scatter whose first `width` columns are those of H."""
-    upper, cross = np.hsplit(scatter[:width], [width])
+def fold_rows(hidden: Array, targets: Array, factor: Array, threads: int) -> None:
+    """Adds (rows, neurons) and (rows, outputs) to the factor as they are."""
+    zeros = np.zeros(factor.shape[1])
+    if len(hidden):
+        native.accumulate_qr(hidden, targets, zeros, None, zeros, factor, threads)
+
+
+def factor_of_products(upper: Array, cross: Array, threads: int) -> Array:
+    """From the upper triangle of H'H, and H'T."""
     square = upper + np.triu(upper, 1).T
     rows = _root(square, cross, 4 * EPSILON * float(square.diagonal().max()), threads)
     return _factor_of(*rows, threads)
 
 
-def downdated_factor(factor: Array, removed: Array, width: int, n_rows: int, threads: int) -> Array:
+def downdated_factor(factor: Array, removed: Array, n_rows: int, threads: int) -> Array:
     """Subtracts in coordinates where H is orthonormal, which does not square its condition."""
-    svd = truncated_svd(factor[:width, :width], max(n_rows, width) * EPSILON)
+    width = len(factor)
+    svd = truncated_svd(factor[:, :width], max(n_rows, width) * EPSILON)
     if len(svd.values) == 0:
         return np.zeros_like(factor)
     gone = multiply(removed[:, :width], svd.right, threads) / svd.values
     square = np.eye(len(svd.values)) - multiply(gone.T, gone, threads)
-    cross = multiply(svd.left.T, factor[:width, width:], threads)
+    cross = multiply(svd.left.T, factor[:, width:], threads)
     cross -= multiply(gone.T, removed[:, width:], threads)
     rows, targets = _root(square, cross, LEAST_SHARE_LEFT, threads)
     return _factor_of(multiply(rows * svd.values, svd.right.T, threads), targets, threads)
@@ -40,8 +47,6 @@ def _root(square: Array, cross: Array, least: float, threads: int) -> tuple[Arra
 
 
 def _factor_of(hidden: Array, targets: Array, threads: int) -> Array:
-    size = hidden.shape[1] + targets.shape[1]
-    factor, zeros = np.zeros((size, size)), np.zeros(size)
-    if len(hidden):
-        native.accumulate_qr(hidden, targets, zeros, None, zeros, factor, threads)
+    factor = np.zeros((hidden.shape[1], hidden.shape[1] + targets.shape[1]))
+    fold_rows(hidden, targets, factor, threads)
     return factor

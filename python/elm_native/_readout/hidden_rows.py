@@ -8,6 +8,7 @@ from .._base.progress import Progress
 from .._data.rows import Rows
 from .._data.training_set import TrainingSet
 from .._features import Features
+from .memory import training_block_rows
 
 
 class HiddenRows(NamedTuple):
@@ -24,8 +25,13 @@ def training_blocks(
 ) -> Iterator[tuple[slice, HiddenRows]]:
     """Each block overwrites the one before."""
     rows, group, image = data.rows, data.group, features.schema.image
-    # Each block reads and writes the whole matrix, so a wide layer needs rows to pay for that.
-    step = max(max(features.block_rows(rows), min(features.width // 2, 2048)) // group, 1)
+    step = max(
+        training_block_rows(
+            features.block_rows(rows), features.width, data.targets.coding.n_outputs
+        )
+        // group,
+        1,
+    )
     buffer = empty_block(min(step, data.n_rows) * group, features.width, features.precision)
     for span in spans(data.n_rows, step):
         hidden = buffer[: (span.stop - span.start) * group]

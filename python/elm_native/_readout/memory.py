@@ -2,12 +2,17 @@
 
 from typing import NamedTuple
 
+from .._base.arrays import block_rows
 from .._base.limits import require_memory
 from .._data.training_set import TrainingSet
 
-# Square float64 matrices alive at once: the scatter, its factor and a packed half of that; or R
-# and the work space of BDCSVD.
-_SQUARES = {"cholesky": 2.5, "svd": 11}
+# Bytes for each entry of the square: a triangle each for H'H and for a factor that may need
+# float64; or R and the work space of BDCSVD. A stream's update works on a copy.
+_SQUARE_BYTES, _COPY_BYTES = {"cholesky": 8, "svd": 88}, 8
+# Rows of H and T that are alive at once, in float64: a block, its packed copies, and the sample.
+_LIVE_ROWS = 8192
+# The kernel sums integers over this many rows, and a shorter run is less efficient.
+_RUN_ROWS = 1024
 # The weights in float64, their packed copy and one temporary.
 _BYTES_A_WEIGHT = 24
 
@@ -30,20 +35,29 @@ def require_layer_memory(width: int, n_weights: int) -> None:
 
 
 def require_fit_memory(
-    size: ProblemSize, solver: str, fit_intercept: bool, *, n_weights: int = 0, stream: bool = False
+    size: ProblemSize, solver: str, *, n_weights: int = 0, stream: bool = False
 ) -> None:
     """Refuses a fit that cannot have its memory. `n_weights` counts those not yet built."""
     n_rows, width, n_outputs, dual = size
-    side = n_rows if dual else width + n_outputs
-    # The sums about zero are a second matrix. So is the copy that a stream's update works on.
-    squares = _SQUARES[solver] + (not (fit_intercept or dual)) + stream
-    entries = squares * side**2 + 3 * (width + side) * n_outputs
+    side = n_rows if dual else width
+    entries = (8 * width + _LIVE_ROWS) * n_outputs + _LIVE_ROWS * side
     if solver == "svd" and dual:
         entries += n_rows * width
+    square = (_SQUARE_BYTES[solver] + stream * _COPY_BYTES) * side**2
     rows = "a stream" if stream else f"{n_rows:,} rows"
     require_memory(
-        8 * entries + _BYTES_A_WEIGHT * n_weights,
+        square + 8 * entries + _BYTES_A_WEIGHT * n_weights,
         f"Fitting {width:,} neurons and {n_outputs:,} outputs to {rows} by {solver}",
         "Use fewer neurons"
         + (", or a larger alpha with solver='auto'." if solver == "svd" else "."),
     )
+
+
+def training_block_rows(usual: int, width: int, n_outputs: int) -> int:
+    """The rows of H and T that are summed at a time, where the layer alone would take `usual`."""
+    # Each block reads and writes all the sums, so large sums need rows to pay for that.
+    rows = max(
+        min(usual, block_rows(n_outputs), _LIVE_ROWS),
+        min(max(width, n_outputs) // 2, 2048, 2**22 // n_outputs),
+    )
+    return rows if rows < _RUN_ROWS else round(rows / _RUN_ROWS) * _RUN_ROWS

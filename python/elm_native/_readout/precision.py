@@ -4,11 +4,12 @@ import enum
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from .._base.kernels import native
 from .memory import ProblemSize
 
 SOLVERS = ("auto", "cholesky", "svd")
 # How H'H is formed, each slower and more accurate than the one before. QR never forms it.
-PRECISIONS = ("float32", "float64", "qr")
+PRECISIONS = ("int16", "float32", "float64", "qr")
 
 # The largest estimated relative error of a solution that counts as accurate, and that counts as
 # usable, by precision and by whether it is the dual. A dual's error reaches predictions undamped.
@@ -17,15 +18,22 @@ _TOLERANCES = {
     ("float64", True): (1e-7, 1e-7),
     ("float32", False): (1e-2, 1e-1),
     ("float32", True): (1e-4, 1e-3),
+    ("int16", False): (1e-2, 1e-1),
 }
 # The multiply-adds of QR and SVD that an automatic alpha may spend on going below Cholesky's reach.
 _CHEAP_WORK = 2e10
-# Float32 is seldom accurate enough for the dual form, and below this it saves too little to try.
-_SMALL_DUAL_WORK = 2e9
+# Below so many multiply-adds, a lower precision saves too little to risk a second try.
+_SMALL_DUAL_WORK, _SMALL_INTEGER_WORK = 2e7, 1e9
+# Narrower layers spend their time elsewhere.
+_NARROWEST_INTEGER_WIDTH, _NARROWEST_FLOAT32_FACTOR = 200, 300
+# A float32 factor serves while its estimated relative error is this small. Refinement then brings
+# that of the solution down to the second figure.
+LARGEST_FACTOR_ERROR, REFINED_ERROR = 0.2, 1e-6
 # A stream checks its accuracy each time its trace doubles, at an alpha this much smaller.
 _STREAM_GROWTH, _STREAM_MARGIN = 2, 4
 
 _REASONS = {
+    "int16": "16-bit products were not accurate enough, so the rows were read again in float32",
     "float32": "alpha is too small for float32 products, so the rows were read again in float64",
     "float64": "alpha is too small for an accurate Cholesky solve, so QR and SVD were used",
 }
@@ -47,8 +55,22 @@ def highest(*precisions: str) -> str:
     return max(precisions, key=PRECISIONS.index)
 
 
+def factors_in_float32(precision: str, size: int, nested: bool) -> bool:
+    """Whether to try that first. The narrower solves of a nested problem are not refined."""
+    return precision != "float64" and size >= _NARROWEST_FLOAT32_FACTOR and not nested
+
+
 def solver_of(precision: str) -> str:
     return "svd" if precision == "qr" else "cholesky"
+
+
+def _lowest_precision(dtype: str, size: ProblemSize, n_rows: int) -> str:
+    if size.dual:
+        return dtype if size.n_rows**2 * size.width > _SMALL_DUAL_WORK else "float64"
+    is_large = (
+        size.width >= _NARROWEST_INTEGER_WIDTH and n_rows * size.width**2 > _SMALL_INTEGER_WORK
+    )
+    return "int16" if dtype == "float32" and is_large and native.integer_instruction else dtype
 
 
 @dataclass(frozen=True)
@@ -58,8 +80,12 @@ class Ladder:
     precisions: tuple[str, ...]
     # Sums that are converted, and not made again from the rows, keep their rounding errors.
     rereads_rows: bool = True
-    # If the last accurate decade of alpha lowered the error by this share, a smaller one may too.
-    steep_fall: float = 0.1
+    qr_is_cheap: bool = False
+
+    def steep_fall(self, precision: str) -> float:
+        """If the last accurate decade of alpha lowered the error by this share, it is worth moving
+        up to try a smaller alpha."""
+        return 0.01 if self.qr_is_cheap or precision == "int16" else 0.1
 
     def moves_up(self, solved: bool, limited: bool) -> bool:
         """`limited` says that an alpha which might be best could not be solved accurately."""
@@ -107,12 +133,11 @@ class Policy:
         """For rows that can be read again. They may be a sample that stands for `n_to_fit`."""
         shorter, longer = sorted((n_to_fit, size.width))
         qr_is_cheap = shorter**2 * (longer + 20 * shorter) <= _CHEAP_WORK
-        is_small_dual = size.dual and size.n_rows**2 * size.width <= _SMALL_DUAL_WORK
-        first = "qr" if self.first_solver == "svd" else "float64" if is_small_dual else dtype
+        first = "qr" if self.first_solver == "svd" else _lowest_precision(dtype, size, n_to_fit)
         wants_qr = self.solver == "auto" and (self.alphas is not None or qr_is_cheap)
         last = "qr" if wants_qr else highest(first, "float64")
         steps = PRECISIONS[PRECISIONS.index(first) : PRECISIONS.index(last) + 1]
-        return Ladder(steps, steep_fall=0.01 if qr_is_cheap else 0.1)
+        return Ladder(steps, qr_is_cheap=qr_is_cheap)
 
     def for_statistics(self, precision: str) -> Ladder:
         """For rows that are gone. QR still gives an answer where Cholesky breaks down."""
@@ -124,7 +149,10 @@ class Policy:
         return self.solver == "auto" and self.alphas is not None
 
     def stream_precision(self, dtype: str) -> str:
-        """Where a stream starts. Without a known alpha, it cannot tell in time when to move up."""
+        """Where a stream starts. Without a known alpha, it cannot tell in time when to move up.
+
+        It never uses integers: their rounding depends on the batch, so `remove` would not undo it.
+        """
         if self.first_solver == "svd":
             return "qr"
         return dtype if self._checks_stream else "float64"

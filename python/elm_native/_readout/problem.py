@@ -17,7 +17,6 @@ from .solution import Solution
 class System(ABC):
     """The rows, reduced to a form that can be solved for any alpha."""
 
-    solver: str
     notes: tuple[str, ...] = ()
     equations: Equations | None = None  # What a tall system was made from.
     trace: float  # Of the centred H'H: the scale of useful alphas.

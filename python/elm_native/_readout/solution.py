@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.linalg import EPSILON, Svd, multiply, truncated_svd
+from .._base.triangle import Factor
 from .precision import Accuracy
 from .statistics import Statistics
 
@@ -35,7 +36,7 @@ class Nested:
     prefixes: Callable[[Sequence[int]], list[Solution]]
     statistics: Statistics
     alpha: float
-    factor: Array | None
+    factor: Factor | None
 
 
 def with_intercept(coef: Array, centre: Array, threads: int) -> tuple[Array, Array]:

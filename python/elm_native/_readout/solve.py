@@ -19,7 +19,7 @@ class RidgePath:
 
     best: Solution
     errors: dict[float, float]
-    solver: str
+    precision: str
     trace: float  # Of the centred H'H.
     equations: Equations | None  # None in the dual form.
     notes: tuple[str, ...]
@@ -74,10 +74,10 @@ def _solve_in(
     criterion = Criterion.of(problem, robust=policy.alphas is None)
     search = AlphaSearch(system, criterion, progress.part(reading, 1))
     if policy.alphas is None:
-        search.walk(hint, ladder.steep_fall)
+        search.walk(hint, ladder.steep_fall(precision))
     else:
         search.try_each(policy.alphas)
     if search.best is None:
         return None, True
-    found = search.best, search.errors, system.solver, system.trace, system.equations, system.notes
+    found = search.best, search.errors, precision, system.trace, system.equations, system.notes
     return RidgePath(*found), search.limited

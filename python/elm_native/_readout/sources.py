@@ -5,20 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
-from .._base.arrays import Array
+from .._base.arrays import Array, Workspace
+from .._base.kernels import native
 from .._base.progress import Progress
 from .._data.targets import Coding
 from .._data.training_set import TrainingSet
 from .._features import Features
 from .equations import Equations, Sample, equations_of
+from .full_rank import TallFullRank, WideFullRank
 from .hidden_rows import training_blocks
 from .memory import ProblemSize, require_fit_memory
 from .precision import Ladder, Policy, solver_of
 from .problem import HeldOut, Problem, System
 from .solution import Nested
-from .statistics import Statistics
+from .statistics import GramStatistics, Statistics
 from .tall import tall_system
-from .triangle import TallTriangle, WideTriangle
 from .wide import DualRows, WideCholesky, WideSvd
 
 
@@ -58,38 +59,43 @@ class RowsProblem(Problem):
     def system(self, precision: str, policy: Policy, progress: Progress) -> System:
         if not self.size.dual:
             equations = self.equations(precision, progress)
-            if policy.may_skip_svd and (tall := TallTriangle(equations)).is_usable:
+            if policy.may_skip_svd and (tall := TallFullRank(equations)).is_usable:
                 return tall
             return tall_system(equations, self.nested, self.narrower)
-        require_fit_memory(self.size, solver_of(precision), self.fit_intercept)
+        require_fit_memory(self.size, solver_of(precision))
         rows = DualRows(
             self.data, self.features, self.fit_intercept, self.sample, self.threads, progress
         )
         if policy.may_skip_svd:
-            if (wide := WideTriangle(rows)).is_usable:
+            if (wide := WideFullRank(rows)).is_usable:
                 return wide
             del wide  # It is as large as H.
         return WideSvd(rows) if precision == "qr" else WideCholesky(rows, precision)
 
     def equations(self, precision: str, progress: Progress) -> Equations:
         """One pass over the rows. Sums of the first neurons that `narrower` has are not redone."""
-        require_fit_memory(self.size._replace(dual=False), solver_of(precision), self.fit_intercept)
+        require_fit_memory(self.size._replace(dual=False), solver_of(precision))
         width, sample, group = self.features.width, self.sample, self.data.group
         statistics = Statistics.empty(width, self.coding.n_outputs, precision)
-        known = self.narrower.statistics if self.narrower else None
-        n_known = (
-            known.n_hidden if known and known.precision == precision and not known.is_factor else 0
-        )
-        hidden = np.empty((len(sample), group, width), self.features.precision)
-        for span, block in training_blocks(self.features, self.data, self.threads, progress):
-            statistics.add(block, self.threads, n_known)
-            inside = (span.start <= sample) & (sample < span.stop)
-            hidden[inside] = block.hidden.reshape(-1, group, width)[sample[inside] - span.start]
-        if known:
-            statistics.matrix[:n_known, :n_known] = known.matrix[:n_known, :n_known]
-        targets, weights = self.held_out.targets.repeat(group, axis=0), self.held_out.weights
-        sampled = Sample(hidden.reshape(-1, width), targets, weights)
+        known = self.narrower and self.narrower.statistics
+        if isinstance(known, GramStatistics) and known.precision == precision:
+            assert isinstance(statistics, GramStatistics)
+            statistics.start_with(known)
+        hidden = np.empty((len(sample) * group, width), self.features.precision)
+        self._sum(statistics, hidden, progress)
+        targets, weights = self.data.targets.block(sample.repeat(group)), self.held_out.weights
+        sampled = Sample(hidden, targets, weights)
         return equations_of(statistics, sampled, self.fit_intercept, self.threads)
+
+    def _sum(self, statistics: Statistics, sampled: Array, progress: Progress) -> None:
+        """Also writes the sample's rows of H, each followed by its copies, to `sampled`."""
+        group, workspace = self.data.group, Workspace()
+        wanted = (self.sample[:, None] * group + np.arange(group)).ravel()
+        for span, block in training_blocks(self.features, self.data, self.threads, progress):
+            statistics.add(block, self.threads, workspace)
+            first = span.start * group
+            places = np.flatnonzero((first <= wanted) & (wanted < span.stop * group))
+            native.copy_rows(block.hidden, wanted[places] - first, places, sampled, self.threads)
 
 
 @dataclass(frozen=True)

@@ -1,84 +1,103 @@
 """What a readout needs to know of the rows: sums that do not grow with their number."""
 
 import math
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from .._base.arrays import Array
+from .._base.arrays import Array, Workspace
 from .._base.checks import check_finite
 from .._base.immutable import is_floats
 from .._base.kernels import native
 from .._base.linalg import column_means
-from .factor_updates import LEAST_SHARE_LEFT, downdated_factor, factor_of_scatter
+from .._base.triangle import Triangle
+from .factor_updates import LEAST_SHARE_LEFT, downdated_factor, factor_of_products, fold_rows
 from .hidden_rows import HiddenRows
 from .precision import PRECISIONS, highest
 
 
-@dataclass(eq=False)
-class Statistics:
-    """The weighted mean and the centred scatter of `[H | T]`, which has `size` columns.
+@dataclass(eq=False, kw_only=True)
+class Statistics(ABC):
+    """The weighted mean of `[H | T]`, and H'H and H'T about that mean, in one of two forms.
 
     `add` and `decay` work in place, on a `copy` where the original must last. The other methods
     leave the original as it is.
     """
 
-    n_hidden: int
     precision: str
-    mean: Array  # (size,)
-    # (size, size), upper triangular. In the precision "qr" it is a factor R of the scatter.
-    # Otherwise it is the scatter itself, with each block's products in that precision.
-    matrix: Array
+    mean: Array  # (neurons + outputs,)
     n_rows: int = 0
     weight: float = 0.0
 
-    def __post_init__(self) -> None:
-        size = len(self.mean)
-        shaped = is_floats(self.mean, size) and is_floats(self.matrix, size, size)
-        if not (shaped and self.precision in PRECISIONS and 0 < self.n_hidden < size):
-            raise ValueError("the parts of the statistics do not fit together")
+    @staticmethod
+    def empty(n_hidden: int, n_outputs: int, precision: str) -> "Statistics":
+        mean = np.zeros(n_hidden + n_outputs)
+        if precision == "qr":
+            return QrStatistics(mean=mean, factor=np.zeros((n_hidden, len(mean))))
+        square, cross = Triangle.zeros(n_hidden), np.zeros((n_hidden, n_outputs))
+        return GramStatistics(precision=precision, mean=mean, square=square, cross=cross)
 
-    @classmethod
-    def empty(cls, n_hidden: int, n_outputs: int, precision: str) -> "Statistics":
-        size = n_hidden + n_outputs
-        return cls(n_hidden, precision, np.zeros(size), np.zeros((size, size)))
+    @property
+    @abstractmethod
+    def n_hidden(self) -> int: ...
 
     @property
     def n_outputs(self) -> int:
         return len(self.mean) - self.n_hidden
 
     @property
+    @abstractmethod
     def trace(self) -> float:
         """Of the centred H'H."""
-        corner = self.matrix[: self.n_hidden, : self.n_hidden]
-        return float(np.einsum("ij,ij", corner, corner) if self.is_factor else corner.trace())
 
-    @property
-    def is_factor(self) -> bool:
-        return self.precision == "qr"
+    @abstractmethod
+    def check_finite(self) -> None: ...
 
-    def copy(self) -> "Statistics":
-        return replace(self, mean=self.mean.copy(), matrix=self.matrix.copy())
+    @abstractmethod
+    def copy(self) -> Self: ...
+
+    @abstractmethod
+    def in_precision(self, precision: str, threads: int) -> "Statistics":
+        """A higher precision keeps the rounding errors made so far, and adds no more."""
+
+    @abstractmethod
+    def _fold(
+        self, rows: HiddenRows, centre: Array, gap: Array, threads: int, workspace: Workspace
+    ) -> None:
+        """Adds the products of the rows about `centre`, and those of one more row, `gap`."""
+
+    @abstractmethod
+    def _combine(self, other: Self, threads: int, *, subtract: bool) -> None:
+        """Adds or subtracts the products that `other` holds."""
+
+    @abstractmethod
+    def _scale(self, factor: float) -> None: ...
+
+    @abstractmethod
+    def _place(self, other: Self, places: Array) -> None:
+        """Takes the products of `other`, with its outputs at `places`."""
 
     def emptied(self) -> "Statistics":
         return Statistics.empty(self.n_hidden, self.n_outputs, self.precision)
 
-    def add(self, rows: HiddenRows, threads: int, n_known: int = 0) -> None:
-        """The corner of `matrix` for the first `n_known` neurons is left for the caller to fill."""
+    def add(self, rows: HiddenRows, threads: int, workspace: Workspace) -> None:
         hidden, targets, weights, _ = rows
         added = len(hidden) if weights is None else float(weights.sum())
         if added == 0:
             return
-        centre = np.concatenate([column_means(part, weights, threads) for part in rows[:2]])
+        centre = np.concatenate(
+            [column_means(part, weights, threads) for part in (hidden, targets)]
+        )
         check_finite(centre)
-        gap = self._move_mean(centre, added)
-        self._fold(HiddenRows(hidden, targets, weights), centre, gap, self.matrix, threads, n_known)
+        self._fold(rows, centre, self._move_mean(centre, added), threads, workspace)
         self.n_rows += len(hidden) if weights is None else int(np.count_nonzero(weights))
 
     def decay(self, factor: float) -> None:
         """Multiplies the weight of every row so far."""
         self.weight *= factor
-        self.matrix *= math.sqrt(factor) if self.is_factor else factor
+        self._scale(factor)
 
     def merged(self, other: "Statistics", threads: int) -> "Statistics":
         """The statistics of both sets of rows, in the higher of their precisions."""
@@ -86,48 +105,30 @@ class Statistics:
             return self
         precision = highest(self.precision, other.precision)
         union = self.in_precision(precision, threads).copy()
-        other = other.in_precision(precision, threads)
-        gap = union._move_mean(other.mean, other.weight)
-        if union.is_factor:
-            union._fold(self._split(other.matrix), np.zeros(len(gap)), gap, union.matrix, threads)
-        else:
-            union.matrix += other._with_row(gap, threads)
+        union._fold_row(union._move_mean(other.mean, other.weight), threads)
+        union._combine(other.in_precision(precision, threads), threads, subtract=False)
         union.n_rows += other.n_rows
         return union
 
     def without(self, part: "Statistics", threads: int) -> "Statistics":
         """Less some of the rows, whose statistics have the same precision."""
-        weight, n_rows = self.weight - part.weight, self.n_rows - part.n_rows
+        weight = self.weight - part.weight
         if weight <= LEAST_SHARE_LEFT * self.weight:
             return self.emptied()
         mean = self.mean + (self.mean - part.mean) * (part.weight / weight)
-        gap = (mean - part.mean) * math.sqrt(weight * part.weight / self.weight)
-        removed = part._with_row(gap, threads)
-        if self.is_factor:
-            matrix = downdated_factor(self.matrix, removed, self.n_hidden, self.n_rows, threads)
-        else:
-            matrix = self.matrix - removed
-        return replace(self, n_rows=max(n_rows, 1), weight=weight, mean=mean, matrix=matrix)
+        rest, removed = self.copy(), part.copy()
+        removed._fold_row(
+            (mean - part.mean) * math.sqrt(weight * part.weight / self.weight), threads
+        )
+        rest._combine(removed, threads, subtract=True)
+        return replace(rest, n_rows=max(self.n_rows - part.n_rows, 1), weight=weight, mean=mean)
 
     def with_outputs(self, places: Array, n_outputs: int) -> "Statistics":
-        """Moves the outputs to `places`, which rise. The new ones have been zero in every row."""
-        kept = np.append(np.arange(self.n_hidden), self.n_hidden + places)
+        """Moves the outputs to `places`. The new ones have been zero in every row."""
         wider = Statistics.empty(self.n_hidden, n_outputs, self.precision)
-        wider.mean[kept], wider.matrix[np.ix_(kept, kept)] = self.mean, self.matrix
-        return replace(self, mean=wider.mean, matrix=wider.matrix)
-
-    def in_precision(self, precision: str, threads: int) -> "Statistics":
-        """A higher precision keeps the rounding errors made so far, and adds no more."""
-        if precision != "qr" or self.is_factor:
-            return replace(self, precision=precision)
-        factor = factor_of_scatter(self.matrix, self.n_hidden, threads)
-        return replace(self, precision=precision, matrix=factor)
-
-    def scatter(self, centred: bool, threads: int) -> Array:
-        """`matrix`, about the mean or about zero."""
-        return (
-            self.matrix if centred else self._with_row(self.mean * math.sqrt(self.weight), threads)
-        )
+        wider.mean[np.append(np.arange(self.n_hidden), self.n_hidden + places)] = self.mean
+        wider._place(self, places)
+        return replace(wider, n_rows=self.n_rows, weight=self.weight)
 
     def _move_mean(self, mean: Array, weight: float) -> Array:
         """Takes in the mean and the weight of more rows, and returns the row for the gap."""
@@ -138,27 +139,146 @@ class Statistics:
         self.weight += weight
         return np.asarray(gap)
 
-    def _split(self, rows: Array) -> HiddenRows:
-        return HiddenRows(rows[:, : self.n_hidden], rows[:, self.n_hidden :], None)
+    def _fold_row(self, row: Array, threads: int) -> None:
+        nothing = HiddenRows(
+            np.zeros((1, self.n_hidden), np.float32), np.zeros((1, self.n_outputs)), None
+        )
+        self._fold(nothing, np.zeros(len(row)), row, threads, Workspace())
 
-    def _with_row(self, row: Array, threads: int) -> Array:
-        """`matrix` with one more row folded in as it is."""
-        matrix, zeros = self.matrix.copy(), np.zeros(len(row))
-        self._fold(self._split(zeros[None]), zeros, row, matrix, threads)
-        return matrix
+
+@dataclass(eq=False, kw_only=True)
+class GramStatistics(Statistics):
+    """The products themselves. Those of each block are worked in `precision`."""
+
+    square: Triangle  # H'H
+    cross: Array  # H'T, (neurons, outputs)
+    n_known: int = 0  # So many columns of H'H were summed before, and `add` leaves them alone.
+    # (2, neurons + outputs), in "int16": the sums of squared rounding errors, and of squares.
+    rounding: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        shaped = is_floats(self.mean, len(self.mean)) and is_floats(
+            self.cross, self.n_hidden, self.n_outputs
+        )
+        if not (shaped and self.precision in PRECISIONS[:-1]):
+            raise ValueError("the parts of the statistics do not fit together")
+        self.rounding = np.zeros((2, len(self.mean)))
+
+    @property
+    def n_hidden(self) -> int:
+        return self.square.size
+
+    @property
+    def trace(self) -> float:
+        return float(self.square.diagonal().sum())
+
+    def check_finite(self) -> None:
+        for sums in (self.square.diagonal(), self.cross, self.mean):
+            check_finite(sums)
+
+    def copy(self) -> Self:
+        return replace(
+            self, mean=self.mean.copy(), square=self.square.copy(), cross=self.cross.copy()
+        )
+
+    def in_precision(self, precision: str, threads: int) -> Statistics:
+        if precision != "qr":
+            return replace(self, precision=precision, n_known=0)
+        factor = factor_of_products(self.square.dense(), self.cross, threads)
+        return QrStatistics(mean=self.mean, n_rows=self.n_rows, weight=self.weight, factor=factor)
+
+    def add_uncentred(self, rows: Array, threads: int, workspace: Workspace) -> None:
+        """Adds `rows.T @ rows` to `square`, for statistics without outputs."""
+        zeros = np.zeros(self.n_hidden)
+        self._fold(
+            HiddenRows(rows, np.empty((len(rows), 0)), None), zeros, zeros, threads, workspace
+        )
+
+    def start_with(self, narrower: "GramStatistics") -> None:
+        """Takes H'H of the first neurons from their own statistics, which are of the same rows."""
+        self.n_known = self.square.start_with(narrower.square)
 
     def _fold(
-        self,
-        rows: HiddenRows,
-        centre: Array,
-        gap: Array,
-        matrix: Array,
-        threads: int,
-        n_known: int = 0,
+        self, rows: HiddenRows, centre: Array, gap: Array, threads: int, workspace: Workspace
     ) -> None:
         block = rows.hidden, rows.targets, centre, rows.weights
-        if self.is_factor:
-            native.accumulate_qr(*block, gap, matrix, threads)
+        size = native.gram_workspace_bytes(
+            len(rows.hidden), self.n_hidden, self.n_outputs, self.precision
+        )
+        sums = self.square.blocks, self.cross, self.rounding.ravel()
+        native.accumulate_gram(
+            *block, gap, self.precision, self.n_known, workspace.bytes(size), *sums, threads
+        )
+
+    def _combine(self, other: Self, threads: int, *, subtract: bool) -> None:
+        for ours, theirs in ((self.square.blocks, other.square.blocks), (self.cross, other.cross)):
+            (np.subtract if subtract else np.add)(ours, theirs, out=ours)
+
+    def _scale(self, factor: float) -> None:
+        for sums in (self.square.blocks, self.cross):
+            sums *= factor
+
+    def _place(self, other: Self, places: Array) -> None:
+        self.square, self.cross[:, places] = other.square, other.cross
+
+
+@dataclass(eq=False, kw_only=True)
+class QrStatistics(Statistics):
+    """With H = QR, `factor` is `[R | Q'T]`. It does not square the condition number of H."""
+
+    precision: str = "qr"
+    factor: Array  # (neurons, neurons + outputs), upper triangular.
+
+    def __post_init__(self) -> None:
+        size = len(self.mean)
+        if not (
+            is_floats(self.mean, size)
+            and is_floats(self.factor, self.n_hidden, size)
+            and 0 < self.n_hidden < size
+        ):
+            raise ValueError("the parts of the statistics do not fit together")
+
+    @property
+    def n_hidden(self) -> int:
+        return len(self.factor)
+
+    @property
+    def trace(self) -> float:
+        corner = self.factor[:, : self.n_hidden]
+        return float(np.einsum("ij,ij", corner, corner))
+
+    def check_finite(self) -> None:
+        for sums in (self.factor.diagonal(), self.factor[:, self.n_hidden :], self.mean):
+            check_finite(sums)
+
+    def copy(self) -> Self:
+        return replace(self, mean=self.mean.copy(), factor=self.factor.copy())
+
+    def in_precision(self, precision: str, threads: int) -> Statistics:
+        return self
+
+    def about_zero(self, threads: int) -> Array:
+        """The factor of the rows without centring."""
+        uncentred = self.copy()
+        uncentred._fold_row(self.mean * math.sqrt(self.weight), threads)
+        return uncentred.factor
+
+    def _fold(
+        self, rows: HiddenRows, centre: Array, gap: Array, threads: int, workspace: Workspace
+    ) -> None:
+        native.accumulate_qr(
+            rows.hidden, rows.targets, centre, rows.weights, gap, self.factor, threads
+        )
+
+    def _combine(self, other: Self, threads: int, *, subtract: bool) -> None:
+        if subtract:
+            self.factor = downdated_factor(self.factor, other.factor, self.n_rows, threads)
         else:
-            in_float64 = self.precision == "float64"
-            native.accumulate_gram(*block, gap, in_float64, matrix, threads, n_known)
+            hidden, targets = np.hsplit(other.factor, [self.n_hidden])
+            fold_rows(hidden, targets, self.factor, threads)
+
+    def _scale(self, factor: float) -> None:
+        self.factor *= math.sqrt(factor)
+
+    def _place(self, other: Self, places: Array) -> None:
+        self.factor[:, np.append(np.arange(self.n_hidden), self.n_hidden + places)] = other.factor

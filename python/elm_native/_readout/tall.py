@@ -8,13 +8,15 @@ from functools import partial
 import numpy as np
 
 from .._base.arrays import Array
-from .._base.kernels import native
 from .._base.linalg import multiply
+from .._base.triangle import Factor, Triangle, cholesky
 from .equations import Equations, group_products
-from .factor import Gram, solve_shifted
+from .factor import Gram
+from .factor_updates import fold_rows
 from .precision import Accuracy
 from .problem import System
 from .solution import Nested, Solution, rank_at, ridge_svd
+from .statistics import GramStatistics, QrStatistics
 
 # A smaller alpha, over the trace, leaves a singular triangle singular.
 _LEAST_RELATIVE_PENALTY = 1e-24
@@ -23,7 +25,6 @@ _LEAST_RELATIVE_PENALTY = 1e-24
 class TallCholesky(System):
     """`(H'H + alpha I) B = H'T`. `narrower` may hold the factor's leading corner."""
 
-    solver = "cholesky"
     equations: Equations
 
     def __init__(self, equations: Equations, nested: bool, narrower: Nested | None) -> None:
@@ -31,12 +32,18 @@ class TallCholesky(System):
         self.equations, self._nested = equations, nested
         is_alike = narrower and narrower.statistics.precision == statistics.precision
         self._narrower = narrower if is_alike else None
-        self._gram, self.trace = Gram.of(statistics, equations.square), statistics.trace
+        assert isinstance(statistics, GramStatistics)
+        self._gram = replace(
+            Gram.of(statistics), matrix=equations.square, extra_row=equations.extra_row
+        )
+        self.trace = statistics.trace
 
     def solve(self, alpha: float) -> Solution | None:
         equations, narrower = self.equations, self._narrower
         corner = narrower.factor if narrower and narrower.alpha == alpha else None
-        solved = solve_shifted(self._gram, alpha, equations.cross, equations.threads, corner)
+        solved = self._gram.solve(
+            alpha, equations.cross, equations.threads, nested=self._nested, corner=corner
+        )
         if solved is None:
             return None
         leverage = equations.leverages(solved.factor)
@@ -52,19 +59,18 @@ class TallCholesky(System):
 class TallSvd(System):
     """`H = QR` and `R = U S V'`, so `B = V (S / (S^2 + alpha)) U' Q'T`."""
 
-    solver = "svd"
     equations: Equations
 
     def __init__(self, equations: Equations) -> None:
         self.equations, threads = equations, equations.threads
-        self._svd = svd = ridge_svd(equations.square)
+        self._svd = svd = ridge_svd(equations.square.dense())
         self._projected = multiply(svd.left.T, equations.cross, threads)
         self._whitened = multiply(equations.sample.hidden, svd.right, threads) / svd.values
         self.trace = equations.statistics.trace
 
     def solve(self, alpha: float) -> Solution:
         equations, threads = self.equations, self.equations.threads
-        rank = rank_at(self._svd, alpha, max(equations.statistics.n_rows, len(equations.square)))
+        rank = rank_at(self._svd, alpha, max(equations.statistics.n_rows, equations.width))
         values = self._svd.values[:rank, None]
         divisors = values + alpha / values
         coef = multiply(self._svd.right[:, :rank], self._projected[:rank] / divisors, threads)
@@ -78,41 +84,35 @@ class TallSvd(System):
         return replace(solution, nested=Nested(prefixes, equations.statistics, alpha, None))
 
     def _prefix_solutions(self, whole: Solution, widths: Sequence[int]) -> list[Solution]:
-        equations, width = self.equations, len(self.equations.square)
+        equations, width = self.equations, self.equations.width
         if whole.rank != width and whole.alpha <= _LEAST_RELATIVE_PENALTY * self.trace:
             # A singular triangle has no inverse: each width needs its own pseudoinverse.
             return [TallSvd(equations.narrowed(each)).solve(whole.alpha) for each in widths]
-        factor = _with_penalty_rows(equations, whole.alpha)
-        return equations.prefix_solutions(whole, factor[:, :width], factor[:, width:], widths)
+        return equations.prefix_solutions(
+            whole, *_with_penalty_rows(equations, whole.alpha), widths
+        )
 
 
 def tall_system(
     equations: Equations, nested: bool = False, narrower: Nested | None = None
 ) -> System:
-    if equations.statistics.is_factor:
+    if isinstance(equations.statistics, QrStatistics):
         return TallSvd(equations)
     return TallCholesky(equations, nested, narrower)
 
 
-def penalised_factor(equations: Equations, alpha: float) -> Array | None:
-    """`[R | Z]` with `R'R = H'H + alpha I` and `R'Z = H'T`, in any precision. None on breakdown."""
-    if equations.statistics.is_factor:
+def penalised_factor(equations: Equations, alpha: float) -> tuple[Factor, Array] | None:
+    """R and Z in float64, with `R'R = H'H + alpha I` and `R'Z = H'T`. None on breakdown."""
+    if isinstance(equations.statistics, QrStatistics):
         return _with_penalty_rows(equations, alpha)
-    width = len(equations.square)
-    factor = np.zeros((width, width + equations.cross.shape[1]))
-    factor[:, width:] = equations.cross
-    if not native.cholesky(equations.square, alpha, factor[:, :width], equations.threads):
-        return None
-    native.solve_forward(factor[:, :width], factor[:, width:], equations.threads)
-    return np.triu(factor)
+    factor = cholesky(equations.square, alpha, equations.threads, extra_row=equations.extra_row)
+    return (factor, factor.forward(equations.cross, equations.threads)) if factor else None
 
 
-def _with_penalty_rows(equations: Equations, alpha: float) -> Array:
-    """`[R | Q'T]` for H with `sqrt(alpha) I` below it."""
-    width, n_outputs = equations.cross.shape
-    factor, zeros = np.zeros((width + n_outputs,) * 2), np.zeros(width + n_outputs)
-    factor[:width] = np.hstack([equations.square, equations.cross])
+def _with_penalty_rows(equations: Equations, alpha: float) -> tuple[Factor, Array]:
+    """R and Q'T for H with `sqrt(alpha) I` below it."""
+    width, factor = equations.width, np.hstack([equations.square.dense(), equations.cross])
     if alpha > 0:
-        rows, targets = math.sqrt(alpha) * np.eye(width), np.zeros((width, n_outputs))
-        native.accumulate_qr(rows, targets, zeros, None, zeros, factor, equations.threads)
-    return factor[:width]
+        rows, targets = math.sqrt(alpha) * np.eye(width), np.zeros(equations.cross.shape)
+        fold_rows(rows, targets, factor, equations.threads)
+    return Factor(Triangle.of(factor[:, :width])), factor[:, width:]

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from .._base.arrays import EVERY_ROW, Array, block_rows, spans
+from .._base.arrays import EVERY_ROW, Array, Workspace, block_rows, spans
 from .._base.checks import check_finite
 from .._base.kernels import native
-from .._base.linalg import column_means, inverse_diagonal, multiply
+from .._base.linalg import column_means, multiply
 from .._base.progress import Progress
 from .._data.training_set import TrainingSet
 from .._features import Features
-from .factor import Gram, solve_shifted
+from .factor import Gram
 from .precision import Accuracy
 from .problem import System
 from .solution import Solution, left_out, rank_at, ridge_svd, with_intercept
+from .statistics import GramStatistics, Statistics
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,8 @@ class DualRows:
 class WideSystem(System):
     """Works on `sqrt(weight) * ([H | T] - centre)`, a block of neurons at a time."""
 
-    def __init__(self, problem: DualRows) -> None:
-        self._problem = problem
+    def __init__(self, problem: DualRows, dtype: str = "float64") -> None:
+        self._problem, self._dtype = problem, dtype
         data, width = problem.data, problem.features.width
         self._centre = np.zeros(width + data.targets.coding.n_outputs)
         self._targets = self._centred(data.targets.block(EVERY_ROW), slice(width, None))
@@ -48,8 +50,10 @@ class WideSystem(System):
         weights, threads = self._problem.data.weights, self._problem.threads
         if self._problem.fit_intercept:
             self._centre[span] = column_means(columns, weights, threads)
-        out = np.empty(columns.shape)
-        native.write_centred(columns, out[:, :0], self._centre[span], weights, out, threads)
+        out = np.empty(columns.shape, columns.dtype if self._dtype == "float32" else np.float64)
+        native.write_centred(
+            columns, np.empty((len(out), 0)), self._centre[span], weights, out, threads
+        )
         return out
 
     def _neuron_blocks(self) -> Iterator[tuple[slice, Array]]:
@@ -98,34 +102,34 @@ class WideSystem(System):
 class WideCholesky(WideSystem):
     """`(HH' + alpha I) A = T`, then `B = H'A`."""
 
-    solver = "cholesky"
-
     def __init__(self, problem: DualRows, precision: str) -> None:
-        super().__init__(problem)
-        n_rows = problem.data.n_rows
-        kernel, zeros = np.zeros((n_rows, n_rows)), np.zeros(n_rows)
-
-        def add(columns: Array) -> None:
-            none = np.empty((columns.shape[1], 0))
-            native.accumulate_gram(
-                columns.T, none, zeros, None, zeros, False, kernel, problem.threads, 0
-            )
-
+        super().__init__(problem, precision)
+        n_rows, threads, workspace = problem.data.n_rows, problem.threads, Workspace()
+        products = Statistics.empty(n_rows, 0, precision)
+        assert isinstance(products, GramStatistics)
         for _, block in self._neuron_blocks():
-            add(block.astype(precision, copy=False))
-        diagonal = kernel.diagonal().copy()
-        check_finite(diagonal)
-        self.trace = float(diagonal.sum())
-        add(self._lifting_neuron())
-        self._gram = Gram(kernel, precision, problem.features.width, diagonal, dual=True)
+            products.add_uncentred(block.T, threads, workspace)
+        products.check_finite()
+        self.trace = products.trace
+        lifting = self._lifting_neuron()
+
+        def times(dual: Array, hidden: Array) -> Array:
+            along = lifting * multiply(lifting.T, dual, threads)
+            return np.asarray(multiply(hidden, multiply(hidden.T, dual, threads), threads) + along)
+
+        self._gram = Gram(
+            products.square, precision, problem.features.width, lifting[:, 0], dual=True
+        )
+        if self._only_block and precision == "float32":
+            self._gram.exact_product = partial(times, hidden=self._only_block[0][1])
 
     def solve(self, alpha: float) -> Solution | None:
         threads = self._problem.threads
-        solved = solve_shifted(self._gram, alpha, self._targets, threads)
+        solved = self._gram.solve(alpha, self._targets, threads)
         if solved is None:
             return None
         dual = solved.solution
-        diagonal = inverse_diagonal(solved.factor, self._problem.sample, threads)
+        diagonal = solved.factor.inverse_diagonal(self._problem.sample, threads)
         residuals = self._dual_residuals(dual, diagonal, alpha)
 
         def coefficients() -> tuple[Array, Array]:
@@ -141,8 +145,6 @@ class WideSvd(WideSystem):
     The reflectors of Q take as much memory as H would. Without them, as `B = H'A`, the error
     grows with the square of the condition number.
     """
-
-    solver = "svd"
 
     def __init__(self, problem: DualRows) -> None:
         super().__init__(problem)

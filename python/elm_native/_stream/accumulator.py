@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.arrays import Array
-from .._base.checks import check_finite
+from .._base.arrays import Array, Workspace
 from .._base.immutable import Immutable
 from .._base.progress import Progress
 from .._data.augment import group_size
@@ -57,7 +56,7 @@ class Accumulator(Immutable):
     def empty(cls, features: Features, coding: Coding, options: Options) -> "Accumulator":
         width, n_outputs, policy = features.width, coding.n_outputs, options.policy
         size = ProblemSize(0, width, n_outputs)
-        require_fit_memory(size, policy.first_solver, options.fit_intercept, stream=True)
+        require_fit_memory(size, policy.first_solver, stream=True)
         statistics = Statistics.empty(width, n_outputs, policy.stream_precision(features.dtype))
         reservoir = Reservoir.empty(group_size(options.augment), width, n_outputs, features.dtype)
         return cls(features, coding, statistics, reservoir, np.empty(0, int))
@@ -94,7 +93,7 @@ class Accumulator(Immutable):
         return replace(self, statistics=before).plus(blocks, options, forgetting)
 
     def _plus(self, blocks: Iterable[HiddenRows], forgetting: float, threads: int) -> "Accumulator":
-        statistics = self.statistics.copy()
+        statistics, workspace = self.statistics.copy(), Workspace()
         reservoir, n_arrived, group = self.reservoir, self.n_arrived, self.reservoir.group
         for hidden, targets, weights, _ in blocks:
             count = len(hidden) // group
@@ -104,7 +103,7 @@ class Accumulator(Immutable):
                 weights = decay if weights is None else decay * weights
                 statistics.decay(forgetting**count)
                 reservoir = reservoir.decayed(forgetting**count)
-            statistics.add(HiddenRows(hidden, targets, weights), threads)
+            statistics.add(HiddenRows(hidden, targets, weights), threads, workspace)
             # Under forgetting, the sample is the latest rows.
             keys = (
                 numbers.astype(float) if forgetting < 1 else random_keys(numbers, hidden[::group])
@@ -118,16 +117,14 @@ class Accumulator(Immutable):
                 seen=np.isin(numbers, self.seen_rows) if may_be_seen else np.zeros(count, bool),
             )
             reservoir = reservoir.merged(arrivals)
-        of_hidden = statistics.matrix[: statistics.n_hidden]
-        for sums in (of_hidden.diagonal(), of_hidden[:, statistics.n_hidden :], statistics.mean):
-            check_finite(sums)
+        statistics.check_finite()
         return replace(self, statistics=statistics, reservoir=reservoir, n_arrived=n_arrived)
 
     def minus(self, blocks: Blocks, threads: int) -> "Accumulator":
-        part, reservoir = self.statistics.emptied(), self.reservoir
+        part, reservoir, workspace = self.statistics.emptied(), self.reservoir, Workspace()
         for block in blocks():
             reservoir = reservoir.without(block, self.statistics.n_rows - part.n_rows, threads)
-            part.add(block, threads)
+            part.add(block, threads, workspace)
         check_removal(part.weight, self.statistics.weight)
         return replace(self, statistics=self.statistics.without(part, threads), reservoir=reservoir)
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._readout.hidden_rows import HiddenRows
 
-SMALL_BATCH = 32
-LONGEST_BACKLOG = 1024  # In rows.
+# In rows. Summing this many takes far longer than copying the sums, which every change does.
+LONGEST_BACKLOG = 1024
 
 
 class Tally(NamedTuple):
@@ -53,4 +53,6 @@ class Backlog:
 
 def is_small(y: Any) -> bool:
     shape = getattr(y, "shape", None)
-    return 0 < (shape[0] if shape else len(y) if isinstance(y, list | tuple) else 0) <= SMALL_BATCH
+    return (
+        0 < (shape[0] if shape else len(y) if isinstance(y, list | tuple) else 0) < LONGEST_BACKLOG
+    )

@@ -7,6 +7,7 @@ import numpy as np
 from .._base.arrays import Array, aligned_bytes
 from .._base.kernels import native
 from .._base.linalg import multiply
+from .._base.triangle import Factor
 from .._readout.equations import Equations
 from .._readout.hidden_rows import HiddenRows
 from .._readout.tall import penalised_factor
@@ -15,12 +16,9 @@ from .._readout.tall import penalised_factor
 _LEAST_PENALTY_SHARE = 0.5
 # Fresh starts also keep rounding errors from building up; removals make larger ones.
 _MOST_ROWS, _MOST_REMOVALS = 2**16, 256
-_FEW_ROWS = 32
-
-
-def rows_worth_a_refresh(width: int) -> int:
-    """Following this many rows costs about as much as a fresh start."""
-    return math.ceil(width / 8)
+FEW_ROWS = 32
+# What the calls of a fresh start cost, in the multiply-adds of following rows.
+_FRESH_START_WORK = 4_000_000
 
 
 def packed_roots(lower: Array) -> Array:
@@ -38,26 +36,31 @@ class OnlineReadout:
     """A cache: the statistics stay the truth. Unusable once a call fails or returns False."""
 
     def __init__(
-        self, factor: Array, equations: Equations, fit_intercept: bool, forgetting: float
+        self,
+        factor: Factor,
+        projected: Array,
+        equations: Equations,
+        fit_intercept: bool,
+        forgetting: float,
     ) -> None:
-        width = len(factor)
-        solved = np.hstack([np.eye(width), factor[:, width:]])
-        native.solve_backward(factor[:, :width], solved, equations.threads)
+        width = len(projected)
+        solved = factor.backward(np.hstack([np.eye(width), projected]), equations.threads)
         roots = np.zeros((width + 1, width + 1))
         roots[1:, 1:] = solved[:, :width].T
         # About the mean, the column of ones is orthogonal to all the others.
         roots[0, 0] = 1 / math.sqrt(equations.statistics.weight)
         self._roots, self._scales = packed_roots(roots), np.ones(width + 1)
-        self._coef = np.zeros((factor.shape[1] - width, width + 1))
+        self._coef = np.zeros((projected.shape[1], width + 1))
         self._coef[:, 1:] = solved[:, width:].T
         self._centre = equations.centre
         self._one = float(fit_intercept)
         self._forgetting = forgetting
-        self._cheap_rows = rows_worth_a_refresh(width)
+        # Following this many rows costs about as much as a fresh start.
+        self._most_rows_at_once = width // 2 + _FRESH_START_WORK // (width + 32) ** 2
         halving = (
             math.log(_LEAST_PENALTY_SHARE) / math.log(forgetting) if forgetting < 1 else math.inf
         )
-        self._rows_left = max(min(halving, _MOST_ROWS), self._cheap_rows)
+        self._rows_left = max(min(halving, _MOST_ROWS), math.ceil(width / 8))
         self._removals_left = max(_MOST_REMOVALS, width)
 
     @classmethod
@@ -65,11 +68,11 @@ class OnlineReadout:
         cls, equations: Equations, alpha: float, fit_intercept: bool, forgetting: float
     ) -> "OnlineReadout | None":
         factor = penalised_factor(equations, alpha)
-        return None if factor is None else cls(factor, equations, fit_intercept, forgetting)
+        return None if factor is None else cls(*factor, equations, fit_intercept, forgetting)
 
     def follow(self, blocks: list[HiddenRows]) -> bool:
         """False if a fresh start is due, or would be faster."""
-        if len(blocks) > 2 and sum(len(block.hidden) for block in blocks) > self._cheap_rows:
+        if sum(len(block.hidden) for block in blocks) > self._most_rows_at_once:
             return False
         for hidden, targets, weights, remove in blocks:
             self._rows_left -= len(hidden)
@@ -92,7 +95,7 @@ class OnlineReadout:
         return True
 
     def scores(self, hidden: Array, threads: int) -> Array:
-        if len(hidden) <= _FEW_ROWS:
+        if len(hidden) <= FEW_ROWS:
             scores = np.empty((len(hidden), len(self._coef)))
             native.score_followed(hidden, self._centre, self._coef, scores)
             return scores

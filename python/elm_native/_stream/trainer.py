@@ -25,9 +25,9 @@ from .._train.driver import training_set
 from .._train.options import read_options
 from ..layers import Layer
 from .accumulator import Accumulator, check_removal
-from .backlog import LONGEST_BACKLOG, SMALL_BATCH, Backlog, is_small
+from .backlog import LONGEST_BACKLOG, Backlog, is_small
 from .early import ignores_every_column
-from .online import OnlineReadout
+from .online import FEW_ROWS, OnlineReadout
 from .state import State
 
 
@@ -145,6 +145,11 @@ class Trainer:
         self._now.backlog.add(block)
         return True
 
+    def _small_block(self, accumulator: Accumulator, data: TrainingSet, remove: bool) -> HiddenRows:
+        weights = None if data.weights is None else data.weights.copy()
+        hidden = accumulator.features.of_few(data.rows, self._n_threads)
+        return HiddenRows(hidden, data.targets.block(EVERY_ROW), weights, remove)
+
     def _small_addition(
         self, accumulator: Accumulator, X: Any, y: Any, sample_weight: Any
     ) -> HiddenRows | None:
@@ -153,13 +158,13 @@ class Trainer:
         if sample_weight is None and not state.options.class_weight:
             targets = accumulator.coding.encode_plain(y, rows.shape[0])
             if targets is not None:
-                return HiddenRows(accumulator.features.of_few(rows), targets, None)
+                return HiddenRows(accumulator.features.of_few(rows, self._n_threads), targets, None)
         values = target_array(y, rows.shape[0])
         if accumulator.coding.including(values) is not accumulator.coding:
             return None
         weights = read_weights(sample_weight, len(values), allow_all_zero=True)
         data = training_set(rows, accumulator.coding.encode(values), weights, state.options)
-        return _small_block(accumulator, data, False)
+        return self._small_block(accumulator, data, False)
 
     def update(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> None:
         """Add rows. X may also be on disk: a memory-mapped array, or an HDF5 or Zarr data set."""
@@ -196,7 +201,7 @@ class Trainer:
             data = now.state.removal(accumulator, X, y, sample_weight, now.n_samples)
             present = accumulator.statistics.weight + now.backlog.tally.net_weight
             check_removal(data.n_rows if data.weights is None else data.weights.sum(), present)
-            if self._defer(_small_block(accumulator, data, True)):
+            if self._defer(self._small_block(accumulator, data, True)):
                 return
         with reporting(self._progress) as progress:
             state = self._state().minus(X, y, sample_weight, progress)
@@ -252,11 +257,16 @@ class Trainer:
             return self.solve().predict(X, n_threads=self._n_threads)
         features = accumulator.features
         rows = features.schema.read(X)
-        if rows.shape[0] <= SMALL_BATCH:
-            return accumulator.coding.decode(online.scores(features.of_few(rows), 1))
+        if rows.shape[0] <= FEW_ROWS:
+            return accumulator.coding.decode(
+                online.scores(features.of_few(rows, self._n_threads), 1)
+            )
         threads = thread_count(self._n_threads)
-        scores = [online.scores(hidden, threads) for _, hidden in features.blocks(rows, threads)]
-        return accumulator.coding.decode(np.concatenate(scores))
+        coding = accumulator.coding
+        blocks = features.blocks(rows, threads, coding.n_outputs)
+        return np.concatenate(
+            [coding.decode(online.scores(hidden, threads)) for _, hidden in blocks]
+        )
 
     def spawn(self) -> "Trainer":
         """An empty trainer on the same features, which this call fixes if they are still open."""
@@ -289,10 +299,3 @@ class Trainer:
 
 def _may_wait(state: State, y: Any) -> bool:
     return not state.held and state.options.augment is None and is_small(y)
-
-
-def _small_block(accumulator: Accumulator, data: TrainingSet, remove: bool) -> HiddenRows:
-    weights = None if data.weights is None else data.weights.copy()
-    return HiddenRows(
-        accumulator.features.of_few(data.rows), data.targets.block(EVERY_ROW), weights, remove
-    )

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.arrays import Array
+from .._base.arrays import EVERY_ROW, Array
 from .._base.checks import check_finite
 from .._base.progress import SILENT, Progress
 from .._data.rows import Rows
@@ -24,6 +24,7 @@ from .._model.model import Model
 from .._model.report import Report
 from .._model.uncertainty import assess
 from .._readout.memory import ProblemSize, require_fit_memory
+from .._readout.precision import solver_of
 from .._readout.problem import Problem
 from .._readout.solve import RidgePath, solve
 from .build import Design, build_design, expected_size, read_rows
@@ -67,7 +68,7 @@ def read_training(
         raise ValueError("class_weight leaves every row with zero weight.")
     layer = expected_size(options, schema.n_inputs)
     size, solver = ProblemSize.of(data, first_width or layer.width), options.policy.first_solver
-    require_fit_memory(size, solver, options.fit_intercept, n_weights=layer.n_weights)
+    require_fit_memory(size, solver, n_weights=layer.n_weights)
     return Training(schema, data, options, tuple(notes))
 
 
@@ -85,7 +86,8 @@ def make_model(problem: Problem, path: RidgePath, options: Options, notes: Itera
     coef, intercept = best.coefficients()
     check_finite(intercept)
     rows = calibration_rows(held_out)
-    known = np.isfinite(best.residuals[rows]).all(axis=1)
+    is_finite = np.isfinite(best.residuals[rows])
+    known = EVERY_ROW if is_finite.all() else is_finite.all(axis=1)
     targets, residuals, weights = (
         each[rows][known] for each in (held_out.targets, best.residuals, held_out.weights)
     )
@@ -103,7 +105,7 @@ def make_model(problem: Problem, path: RidgePath, options: Options, notes: Itera
         fixed_connections=fixed,
         trained_connections=trained + coef.size,
         fit_intercept=options.fit_intercept,
-        solver=path.solver,
+        solver=solver_of(path.precision),
         dual=problem.size.dual,
         rank=best.rank,
         alpha=best.alpha,
@@ -113,5 +115,6 @@ def make_model(problem: Problem, path: RidgePath, options: Options, notes: Itera
         estimated_error=error,
         n_held_out=len(targets),
         notes=(*notes, *path.notes),
+        precision=path.precision,
     )
     return Model(features, report, DenseNeurons(coef, intercept, "identity"), coding, uncertainty)

@@ -14,6 +14,7 @@ _MOST_HELD_OUT_ROWS, _MOST_VALIDATION_ROWS = 2000, 10_000
 CALIBRATION_ROWS, _SELECTION_ROWS = 1000, 2000
 # Every row is left out in turn while that costs no more multiply-adds an alpha than this.
 _CHEAP_LEAVE_ONE_OUT = 2e9
+_MOST_RESIDUALS = 2**21
 # With fewer residuals, common intervals would be infinite.
 _FEWEST_CALIBRATION_ROWS, _MOST_CALIBRATION_ROWS = 39, 4000
 _USUAL_GROUPS, _ROWS_WITH_COPIES = 400, (4000, 10_000)
@@ -60,7 +61,8 @@ def rows_to_leave_out(data: TrainingSet, split: RowSplit, width: int, *, selecti
     count = CALIBRATION_ROWS
     if selecting:
         is_cheap = len(split.order) * min(width, data.n_rows) ** 2 / 2 <= _CHEAP_LEAVE_ONE_OUT
-        count = len(split.order) if is_cheap else _SELECTION_ROWS
+        is_small = len(split.order) * data.targets.coding.n_outputs <= _MOST_RESIDUALS
+        count = len(split.order) if is_cheap and is_small else _SELECTION_ROWS
     return split.order[: sample_size(data.group, count)]
 
 

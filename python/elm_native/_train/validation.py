@@ -35,7 +35,7 @@ class Validation:
         readouts = DenseNeurons(coefs.reshape(len(coefs), -1), intercepts.ravel(), "identity")
         weights = np.ones(len(self.truth)) if self.weights is None else self.weights
         totals = np.zeros(len(solutions))
-        for span, hidden in features.blocks(self.rows, threads):
+        for span, hidden in features.blocks(self.rows, threads, intercepts.size):
             scores = np.split(readouts.outputs(hidden, np.float64, threads), len(solutions), axis=1)
             for at, each in enumerate(scores):
                 losses = row_losses(self.coding.task, self.truth[span], self.coding.decode(each))

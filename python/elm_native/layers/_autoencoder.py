@@ -6,8 +6,8 @@ import numpy as np
 
 from .._base.arrays import Array, block_rows, spans
 from .._base.checks import as_count, as_number, check_choice, check_finite
-from .._base.kernels import native
 from .._base.linalg import column_means, multiply
+from .._base.triangle import Triangle, cholesky
 from .._data.blocks import moments
 from .._features import ACTIVATIONS, DenseNeurons, Neurons
 from ._base import Layer, Size
@@ -50,11 +50,10 @@ class Autoencoder(Layer):
         encoder = Dense(count, activation="sigmoid", weights="orthogonal")._build(source)
         rows = source.split.order[: max(_ROWS_A_NEURON * count, _FEWEST_ROWS)]
         square, decoder = _scatter(encoder, rows, source)
-        factor, alpha = np.empty((count, count)), _PENALTY * square.trace() / count or 1.0
-        while not native.cholesky(square, alpha, factor, threads):
+        alpha = _PENALTY * square.trace() / count or 1.0
+        while not (factor := cholesky(Triangle.of(square), alpha, threads)):
             alpha *= 10
-        native.solve_forward(factor, decoder, threads)
-        native.solve_backward(factor, decoder, threads)
+        decoder = factor.solve(decoder, threads)
 
         sums = DenseNeurons(decoder.T, np.zeros(count), "identity")
         mean, variance = moments(

@@ -5,10 +5,10 @@ from dataclasses import KW_ONLY, dataclass, replace
 import numpy as np
 
 from .._base.arrays import Array
-from .._base.checks import as_count, check_choice
-from .._base.kernels import native
+from .._base.checks import as_count, check_choice, too_large_error
 from .._base.limits import require_memory
 from .._base.linalg import multiply
+from .._base.triangle import Triangle, cholesky
 from .._data.images import ImageLayout
 from .._features import ConvNeurons
 from .._features.convolution import count_patches
@@ -124,12 +124,11 @@ def _whitened(patches: Array, count: int, source: Source) -> tuple[Array, float]
     # Random filters make up for too few patches.
     spare = source.seed.stream("filters").standard_normal((count - len(chosen), depth))
     spare -= spare.mean(axis=1, keepdims=True)
-    filters = np.concatenate([chosen, spare]).T.copy()
-    factor, threads = np.empty((depth, depth)), source.threads
-    native.cholesky(
-        multiply(patches.T, patches, threads) / n_patches, _WHITENING_PENALTY, factor, threads
-    )
-    native.solve_forward(factor, filters, threads)
+    threads = source.threads
+    covariance = Triangle.of(multiply(patches.T, patches, threads) / n_patches)
+    factor = cholesky(covariance, _WHITENING_PENALTY, threads)
+    if factor is None:
+        raise too_large_error()
+    filters = factor.forward(np.concatenate([chosen, spare]).T, threads)
     filters /= np.maximum(np.sqrt(np.einsum("ij,ij->j", filters, filters)), 1e-300)
-    native.solve_backward(factor, filters, threads)
-    return filters.T.copy(), floor
+    return factor.backward(filters, threads).T.copy(), floor

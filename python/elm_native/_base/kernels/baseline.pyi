@@ -1,4 +1,5 @@
 # The interface of every CPU level's module. The headers in cpp/ state each kernel's contract.
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -11,12 +12,16 @@ eigen_version: str
 instruction_sets: str
 has_openmp: bool
 root_padding: int
+block_side: int
+integer_instruction: str
 
 def openmp_thread_limit() -> int: ...
+def phases_of(job: Callable[[], object]) -> list[tuple[str, int, _Array]]: ...
 def summarise_columns(
     rows: _Array, weights: _Array | None, summary: _Array, threads: int
 ) -> None: ...
 def scale_rows(rows: _Array, table: _Array, out: _Array, threads: int) -> bool: ...
+def all_finite(rows: _Array, threads: int) -> bool: ...
 def hash_rows(rows: _Array, out: _Array, threads: int) -> None: ...
 def sparse_layer(
     starts: _Array,
@@ -73,6 +78,7 @@ def warp_images(
     images: _Array, layout: _Layout, moves: _Array, knots: int, out: _Array, threads: int
 ) -> None: ...
 def orthogonalise_rows(vectors: _Array, threads: int) -> None: ...
+def copy_rows(rows: _Array, sources: _Array, places: _Array, out: _Array, threads: int) -> None: ...
 def column_means(matrix: _Array, weights: _Array | None, out: _Array, threads: int) -> None: ...
 def write_centred(
     hidden: _Array,
@@ -82,16 +88,20 @@ def write_centred(
     out: _Array,
     threads: int,
 ) -> None: ...
+def gram_workspace_bytes(n_rows: int, n_hidden: int, n_outputs: int, precision: str) -> int: ...
 def accumulate_gram(
     hidden: _Array,
     targets: _Array,
     centre: _Array,
     weights: _Array | None,
     extra_row: _Array,
-    in_float64: bool,
-    gram: _Array,
-    threads: int,
+    precision: str,
     n_known: int,
+    workspace: _Array,
+    square: _Array,
+    cross: _Array,
+    rounding: _Array,
+    threads: int,
 ) -> None: ...
 def accumulate_qr(
     hidden: _Array,
@@ -102,9 +112,18 @@ def accumulate_qr(
     factor: _Array,
     threads: int,
 ) -> None: ...
-def cholesky(matrix: _Array, shift: float, factor: _Array, threads: int) -> bool: ...
-def solve_forward(factor: _Array, rhs: _Array, threads: int) -> None: ...
-def solve_backward(factor: _Array, rhs: _Array, threads: int) -> None: ...
+def cholesky(
+    matrix: _Array,
+    size: int,
+    shift: float,
+    extra_row: _Array | None,
+    scale: float,
+    n_known: int,
+    factor: _Array,
+    threads: int,
+) -> bool: ...
+def solve_triangular(factor: _Array, forward: bool, rhs: _Array, threads: int) -> None: ...
+def multiply_symmetric(matrix: _Array, right: _Array, out: _Array, threads: int) -> None: ...
 def inverse_forms(factor: _Array, vectors: _Array, out: _Array, threads: int) -> None: ...
 def select_forward(
     gram: _Array, cross: _Array, alpha: float, order: _Array, threads: int

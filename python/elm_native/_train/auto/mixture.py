@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._base.arrays import Array
-from ..._base.kernels import native
+from ..._base.triangle import Triangle, cholesky
 from ..._data.blocks import moments
 from ..._features import DenseNeurons, InSequence, Neurons, RadialNeurons, Rescaled, SideBySide
 from ...layers import Layer
@@ -75,12 +75,12 @@ class Mixture(Layer):
         if not self.whiten:
             return radial
         kernel = radial.outputs(centres, np.float64, source.threads)
-        factor, inverse, jitter = np.empty((count, count)), np.eye(count), _JITTER
-        while not native.cholesky(kernel, jitter, factor, source.threads):
+        jitter = _JITTER
+        while not (factor := cholesky(Triangle.of(kernel), jitter, source.threads)):
             jitter *= 10
             if jitter > count:
                 return radial
-        native.solve_backward(factor, inverse, source.threads)
+        inverse = factor.backward(np.eye(count), source.threads)
         return InSequence((radial, DenseNeurons(inverse, np.zeros(count), "identity")))
 
 

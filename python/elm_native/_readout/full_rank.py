@@ -8,7 +8,8 @@ import numpy as np
 from .._base.arrays import Array
 from .._base.checks import check_finite
 from .._base.kernels import native
-from .._base.linalg import EPSILON, inverse_diagonal
+from .._base.linalg import EPSILON
+from .._base.triangle import Factor, Triangle
 from .equations import Equations
 from .precision import Accuracy
 from .problem import System
@@ -20,41 +21,44 @@ _NOTE = "H has full rank, so its QR factor gave the solution and the SVD was lef
 _MARGIN = 10
 
 
-def _has_full_rank(factor: Array, diagonal: Array, size: int) -> bool:
+def _has_full_rank(factor: Triangle, diagonal: Array, size: int) -> bool:
     """The Frobenius norms of R and of its inverse bound the condition number from above.
 
-    `diagonal` is that of `inv(R'R)`, and `size` the longer side of H.
+    `factor` has zeros outside its triangle. `diagonal` is that of `inv(R'R)`, and `size` the
+    longer side of H.
     """
     with np.errstate(over="ignore", invalid="ignore"):
-        bound = np.sqrt(np.einsum("ij,ij", factor, factor) * diagonal.sum())
+        bound = np.sqrt(np.einsum("i,i", factor.blocks, factor.blocks) * diagonal.sum())
     return bool(0 < _MARGIN * bound * size * EPSILON < 1)
 
 
-class TallTriangle(System):
+class TallFullRank(System):
     """`H = QR`, so `R B = Q'T`."""
 
-    solver, notes = "svd", (_NOTE,)
+    notes = (_NOTE,)
     equations: Equations
 
     def __init__(self, equations: Equations) -> None:
-        self.equations, factor, statistics = equations, equations.square, equations.statistics
-        self.trace = statistics.trace
-        diagonal = inverse_diagonal(factor, np.arange(len(factor)), equations.threads)
-        self.is_usable = _has_full_rank(factor, diagonal, max(statistics.n_rows, len(factor)))
+        self.equations, self._factor = equations, Factor(equations.square)
+        self.trace, width = equations.statistics.trace, equations.width
+        diagonal = self._factor.inverse_diagonal(np.arange(width), equations.threads)
+        self.is_usable = _has_full_rank(
+            equations.square, diagonal, max(equations.statistics.n_rows, width)
+        )
 
     def solve(self, alpha: float) -> Solution:
-        equations, factor, coef = self.equations, self.equations.square, self.equations.cross.copy()
-        native.solve_backward(factor, coef, equations.threads)
+        equations, factor = self.equations, self._factor
+        coef = factor.backward(equations.cross, equations.threads)
         solution = equations.solution(0.0, Accuracy.ACCURATE, coef, equations.leverages(factor))
         prefixes = partial(equations.prefix_solutions, solution, factor, equations.cross)
         nested = Nested(prefixes, equations.statistics, 0.0, None)
-        return replace(solution, rank=len(factor), nested=nested)
+        return replace(solution, rank=equations.width, nested=nested)
 
 
-class WideTriangle(WideSystem):
+class WideFullRank(WideSystem):
     """`H' = QR`, so `B = Q R'^-1 T`."""
 
-    solver, notes = "svd", (_NOTE,)
+    notes = (_NOTE,)
 
     def __init__(self, problem: DualRows) -> None:
         super().__init__(problem)
@@ -64,16 +68,16 @@ class WideTriangle(WideSystem):
         self.trace = float(np.einsum("ij,ij", hidden, hidden))
         check_finite(np.array(self.trace))
         self._reflectors[:, width:] = self._lifting_neuron()
-        self._factor = np.empty((n_rows, n_rows))
-        native.factor_wide(self._reflectors, self._factor, problem.threads)
-        self._diagonal = inverse_diagonal(self._factor, np.arange(n_rows), problem.threads)
-        self.is_usable = _has_full_rank(self._factor, self._diagonal, width)
+        factor = np.empty((n_rows, n_rows))
+        native.factor_wide(self._reflectors, factor, problem.threads)
+        self._factor = Factor(Triangle.of(factor))
+        self._diagonal = self._factor.inverse_diagonal(np.arange(n_rows), problem.threads)
+        self.is_usable = _has_full_rank(self._factor.triangle, self._diagonal, width)
 
     def solve(self, alpha: float) -> Solution:
-        problem, threads, projected = self._problem, self._problem.threads, self._targets.copy()
-        native.solve_forward(self._factor, projected, threads)
-        dual = projected.copy()
-        native.solve_backward(self._factor, dual, threads)
+        problem, threads = self._problem, self._problem.threads
+        projected = self._factor.forward(self._targets, threads)
+        dual = self._factor.backward(projected, threads)
         residuals = self._dual_residuals(dual, self._diagonal[problem.sample], 0.0)
 
         def coefficients() -> tuple[Array, Array]:

@@ -1,0 +1,136 @@
+#include "pool.hpp"
+
+#ifdef _OPENMP
+#include <omp.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#ifdef _WIN32
+#include <process.h>
+#else
+#include <unistd.h>
+#endif
+
+namespace elm {
+namespace {
+
+// Long enough to span the Python between two kernels, which a sleeping thread would be late for.
+constexpr auto kPatience = std::chrono::microseconds(300);
+
+// Lets threads wait for a condition on atomics: first by yielding, then asleep.
+class Signal {
+ public:
+  template <typename Condition>
+  void wait_until(const Condition& holds) {
+    const auto deadline = std::chrono::steady_clock::now() + kPatience;
+    while (!holds()) {
+      std::this_thread::yield();
+      if (std::chrono::steady_clock::now() < deadline) continue;
+      std::unique_lock lock(mutex_);
+      ++sleepers_;
+      changed_.wait(lock, holds);
+      --sleepers_;
+      return;
+    }
+  }
+  void notify() {
+    if (sleepers_ == 0) return;
+    const std::lock_guard lock(mutex_);
+    changed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<int> sleepers_{0};
+};
+
+class Pool {
+ public:
+  explicit Pool(int helpers) : helpers_(helpers), host_([this] { open_region(); }) {}
+  ~Pool() {
+    closing_ = true;
+    offered_.notify();
+    closed_.notify();
+    host_.join();
+  }
+  int helpers() const { return helpers_; }
+  bool is_from_before_a_fork() const { return process_ != getpid(); }
+
+  void run(int helpers, const std::function<void()>& work) {
+    work_ = &work;
+    finished_ = 0;
+    seats_ = helpers;
+    offered_.notify();
+    work();
+    const int taken = helpers - seats_.exchange(0);
+    done_.wait_until([&] { return finished_ == taken; });
+  }
+
+ private:
+  // The first member stands idle for the caller, whose place it has if OpenMP binds threads.
+  void open_region() {
+#pragma omp parallel num_threads(helpers_ + 1)
+    omp_get_thread_num() == 0 ? closed_.wait_until([&] { return closing_.load(); }) : serve();
+  }
+
+  void serve() {
+    while (!closing_) {
+      offered_.wait_until([&] { return seats_ > 0 || closing_; });
+      int seats = seats_;
+      if (seats == 0 || !seats_.compare_exchange_strong(seats, seats - 1)) continue;
+      (*work_)();
+      ++finished_;
+      done_.notify();
+    }
+  }
+
+  const int helpers_;
+  const int process_ = getpid();
+  const std::function<void()>* work_ = nullptr;
+  std::atomic<int> seats_{0}, finished_{0};
+  std::atomic<bool> closing_{false};
+  Signal offered_, done_, closed_;
+  std::thread host_;
+};
+
+// A fork leaves the threads behind, so the child must not wait for them to end.
+struct CloseUnlessForked {
+  void operator()(Pool* pool) const {
+    if (!pool->is_from_before_a_fork()) delete pool;
+  }
+};
+
+}  // namespace
+
+void run_with_helpers(int helpers, const std::function<void()>& work) {
+  thread_local std::unique_ptr<Pool, CloseUnlessForked> pool;
+  // A signal handler that runs inside work() may call a kernel too.
+  thread_local bool is_busy = false;
+  if (is_busy) return work();
+  if (!pool || pool->helpers() < helpers || pool->is_from_before_a_fork()) {
+    pool.reset(new Pool(helpers));
+  }
+  is_busy = true;
+  pool->run(helpers, work);
+  is_busy = false;
+}
+
+bool has_openmp() { return true; }
+int openmp_thread_limit() { return omp_get_max_threads(); }
+
+}  // namespace elm
+#else
+namespace elm {
+
+void run_with_helpers(int, const std::function<void()>& work) { work(); }
+bool has_openmp() { return false; }
+int openmp_thread_limit() { return 1; }
+
+}  // namespace elm
+#endif
