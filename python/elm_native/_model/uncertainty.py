@@ -15,6 +15,8 @@ _SCORE_FLOOR = 0.05
 # Above zero, so that the likeliest class is always the one with the highest score.
 _LEAST_SLOPE = 1e-3
 _NEWTON_STEPS = 50
+# With very many classes, fewer rows are enough for two slopes.
+_MOST_SCORES, _FEWEST_ROWS = 2**20, 200
 
 
 def _terms(scores: Array, multilabel: bool, floor: float = _SCORE_FLOOR) -> Array:
@@ -137,7 +139,8 @@ def assess(
         )
         return intervals, unit * math.sqrt(mean_square)
     scores = targets - residuals
-    calibration = calibrate(scores, targets, weights, coding.task == "multilabel")
+    some = slice(max(_MOST_SCORES // coding.n_outputs, _FEWEST_ROWS))
+    calibration = calibrate(scores[some], targets[some], weights[some], coding.task == "multilabel")
     if len(targets) == 0:
         return calibration, None
     wrong = row_losses(
