@@ -33,6 +33,8 @@ auto load_panel(StridedView<Input> values, const double* centre, const double* w
   Wider shifts[width], gains[width], largest[width] = {};
   for (Index column = 0; column < count; ++column) shifts[column] = Wider(centre[column]);
   for (Index row = 0; rescale && row < rows; ++row) {
+    // A row without weight may hold a code such as 1e36 for a missing target.
+    if (weights && weights[row] == 0) continue;
     for (Index column = 0; column < count; ++column) {
       largest[column] = std::max(largest[column], std::abs(values(row, column) - shifts[column]));
     }
@@ -49,7 +51,8 @@ auto load_panel(StridedView<Input> values, const double* centre, const double* w
       }
       const Wider root = weights ? Wider(std::sqrt(weights[row]) / row_unit) : 1;
       Word* __restrict to = out;
-      if (columns < width) std::fill_n(to, width, Word(0));
+      if (columns < width || root == 0) std::fill_n(to, width, Word(0));
+      if (root == 0) continue;
       for (Index column = 0; column < columns; ++column) {
         to[column] = Word((from[column * step] - shifts[column]) * gains[column] * root);
       }

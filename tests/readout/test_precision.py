@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 import elm_native as elm
 from elm_native import reference
 from elm_native._base.kernels import native
-from elm_native.layers import Dense
+from elm_native.layers import Dense, Identity
 
 needs_integers = pytest.mark.skipif(not native.integer_instruction, reason="no 16-bit products")
 ROWS, WIDTH = 8000, 400
@@ -85,3 +85,37 @@ def test_memory_with_many_classes_does_not_follow_the_rows(rng):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.1 * peaks[0]
+
+
+@pytest.mark.parametrize("code", [9.97e36, 1e300])
+@pytest.mark.parametrize("width", [50, WIDTH])
+def test_a_target_without_weight_changes_nothing(rng, code, width):
+    X, y = rows_of("plain", rng)
+    weights = (np.arange(ROWS) % 50 > 0) * 1.0
+    plain, coded = (
+        elm.fit(X, each, hidden=width, alpha=1.0, sample_weight=weights, random_state=0).coef
+        for each in (y, np.where(weights > 0, y, code))
+    )
+    assert_array_equal(plain, coded)
+
+
+@pytest.mark.parametrize("shape", [(280, 300), (3000, 100)])
+def test_products_too_small_for_float32_move_up(rng, shape):
+    X = rng.normal(size=shape)
+    y, options = X[:, 0], {"hidden": Identity(), "scale": None, "dtype": "float32"}
+    tiny, plain = (elm.fit(X * s, y, alpha=s**2, **options).predict(X * s) for s in (1e-20, 1))
+    assert np.abs(tiny - plain).max() < 1e-3
+
+
+@pytest.mark.parametrize(("target", "weight"), [(1e9, 1.0), (0.0, 1e13)])
+def test_a_small_batch_leaves_a_float32_stream_as_it_came(rng, target, weight):
+    X, y = rows_of("plain", rng)
+    expected = elm.fit(X[:500], y[:500], hidden=100, alpha=1.0, random_state=0)
+    trainer = elm.Trainer(hidden=expected.features, alpha=1.0)
+    trainer.update(X[-1:], [target], sample_weight=[weight])
+    if weight == 1:
+        trainer.update(X[:500], y[:500])
+    trainer.remove(X[-1:], [target], sample_weight=[weight])
+    if weight > 1:
+        trainer.update(X[:500], y[:500])
+    assert np.abs(trainer.solve().predict(X) - expected.predict(X)).max() < 1e-3

@@ -14,6 +14,7 @@ from .precision import LARGEST_FACTOR_ERROR, REFINED_ERROR, Accuracy, factors_in
 from .statistics import GramStatistics, Statistics
 
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
+_FLOAT32_TINY = float(np.finfo(np.float32).tiny)  # Smaller products vanish.
 _PROBES = 4
 # Rounding errors of float32 sums are independent from one run of this many terms to the next.
 _RUN_LENGTH = 512
@@ -120,7 +121,9 @@ class Gram:
             assert self.rounding is not None
             return np.asarray(self.rounding[0, : len(diagonal)])
         runs = max(self.n_terms / _RUN_LENGTH, 1)
-        return _FLOAT32_EPSILON / math.sqrt(runs) * diagonal if self.precision == "float32" else 0
+        if self.precision == "float64":
+            return 0
+        return _FLOAT32_EPSILON / math.sqrt(runs) * diagonal + self.n_terms * _FLOAT32_TINY
 
     def _times(self, x: Array, threads: int) -> Array:
         product = self.matrix.times(x, threads)

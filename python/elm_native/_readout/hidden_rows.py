@@ -18,6 +18,9 @@ class HiddenRows(NamedTuple):
     targets: Array  # (rows, outputs)
     weights: Array | None  # (rows,)
     remove: bool = False
+    # Batches that wait are summed in other company than they are removed in, so float32 rounding
+    # would not cancel. Their products are worked in float64.
+    waited: bool = False
 
 
 def training_blocks(

@@ -83,7 +83,7 @@ class Statistics(ABC):
         return Statistics.empty(self.n_hidden, self.n_outputs, self.precision)
 
     def add(self, rows: HiddenRows, threads: int, workspace: Workspace) -> None:
-        hidden, targets, weights, _ = rows
+        hidden, targets, weights, *_ = rows
         added = len(hidden) if weights is None else float(weights.sum())
         if added == 0:
             return
@@ -202,12 +202,13 @@ class GramStatistics(Statistics):
         self, rows: HiddenRows, centre: Array, gap: Array, threads: int, workspace: Workspace
     ) -> None:
         block = rows.hidden, rows.targets, centre, rows.weights
+        precision = "float64" if rows.waited else self.precision
         size = native.gram_workspace_bytes(
-            len(rows.hidden), self.n_hidden, self.n_outputs, self.precision
+            len(rows.hidden), self.n_hidden, self.n_outputs, precision
         )
         sums = self.square.blocks, self.cross, self.rounding.ravel()
         native.accumulate_gram(
-            *block, gap, self.precision, self.n_known, workspace.bytes(size), *sums, threads
+            *block, gap, precision, self.n_known, workspace.bytes(size), *sums, threads
         )
 
     def _combine(self, other: Self, threads: int, *, subtract: bool) -> None:

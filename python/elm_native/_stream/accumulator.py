@@ -95,7 +95,7 @@ class Accumulator(Immutable):
     def _plus(self, blocks: Iterable[HiddenRows], forgetting: float, threads: int) -> "Accumulator":
         statistics, workspace = self.statistics.copy(), Workspace()
         reservoir, n_arrived, group = self.reservoir, self.n_arrived, self.reservoir.group
-        for hidden, targets, weights, _ in blocks:
+        for hidden, targets, weights, _, waited in blocks:
             count = len(hidden) // group
             numbers, n_arrived = n_arrived + np.arange(count), n_arrived + count
             if forgetting < 1:
@@ -103,7 +103,7 @@ class Accumulator(Immutable):
                 weights = decay if weights is None else decay * weights
                 statistics.decay(forgetting**count)
                 reservoir = reservoir.decayed(forgetting**count)
-            statistics.add(HiddenRows(hidden, targets, weights), threads, workspace)
+            statistics.add(HiddenRows(hidden, targets, weights, waited=waited), threads, workspace)
             # Under forgetting, the sample is the latest rows.
             keys = (
                 numbers.astype(float) if forgetting < 1 else random_keys(numbers, hidden[::group])

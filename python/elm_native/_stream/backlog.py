@@ -43,12 +43,12 @@ class Backlog:
         blocks = [block for block in self.since(0) if block.remove == remove]
         if not blocks:
             return None
-        hidden, targets, weights, _ = zip(*blocks, strict=True)
+        hidden, targets, weights, *_ = zip(*blocks, strict=True)
         shares = None
         if any(each is not None for each in weights):
             pairs = zip(hidden, weights, strict=True)
             shares = np.concatenate([np.ones(len(h)) if w is None else w for h, w in pairs])
-        return HiddenRows(np.concatenate(hidden), np.concatenate(targets), shares, remove)
+        return HiddenRows(np.concatenate(hidden), np.concatenate(targets), shares, remove, True)
 
 
 def is_small(y: Any) -> bool:

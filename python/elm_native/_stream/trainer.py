@@ -200,8 +200,10 @@ class Trainer:
         if accumulator is not None and _may_wait(now.state, y):
             data = now.state.removal(accumulator, X, y, sample_weight, now.n_samples)
             present = accumulator.statistics.weight + now.backlog.tally.net_weight
-            check_removal(data.n_rows if data.weights is None else data.weights.sum(), present)
-            if self._defer(self._small_block(accumulator, data, True)):
+            removed = data.n_rows if data.weights is None else data.weights.sum()
+            check_removal(removed, present)
+            # Later rows must not be taken for what rounding left of a trainer that was emptied.
+            if 2 * removed < present and self._defer(self._small_block(accumulator, data, True)):
                 return
         with reporting(self._progress) as progress:
             state = self._state().minus(X, y, sample_weight, progress)
