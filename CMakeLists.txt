@@ -25,6 +25,7 @@ endif()
 
 set(KERNELS
     cpp/activation.cpp
+    cpp/binned.cpp
     cpp/centred_block.cpp
     cpp/cholesky.cpp
     cpp/convolution.cpp
@@ -42,7 +43,9 @@ set(KERNELS
     cpp/selection.cpp
     cpp/sparse_product.cpp
     cpp/team.cpp
+    cpp/thresholds.cpp
     cpp/tile.cpp
+    cpp/trees.cpp
     cpp/warp.cpp)
 set(BINDINGS
     cpp/bindings/factors.cpp
@@ -51,7 +54,8 @@ set(BINDINGS
     cpp/bindings/inputs.cpp
     cpp/bindings/layers.cpp
     cpp/bindings/module.cpp
-    cpp/bindings/solvers.cpp)
+    cpp/bindings/solvers.cpp
+    cpp/bindings/tables.cpp)
 
 # The bindings do no arithmetic, and as one file they parse pybind11 once.
 set_source_files_properties(${BINDINGS} PROPERTIES UNITY_GROUP bindings)

@@ -47,7 +47,8 @@ Activation activation_named(std::string_view name) {
       {"gaussian", Activation::kGaussian},
       {"softplus", Activation::kSoftplus},
       {"radial gaussian", Activation::kRadialGaussian},
-      {"radial laplacian", Activation::kRadialLaplacian}};
+      {"radial laplacian", Activation::kRadialLaplacian},
+      {"radial matern", Activation::kRadialMatern}};
   for (const auto& [known, activation] : kNames) {
     if (known == name) return activation;
   }
@@ -83,6 +84,13 @@ void activate(Activation activation, const Scalar* bias, const Scalar* row_terms
       return apply([=](P z) { return pexp(pnegate(rectify(z))); });
     case Activation::kRadialLaplacian:
       return apply([=](P z) { return pexp(pnegate(psqrt(rectify(z)))); });
+    case Activation::kRadialMatern:
+      return apply([=](P z) {
+        // Bounded, so that a far row gives zero and not infinity times zero.
+        const P far = pset1<P>(Scalar(1e6)), squares = pmul(pset1<P>(Scalar(3)), rectify(z));
+        const P r = psqrt(pselect(pcmp_lt(far, squares), far, squares));
+        return pmul(padd(one, r), pexp(pnegate(r)));
+      });
   }
 }
 

@@ -7,7 +7,8 @@
 
 namespace elm {
 
-// The last two take a squared distance: exp(-z) and exp(-sqrt(z)), with z clamped at zero.
+// The radial ones take a squared distance z, clamped at zero: exp(-z), exp(-sqrt(z)), and
+// (1 + r) exp(-r) with r = sqrt(3 z).
 enum class Activation {
   kIdentity,
   kSigmoid,
@@ -18,11 +19,12 @@ enum class Activation {
   kGaussian,
   kSoftplus,
   kRadialGaussian,
-  kRadialLaplacian
+  kRadialLaplacian,
+  kRadialMatern
 };
 
 constexpr bool is_radial(Activation activation) {
-  return activation == Activation::kRadialGaussian || activation == Activation::kRadialLaplacian;
+  return activation >= Activation::kRadialGaussian;
 }
 
 // Throws std::invalid_argument for an unknown name.

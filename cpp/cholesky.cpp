@@ -116,14 +116,18 @@ void load_block(Shifted a, double scale, Index i, Index j, Scalar* out) {
     const double* __restrict from = a.matrix.block(i, j) + row * kSide;
     Scalar* __restrict to = out + row * kSide;
     const Index count = row < rows.size ? columns.size : 0;
-    const auto entry = [&](Index column) {
-      return a.extra_row ? from[column] +
-                               a.extra_row[rows.start + row] * a.extra_row[columns.start + column]
-                         : from[column];
-    };
-    for (Index column = 0; column < count; ++column) to[column] = Scalar(entry(column) * scale);
+    double sums[kSide];
+    std::copy_n(from, count, sums);
+    for (Index column = 0; a.extra_row && column < count; ++column)
+      sums[column] += a.extra_row[rows.start + row] * a.extra_row[columns.start + column];
+    if (rows.start + row < a.corner.size && columns.start < a.corner.size) {
+      const double* added = a.corner.block(i, j) + row * kSide;
+      for (Index column = 0; column < a.corner.span(j).size; ++column)
+        sums[column] += a.corner_weight * added[column];
+    }
+    if (i == j && count) sums[row] += a.shifts[rows.start + row];
+    for (Index column = 0; column < count; ++column) to[column] = Scalar(sums[column] * scale);
     std::fill(to + count, to + kSide, Scalar(0));
-    if (i == j && count) to[row] = Scalar((entry(row) + a.shift) * scale);
   }
 }
 

@@ -10,11 +10,14 @@
 
 namespace elm {
 
-// The symmetric matrix + shift * I + extra_row^T extra_row. extra_row may be null.
+// The symmetric matrix + diag(shifts) + extra_row^T extra_row, with corner_weight * corner added to
+// its leading rows and columns. extra_row may be null, and corner empty.
 struct Shifted {
   Triangle<const double> matrix;
-  double shift;
+  const double* shifts;
   const double* extra_row;
+  Triangle<const double> corner;
+  double corner_weight;
 };
 
 // Writes the factor of scale * a, whose first `known` columns, a multiple of kSide, are already

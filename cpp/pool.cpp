@@ -21,6 +21,9 @@ namespace {
 
 // Long enough to span the Python between two kernels, which a sleeping thread would be late for.
 constexpr auto kPatience = std::chrono::microseconds(300);
+// libgomp counts an open region's threads as busy, and slows other libraries' regions to make room
+// for them. So a pool that is unused for this long ends.
+constexpr auto kIdleLife = std::chrono::milliseconds(20);
 
 // Lets threads wait for a condition on atomics: first by yielding, then asleep.
 class Signal {
@@ -54,10 +57,14 @@ class Pool {
  public:
   explicit Pool(int helpers) : helpers_(helpers), host_([this] { open_region(); }) {}
   ~Pool() {
-    closing_ = true;
-    offered_.notify();
-    closed_.notify();
+    close();
     host_.join();
+  }
+  // False if the pool has ended. Otherwise it lasts until run() has returned.
+  bool claim() {
+    const std::lock_guard lock(life_);
+    is_claimed_ = was_used_ = true;
+    return !closing_;
   }
   int helpers() const { return helpers_; }
   bool is_from_before_a_fork() const { return process_ != getpid(); }
@@ -70,13 +77,29 @@ class Pool {
     work();
     const int taken = helpers - seats_.exchange(0);
     done_.wait_until([&] { return finished_ == taken; });
+    is_claimed_ = false;
   }
 
  private:
   // The first member stands idle for the caller, whose place it has if OpenMP binds threads.
   void open_region() {
 #pragma omp parallel num_threads(helpers_ + 1)
-    omp_get_thread_num() == 0 ? closed_.wait_until([&] { return closing_.load(); }) : serve();
+    omp_get_thread_num() == 0 ? watch() : serve();
+  }
+
+  void watch() {
+    std::unique_lock lock(life_);
+    do {
+      was_used_ = is_claimed_;
+    } while (!closed_.wait_for(lock, kIdleLife, [&] { return closing_.load(); }) && was_used_);
+    closing_ = true;
+    offered_.notify();
+  }
+
+  void close() {
+    const std::lock_guard lock(life_);
+    closing_ = true;
+    closed_.notify_all();
   }
 
   void serve() {
@@ -94,8 +117,11 @@ class Pool {
   const int process_ = getpid();
   const std::function<void()>* work_ = nullptr;
   std::atomic<int> seats_{0}, finished_{0};
-  std::atomic<bool> closing_{false};
-  Signal offered_, done_, closed_;
+  std::atomic<bool> closing_{false}, is_claimed_{true};  // By the thread that makes it.
+  bool was_used_ = false;
+  std::mutex life_;
+  std::condition_variable closed_;
+  Signal offered_, done_;
   std::thread host_;
 };
 
@@ -113,7 +139,7 @@ void run_with_helpers(int helpers, const std::function<void()>& work) {
   // A signal handler that runs inside work() may call a kernel too.
   thread_local bool is_busy = false;
   if (is_busy) return work();
-  if (!pool || pool->helpers() < helpers || pool->is_from_before_a_fork()) {
+  if (!pool || pool->helpers() < helpers || pool->is_from_before_a_fork() || !pool->claim()) {
     pool.reset(new Pool(helpers));
   }
   is_busy = true;

@@ -1,7 +1,8 @@
 // The threads that help a calling thread. The only code that touches OpenMP.
 //
-// They live in one OpenMP region that stays open, and wait in their own way. OpenMP's barriers
-// spin, and wait for every thread, so two processes on the same cores would hold each other up.
+// They live in one OpenMP region that stays open while there is work, and wait in their own way.
+// OpenMP's barriers spin, and wait for every thread, so two processes on the same cores would hold
+// each other up.
 #pragma once
 
 #include <functional>

@@ -24,6 +24,7 @@ void bind_images(py::module_& module);
 void bind_inputs(py::module_& module);
 void bind_layers(py::module_& module);
 void bind_solvers(py::module_& module);
+void bind_tables(py::module_& module);
 
 inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);

@@ -8,10 +8,17 @@ void bind_factors(py::module_& module) {
 
   module.def(
       "cholesky",
-      [](const Array& matrix, Index size, double shift, const OptionalArray& extra_row,
-         double scale, Index known, const Array& result, int threads) {
-        const Shifted shifted{triangle_of<const double>(matrix, size), shift,
-                              optional_vector<double>(extra_row, size)};
+      [](const Array& matrix, const Array& shifts, const OptionalArray& extra_row,
+         const OptionalArray& corner, Index corner_size, double corner_weight, double scale,
+         Index known, const Array& result, int threads) {
+        const Index size = shifts.size();
+        require(corner_size <= size, "the corner is larger than the matrix");
+        const Shifted shifted{triangle_of<const double>(matrix, size),
+                              input_vector<double>(shifts, size),
+                              optional_vector<double>(extra_row, size),
+                              corner ? triangle_of<const double>(*corner, corner_size)
+                                     : Triangle<const double>{nullptr, 0},
+                              corner_weight};
         require(known >= 0 && known <= size && known % kSide == 0,
                 "the known columns are not whole blocks");
         return with_precision_of(result, [&](auto scalar) {
@@ -20,8 +27,8 @@ void bind_factors(py::module_& module) {
                      [&](Team& team) { return cholesky(shifted, scale, known, factor, team); });
         });
       },
-      "matrix"_a, "size"_a, "shift"_a, "extra_row"_a, "scale"_a, "n_known"_a, "factor"_a,
-      "threads"_a);
+      "matrix"_a, "shifts"_a, "extra_row"_a, "corner"_a, "corner_size"_a, "corner_weight"_a,
+      "scale"_a, "n_known"_a, "factor"_a, "threads"_a);
 
   module.def(
       "solve_triangular",

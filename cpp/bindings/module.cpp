@@ -45,4 +45,5 @@ PYBIND11_MODULE(ELM_LEVEL, module) {
   elm::bindings::bind_inputs(module);
   elm::bindings::bind_layers(module);
   elm::bindings::bind_solvers(module);
+  elm::bindings::bind_tables(module);
 }

@@ -23,7 +23,7 @@ from ._base.extras import import_extra
 from ._base.limits import thread_count
 from ._base.seeds import RandomState
 from ._data.augment import Augment
-from ._data.schema import learn_schema
+from ._data.learn_schema import learn_schema
 from ._data.targets import Coding, target_array
 from ._data.weights import class_totals, read_weights
 from ._features import Features
@@ -124,7 +124,7 @@ def _survey(
         return None
     values = target_array(y, n_rows)
     weights = read_weights(sample_weight, n_rows, allow_all_zero=True)
-    learn_schema(X, [], may_drop_columns=False)  # Refuses what `fit` would.
+    learn_schema(X, [])  # Refuses what `fit` would.
     task = stream_task(task, y, values)
     labels, totals = values[:1], {}
     if task in ("auto", "classification"):
@@ -178,6 +178,7 @@ def fit(
     missing: str = "error",
     augment: Augment | None = None,
     dtype: DTypeLike | None = None,
+    effort: str = "normal",
     random_state: RandomState = None,
     n_threads: int | None = None,
 ) -> Model:
@@ -198,6 +199,7 @@ def fit(
         missing=missing,
         augment=augment,
         dtype=dtype,
+        effort=effort,
         random_state=random_state,
         n_threads=n_threads,
     )

@@ -186,14 +186,19 @@ def _most_useful(
     equations = problem.equations("float64", progress)
     criterion = replace(Criterion.of(problem), weights=np.ones(len(sample)))
     square = equations.dense_gram()
-    alpha = max(alpha, 1e-12 * float(square.trace()), 1e-300)
+    least = max(1e-12 * float(square.trace()), 1e-300)
+    alpha = max(alpha, least)
     order = np.empty(count or width, np.int64)
-    native.select_forward(square, equations.cross / criterion.units, alpha, order, threads)
+    if not (penalty := equations.penalty).is_plain:
+        square += alpha * (penalty.off_diagonal() + np.diag(penalty.diagonal))
+    shift = alpha if penalty.is_plain else least
+    native.select_forward(square, equations.cross / criterion.units, shift, order, threads)
     if count:
         return order
     # The held-out rows have no weight here, so their residuals are those of new rows.
-    ranked = TallCholesky(equations.reordered(order), True, None).solve(alpha)
-    assert ranked is not None
+    system = TallCholesky(equations.reordered(order), True, None)
+    while (ranked := system.solve(alpha)) is None:
+        alpha *= 10
     assert ranked.nested is not None
     widths = np.unique(np.geomspace(1, len(order), _PRUNING_WIDTHS).round().astype(int)).tolist()
     errors = np.array([criterion.error(solution) for solution in ranked.nested.prefixes(widths)])

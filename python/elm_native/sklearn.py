@@ -84,6 +84,7 @@ class _Predictor(_Estimator):
         missing: str = "error",
         augment: Augment | None = None,
         dtype: DTypeLike | None = None,
+        effort: str = "normal",
         random_state: RandomState = None,
         n_threads: int | None = None,
         progress: ProgressOption = "auto",
@@ -96,6 +97,7 @@ class _Predictor(_Estimator):
         self.missing = missing
         self.augment = augment
         self.dtype = dtype
+        self.effort = effort
         self.random_state = random_state
         self.n_threads = n_threads
         self.progress = progress
@@ -132,6 +134,7 @@ class _Predictor(_Estimator):
             missing=self.missing,
             augment=self.augment,
             dtype=self.dtype,
+            effort=self.effort,
             random_state=self.random_state,
             n_threads=self.n_threads,
         )
@@ -212,6 +215,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         missing: str = "error",
         augment: Augment | None = None,
         dtype: DTypeLike | None = None,
+        effort: str = "normal",
         random_state: RandomState = None,
         n_threads: int | None = None,
         progress: ProgressOption = "auto",
@@ -225,6 +229,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
             missing=missing,
             augment=augment,
             dtype=dtype,
+            effort=effort,
             random_state=random_state,
             n_threads=n_threads,
             progress=progress,

@@ -192,3 +192,21 @@ def test_a_progress_bar_leaves_the_process_as_it_was(python):
         print(multiprocessing.get_start_method(allow_none=True), threading.active_count())
     """)
     assert printed == "None 1"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_idle_threads_end_and_come_back(python):
+    """Threads that stayed would make libgomp slow every other library's regions."""
+    counts = python("""
+        import os, time
+        count = lambda: len(os.listdir("/proc/self/task"))
+        X, before = np.random.default_rng(0).normal(size=(5000, 20)), count()
+        for _ in range(2):
+            most = []
+            elm.fit(X, X[:, 0], hidden=300, n_threads=4, progress=lambda *_: most.append(count()))
+            deadline = time.monotonic() + 60
+            while count() > before and time.monotonic() < deadline:
+                time.sleep(0.01)
+            print(max(most) > before, count() - before)
+    """)
+    assert counts.split() == [str(elm._base.kernels.native.has_openmp), "0"] * 2

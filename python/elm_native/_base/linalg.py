@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array
+from .arrays import Array, aligned_bytes
 from .checks import as_float_matrix, as_number
 from .kernels import native
 from .limits import thread_count
+from .triangle import Triangle
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -25,6 +26,25 @@ def column_means(matrix: Array, weights: Array | None, threads: int) -> Array:
     means = np.empty(matrix.shape[1])
     native.column_means(matrix, weights, means, threads)
     return means
+
+
+def centred_products(
+    hidden: Array, targets: Array, weights: Array, threads: int
+) -> tuple[Triangle, Array, Array]:
+    """H'H and H'T about the mean of `[H | T]`, and that mean. Roughly, for a float32 H."""
+    width, precision = hidden.shape[1], "int16" if native.integer_instruction else "float64"
+    mean = np.append(
+        column_means(hidden, weights, threads), column_means(targets, weights, threads)
+    )
+    square, cross = Triangle.zeros(width), np.zeros((width, targets.shape[1]))
+    workspace = aligned_bytes(
+        native.gram_workspace_bytes(*hidden.shape, targets.shape[1], precision)
+    )
+    sums = square.blocks, cross, np.zeros(2 * len(mean))
+    native.accumulate_gram(
+        hidden, targets, mean, weights, 0 * mean, precision, 0, workspace, *sums, threads
+    )
+    return square, cross, mean
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,12 @@ class Triangle:
         """A view of the first rows and columns."""
         return Triangle(self.blocks[: _n_entries(size)], size)
 
+    def reordered(self, order: Array) -> "Triangle":
+        """Some rows and columns of the symmetric matrix, in this order."""
+        return Triangle.of(
+            self.dense()[np.minimum.outer(order, order), np.maximum.outer(order, order)]
+        )
+
     def copy(self) -> "Triangle":
         copy = Triangle.empty(self.size, self.blocks.dtype)
         copy.blocks[:] = self.blocks
@@ -160,20 +166,23 @@ class Factor:
 
 def cholesky(
     matrix: Triangle,
-    shift: float,
+    shifts: Array,
     threads: int,
     *,
     extra_row: Array | None = None,
+    added: tuple[Triangle, float] | None = None,
     dtype: str = "float64",
-    corner: Factor | None = None,
+    known: Factor | None = None,
 ) -> Factor | None:
-    """The factor of `matrix + shift I + outer(extra_row, extra_row)`, or None on breakdown.
+    """The factor of `matrix + diag(shifts) + outer(extra_row, extra_row)`, or None on breakdown.
 
-    `corner` is the float64 factor of a leading part, if that is known.
+    `added` is a smaller matrix that joins the leading corner, with its weight. `known` is the
+    float64 factor of a leading part.
     """
     factor, unit = Triangle.empty(matrix.size, dtype), 1.0
+    corner = (added[0].blocks, added[0].size, added[1]) if added else (None, 0, 0.0)
     if dtype == "float32":
-        unit = float(_powers_of_two(math.sqrt(abs(matrix.diagonal().max()) + shift)))
-    n_known = factor.start_with(corner.triangle) if corner else 0
-    arguments = matrix.blocks, matrix.size, shift, extra_row, 1 / unit / unit, n_known
+        unit = float(_powers_of_two(math.sqrt(abs((matrix.diagonal() + shifts).max()) + corner[2])))
+    n_known = factor.start_with(known.triangle) if known else 0
+    arguments = matrix.blocks, shifts, extra_row, *corner, 1 / unit / unit, n_known
     return Factor(factor, unit) if native.cholesky(*arguments, factor.blocks, threads) else None

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from .._data.schema import MOST_CATEGORIES
+from .._data.learn_schema import MOST_ONE_HOT_CATEGORIES
 from .._format.table_model import Column, Reading
 from .reading.base import ReadOptions, Table
 from .reading.columns import (
@@ -110,7 +110,8 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             target_column(names[at], profiles[at], found.n_rows, options.task) for at in targets
         ]
         n_inputs = sum(
-            min(len(each.spellings or ()) or 1, MOST_CATEGORIES) for each in columns[: len(inputs)]
+            min(len(each.spellings or ()) or 1, MOST_ONE_HOT_CATEGORIES)
+            for each in columns[: len(inputs)]
         )
         if n_inputs > _MOST_INPUTS:
             raise ValueError(

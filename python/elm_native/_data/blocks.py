@@ -8,6 +8,8 @@ import numpy as np
 from .._base.arrays import Array
 from .._base.linalg import column_means
 
+DISTANCE_ROWS = 512
+
 
 @dataclass(frozen=True)
 class SparseBlock:
@@ -48,6 +50,22 @@ def squared_distances(block: Block, first: Array, second: Array) -> Array:
     steps = block[first]
     steps -= block[second]
     return np.asarray(np.einsum("ij,ij->i", steps, steps))
+
+
+def mean_distance(block: Block, stretch: Array) -> float:
+    """Between rows, after each input is multiplied by its stretch. 1 if all rows are the same."""
+    if isinstance(block, SparseBlock):
+        matrix = block.matrix[:DISTANCE_ROWS]
+        block = SparseBlock(
+            with_entries(matrix, matrix.data * stretch[matrix.indices]), block.baseline
+        )
+    else:
+        block = block[:DISTANCE_ROWS] * stretch
+    rows = np.arange(len(block))
+    squares = np.concatenate(
+        [squared_distances(block, rows, np.roll(rows, by)) for by in (1, 2, 3)]
+    )
+    return float(np.sqrt(squares[squares > 0]).mean()) if squares.any() else 1.0
 
 
 def moments(block: Block, weights: Array | None, threads: int) -> tuple[Array, Array]:

@@ -1,14 +1,27 @@
-"""The columns of pandas and polars frames, as NumPy arrays. Neither library is imported."""
+"""The columns of pandas, polars and Arrow tables, as NumPy arrays. None of those is imported."""
 
 import numbers
 import sys
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.arrays import Array
 from .._base.checks import is_missing
+
+# With more rows than this, a library's own factorising repays its cost.
+_FEW_ROWS = 64
+
+
+class Coded(NamedTuple):
+    """A column of categories."""
+
+    labels: list[str | None]  # As text, and None for missing. Some may be equal, or unused.
+    codes: Array  # (rows,): each row's place in `labels`.
+
+    def as_objects(self) -> Array:
+        return np.array(self.labels, dtype=object).take(self.codes)
 
 
 class ColumnTable:
@@ -22,52 +35,75 @@ class ColumnTable:
         return self._columns
 
 
-def _is_from(library: str, name: str, value: Any) -> bool:
+def is_from(library: str, name: str, value: Any) -> bool:
     module = sys.modules.get(library)
-    return module is not None and isinstance(value, getattr(module, name))
+    return module is not None and isinstance(value, getattr(module, name, ()))
+
+
+def _is_arrow(X: Any) -> bool:
+    return is_from("pyarrow", "Table", X) or is_from("pyarrow", "RecordBatch", X)
 
 
 def is_frame(X: Any) -> bool:
-    if _is_from("polars", "LazyFrame", X):
+    if is_from("polars", "LazyFrame", X):
         raise TypeError("X is a polars LazyFrame. Pass X.collect().")
     return (
         isinstance(X, ColumnTable)
-        or _is_from("pandas", "DataFrame", X)
-        or _is_from("polars", "DataFrame", X)
+        or is_from("pandas", "DataFrame", X)
+        or is_from("polars", "DataFrame", X)
+        or _is_arrow(X)
     )
+
+
+def _is_one_matrix(frame: Any) -> bool:
+    """Whether a pandas frame is quicker to read at once. That may copy it, so it must be small."""
+    types = set(frame.dtypes) if frame.shape[1] > 8 and frame.size <= 2**24 else set()
+    return len(types) == 1 and isinstance(kind := types.pop(), np.dtype) and kind.kind in "biuf"
 
 
 def frame_columns(frame: Any) -> dict[str, Any]:
     """Each column under its name as text."""
+    if _is_arrow(frame):
+        named = zip(frame.column_names, frame.columns, strict=True)
+    elif not is_from("pandas", "DataFrame", frame):
+        named = frame.to_dict().items()
+    elif _is_one_matrix(frame):
+        named = zip(frame.columns, frame.to_numpy().T, strict=True)
+    else:
+        named = frame.items()
     columns: dict[str, Any] = {}
-    pandas = _is_from("pandas", "DataFrame", frame)
-    for name, column in frame.items() if pandas else frame.to_dict().items():
+    for name, column in named:
         if str(name) in columns:
             raise ValueError(f"X has two columns named {name!r}. Give each column its own name.")
         columns[str(name)] = column
     return columns
 
 
+def _type_of(column: Any) -> Any:
+    return column.dtype if hasattr(column, "dtype") else getattr(column, "type", None)
+
+
 def is_categorical(column: Any) -> bool:
-    return str(getattr(column, "dtype", "")).lower().startswith(("categor", "enum"))
+    kind = _type_of(column)
+    name = "" if isinstance(kind, np.dtype) else str(kind).lower()
+    return name.startswith(("categor", "enum", "dictionary"))
 
 
 def column_values(name: str, column: Any) -> Array:
     """Numbers with NaN for a missing value; or, where any value is not a number, objects."""
-    values = np.asarray(column.to_numpy() if hasattr(column, "to_numpy") else column)
+    values = column.to_numpy() if is_from("pandas", "Series", column) else np.asarray(column)
     if values.dtype.kind in "mMcV" or values.ndim != 1:
-        raise _unusable(name, str(column.dtype))
+        raise _unusable(name, str(_type_of(column)))
     if values.dtype.kind in "biuf":
-        return values
+        return np.asarray(values)
     items = values.tolist()
-    types = set(map(type, items))
-    if any(issubclass(kind, str | bytes) for kind in types):
-        return values.astype(object, copy=False)
+    if any(isinstance(item, str | bytes) for item in items):
+        return np.asarray(values, object)
     present = np.array([not is_missing(item) for item in items])
     for item in values[present].tolist():
         if not isinstance(item, numbers.Real | np.bool_ | Decimal):
             if is_categorical(column):
-                return values
+                return np.asarray(values)
             raise _unusable(name, type(item).__name__)
     return np.where(present, values, np.nan).astype(np.float64)
 
@@ -79,6 +115,8 @@ def _unusable(name: str, kind: str) -> TypeError:
 
 
 def _category(item: Any) -> str | None:
+    if type(item) is str:
+        return item
     if is_missing(item):
         return None
     # One missing value turns a column of whole numbers into floats.
@@ -86,8 +124,33 @@ def _category(item: Any) -> str | None:
     return str(int(item) if whole else item)
 
 
-def factorise(values: Array) -> tuple[list[str | None], Array]:
-    """The distinct values as text (None if missing), and for each row its place in that list."""
-    places: dict[Any, int] = {}
-    codes = [places.setdefault(item, len(places)) for item in values.tolist()]
-    return [_category(item) for item in places], np.array(codes, np.int32)
+def _factorised(column: Any) -> tuple[list[Any], Array]:
+    """Distinct values, and each row's place among them. They do not pass through NumPy, where one
+    missing value would round 64-bit identifiers."""
+    if len(column) > _FEW_ROWS and is_from("pandas", "Series", column):
+        codes, values = column.factorize()
+        return [*values.tolist(), None], codes % (len(values) + 1)
+    if isinstance(column, np.ndarray) or is_from("pandas", "Series", column):
+        items = column.tolist()
+    else:
+        items = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
+    places = {item: place for place, item in enumerate(dict.fromkeys(items))}
+    return list(places), np.fromiter(map(places.__getitem__, items), np.int32, len(items))
+
+
+def as_categories(name: str, column: Any) -> Coded:
+    """Any column, with numbers taken for labels."""
+    try:
+        values, codes = _factorised(column)
+    except TypeError as error:
+        raise _unusable(name, "unhashable") from error
+    return Coded([_category(each) for each in values], codes)
+
+
+def read_column(name: str, column: Any) -> Array | Coded:
+    """Categories if the column is declared so or holds any text, else numbers."""
+    if not is_categorical(column):
+        values = column_values(name, column)
+        if values.dtype.kind != "O":
+            return values
+    return as_categories(name, column)

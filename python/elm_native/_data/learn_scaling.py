@@ -3,6 +3,9 @@
 import numpy as np
 
 from .._base.arrays import Array, spans
+from .._base.kernels import native
+from .._base.linalg import multiply
+from .._base.triangle import Triangle, cholesky
 from .scaling import FACTOR, FILL, SHIFT, WARP_FACTOR, WARP_SHIFT, Scaling, linear_table
 from .split import RowSplit
 from .summary import ColumnSummary, summarise_columns
@@ -14,6 +17,7 @@ _FEWEST_PIXELS = 32
 _MOST_NONZERO_SHARE = 0.25
 _MOST_INSPECTED_COLUMNS = 4096
 _SAMPLE_ROWS = 2048
+_MOST_LINEAR_INPUTS = 100
 _QUANTILES = 256
 # A warp must make a column this much likelier as a normal sample, in nats a value.
 _WORTHWHILE_WARP = 0.1
@@ -23,44 +27,43 @@ _OUTLIER_RANGES = 100
 _LEAST_SHARE_OF_RANGE = 0.25
 
 
-def learn_scalings(
+def learn_scaling(
     method: str | None,
     impute: bool,
     data: TrainingSet,
     split: RowSplit,
     threads: int,
     *,
-    rivals: bool,
+    straighten: bool,
     images: bool,
-) -> list[Scaling]:
-    """The scaling to use, then others that a search may prefer if `rivals` are wanted."""
+) -> Scaling:
+    """With `straighten`, a column that the target follows linearly keeps its tails."""
     n_inputs = data.rows.shape[1]
+    name, table = method or "none", linear_table(np.zeros(n_inputs), 1)
     if method is None and not impute:
-        return [Scaling("none", linear_table(np.zeros(n_inputs), 1))]
+        return Scaling(name, table)
     summary = summarise_columns(data.rows, data.weights, threads)
-    if method is None:
-        tables = {"none": linear_table(np.zeros(n_inputs), 1)}
-    elif method == "minmax":
-        tables = {method: _table(summary.low, summary.high - summary.low, summary)}
+    if method == "minmax":
+        table = _table(summary.low, summary.high - summary.low, summary)
     elif method == "standard":
-        tables = {method: _table(summary.mean, summary.deviation, summary)}
-    elif images:
+        table = _table(summary.mean, summary.deviation, summary)
+    elif method == "auto" and images:
         low, span = summary.low.min(), summary.high.max() - summary.low.min()
-        tables = {"pixels": linear_table(np.full(n_inputs, low), 1 / span if span > 1e-300 else 1)}
-    elif _share_a_unit(summary):
+        name, table = (
+            "pixels",
+            linear_table(np.full(n_inputs, low), 1 / span if span > 1e-300 else 1),
+        )
+    elif method == "auto" and _share_a_unit(summary):
         largest = summary.deviation.max()
         common = largest * np.sqrt(np.mean((summary.deviation / largest) ** 2))
         # Zeros that stay zeros cost the layer nothing.
         shift = np.where(summary.varies & _is_mostly_zero(summary), 0, summary.mean)
-        tables = {"common": linear_table(shift, 1 / common)}
-        if rivals:
-            tables |= _tables_by_column(summary, data, split)
-    else:
-        tables = _tables_by_column(summary, data, split)
-    for table in tables.values():
-        fill = np.where(np.isnan(table[FILL]), summary.mean, table[FILL])
-        table[FILL] = fill if impute else np.nan
-    return [Scaling(name, table) for name, table in tables.items()]
+        name, table = "common", linear_table(shift, 1 / common)
+    elif method == "auto":
+        name, table = _by_column(summary, data, split, straighten, threads)
+    fill = np.where(np.isnan(table[FILL]), summary.mean, table[FILL])
+    table[FILL] = fill if impute else np.nan
+    return Scaling(name, table)
 
 
 def _table(shift: Array, spread: Array, summary: ColumnSummary, constant: float = 1) -> Array:
@@ -99,38 +102,73 @@ def _two_valuedness(low: Array, high: Array, mean: Array, deviation: Array) -> A
     return np.asarray(np.divide(deviation, largest, out=np.ones(len(mean)), where=largest > 0))
 
 
-def _tables_by_column(
-    summary: ColumnSummary, data: TrainingSet, split: RowSplit
-) -> dict[str, Array]:
+def _by_column(
+    summary: ColumnSummary, data: TrainingSet, split: RowSplit, straighten: bool, threads: int
+) -> tuple[str, Array]:
     span = summary.high - summary.low
     two_valued = (
         _two_valuedness(summary.low, summary.high, summary.mean, summary.deviation) > 1 - 1e-6
     )
     spread = np.where(two_valued, span / 2, summary.deviation)
     varying = np.flatnonzero(summary.varies)
-    warps = {}
+    columns, warps = np.empty(0, int), np.empty((5, 0))
     if data.rows.shape[1] > _MOST_INSPECTED_COLUMNS:
         # Too many to look at one by one: those that are mostly at their minimum are counts.
         few_values = summary.mean - summary.low < 0.3 * summary.deviation
     else:
-        quantiles = _quantiles(data, split, varying, summary.mean)
         few_values = np.zeros(len(span), bool)
+        quantiles = _quantiles(data, split, varying, summary.mean)
         few_values[varying] = (np.diff(quantiles) > 0).sum(axis=1) + 1 < _FEWEST_WARPED_VALUES
-        for column, values in zip(varying, quantiles, strict=True):
-            has_outliers = 0 < _OUTLIER_RANGES * (values[-1] - values[0]) < span[column]
-            if (has_outliers or not few_values[column]) and (
-                warp := _best_warp(values, summary.deviation[column])
-            ):
-                warps[column] = warp
+        ranges = quantiles[:, -1] - quantiles[:, 0]
+        has_outliers = (ranges > 0) & (_OUTLIER_RANGES * ranges < span[varying])
+        tried = has_outliers | ~few_values[varying]
+        gains, warps = _best_warps(quantiles[tried], summary.deviation[varying[tried]])
+        columns, warps = (
+            varying[tried][gains >= _WORTHWHILE_WARP],
+            warps[:, gains >= _WORTHWHILE_WARP],
+        )
     spread = np.where(few_values, np.maximum(spread, _LEAST_SHARE_OF_RANGE * span), spread)
     # Nothing was learnt about a constant column, so a new value in it must change nothing.
     plain = _table(summary.mean, spread, summary, constant=0)
-    if not warps:
-        return {"by column": plain}
     warped = plain.copy()
-    for column, warp in warps.items():
-        warped[[SHIFT, FACTOR, WARP_SHIFT, WARP_FACTOR, FILL], column] = warp
-    return {f"by column, {len(warps)} with compressed tails": warped, "by column": plain}
+    warped[:, columns] = warps
+    if straighten and len(columns):
+        columns = columns[~_act_linearly(columns, plain, warped, data, split, threads)]
+        warped = np.where(np.isin(np.arange(len(span)), columns), warped, plain)
+    return (
+        f"by column, {len(columns)} with compressed tails" if len(columns) else "by column"
+    ), warped
+
+
+def _act_linearly(
+    columns: Array, plain: Array, warped: Array, data: TrainingSet, split: RowSplit, threads: int
+) -> Array:
+    """For each column, whether a linear fit clearly prefers it as it is to its compressed form."""
+    rows, count = split.pool[:_SAMPLE_ROWS], len(columns)
+    inputs = np.arange(plain.shape[1]) if plain.shape[1] <= _MOST_LINEAR_INPUTS else columns
+    if count > _MOST_LINEAR_INPUTS or len(rows) < 3 * (count + len(inputs)):
+        return np.zeros(count, bool)
+    table = np.hstack([plain[:, columns], warped[:, inputs]])
+    table[FILL] = np.where(np.isnan(table[FILL]), table[SHIFT], table[FILL])
+    block = data.rows.block(rows)[:, np.append(columns, inputs)]
+    both = np.empty(block.shape)
+    native.scale_rows(
+        block.toarray() if data.rows.is_sparse else block, table.copy("C"), both, threads
+    )
+    both -= both.mean(axis=0)
+    both /= np.maximum(np.sqrt(np.einsum("ij,ij->j", both, both)), 1e-300)
+    factor = cholesky(
+        Triangle.of(multiply(both.T, both, threads)), np.full(both.shape[1], 1e-4), threads
+    )
+    if factor is None:
+        return np.zeros(count, bool)
+    targets = data.condensed_targets(rows, 8)
+    coef = factor.solve(multiply(both.T, targets, threads), threads)
+    variance = np.square(targets - multiply(both, coef, threads)).sum(axis=1).mean()
+    # What the squared error would rise by without each one.
+    worth = np.square(coef).sum(axis=1) / factor.inverse_diagonal(np.arange(len(coef)), threads)
+    rival = worth[count + np.searchsorted(inputs, columns)]
+    return np.asarray(worth[:count] > 4 * rival + 10 * variance)
 
 
 def _quantiles(data: TrainingSet, split: RowSplit, columns: Array, fill: Array) -> Array:
@@ -140,46 +178,46 @@ def _quantiles(data: TrainingSet, split: RowSplit, columns: Array, fill: Array) 
     for span in spans(len(chosen), 256):
         block = data.rows.block(chosen[span])[:, columns]
         sample[:, span] = (block.toarray() if data.rows.is_sparse else block).T
-    weights = data.weights_of(chosen)
-    weights = np.ones(len(chosen)) if weights is None else weights
+    weights, counts = data.weights_of(chosen), np.count_nonzero(~np.isnan(sample), axis=1)
     # Off the middle of each step, so that rounding cannot decide between two rows.
     levels = (np.arange(_QUANTILES) + 0.5 + 1e-6) / _QUANTILES
-    quantiles = np.empty((len(columns), _QUANTILES))
-    for values, out, column in zip(sample, quantiles, columns, strict=True):
-        order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-        if len(order) == 0:
-            out[:] = fill[column]
-            continue
-        reach = np.cumsum(weights[order])
-        out[:] = values[order[np.searchsorted(reach, levels * reach[-1])]]
-    return quantiles
+    places = np.maximum(np.ceil(levels * counts[:, None]).astype(int) - 1, 0)
+    if weights is not None:
+        reaches = np.cumsum(weights[np.argsort(sample)], axis=1)
+        for out, reach, count in zip(places, reaches, counts.tolist(), strict=True):
+            out[:] = np.searchsorted(reach, levels * reach[max(count - 1, 0)])
+    sample.sort()
+    return np.where(counts[:, None] > 0, np.take_along_axis(sample, places, 1), fill[columns, None])
 
 
-def _best_warp(quantiles: Array, deviation: float) -> tuple[float, ...] | None:
-    """The table entries of the `asinh((x - a) / b)` that makes a column most nearly normal.
+def _medians(values: Array, counts: Array) -> Array:
+    """Of each row's `counts` smallest values."""
+    middles = np.stack([(counts - 1) // 2, counts // 2], axis=1)
+    return np.asarray(np.take_along_axis(np.sort(values), middles, 1).mean(axis=1, keepdims=True))
+
+
+def _best_warps(quantiles: Array, deviations: Array) -> tuple[Array, Array]:
+    """For each row of quantiles, the `asinh((x - a) / b)` that makes it most nearly normal: the
+    (columns,) gains in log likelihood, and the (5, columns) table.
 
     An origin in the middle tames outliers and heavy tails. One at an end acts as a logarithm.
-    `deviation` is that of the whole column, so it shows outliers that the sample missed.
+    `deviations` are those of whole columns, so they show outliers that the sample missed.
     """
-    values = np.unique(quantiles)
-    middle = np.median(values)
-    typical = np.median(np.abs(values - middle))
-    steps = np.array([0.1, 0.3, 1, 3])
-    origins = np.repeat([middle, values[0], values[-1]], [2, 4, 4])
-    units = np.concatenate(
-        [typical * steps[2:], (middle - values[0]) * steps, (values[-1] - middle) * steps]
-    )
-    z = (quantiles - origins[:, None]) / units[:, None]
+    is_new = np.diff(quantiles, prepend=-np.inf) > 0
+    distinct, counts = np.where(is_new, quantiles, np.inf), is_new.sum(axis=1)
+    middle, low, high = _medians(distinct, counts), quantiles[:, :1], quantiles[:, -1:]
+    typical, steps = _medians(np.abs(distinct - middle), counts), np.array([0.1, 0.3, 1, 3])
+    origins = np.hstack([middle, low, high]).repeat([2, 4, 4], axis=1)
+    units = np.hstack([typical * steps[2:], (middle - low) * steps, (high - middle) * steps])
+    z = (quantiles[:, None] - origins[:, :, None]) / units[:, :, None]
     warped = np.arcsinh(z)
-    spread = warped.std(axis=1)
-    gains = np.log(deviation / units / spread) - np.log(np.hypot(1, z)).mean(axis=1)
-    best = int(np.argmax(gains))
-    if gains[best] < _WORTHWHILE_WARP:
-        return None
-    return (
-        origins[best],
-        1 / units[best],
-        warped[best].mean(),
-        1 / spread[best],
-        float(np.median(quantiles)),
-    )
+    spreads, sizes = warped.std(axis=2), np.abs(warped)
+    # log(cosh(warped)), the logarithm of the slope's inverse, in a form that cannot overflow.
+    flatness = (sizes + np.log1p(np.exp(-2 * sizes))).mean(axis=2) - np.log(2)
+    gains = np.log(deviations[:, None] / units / spreads) - flatness
+    best = np.arange(len(gains)), gains.argmax(axis=1)
+    table = np.empty((5, len(gains)))
+    table[SHIFT], table[FACTOR] = origins[best], 1 / units[best]
+    table[WARP_SHIFT], table[WARP_FACTOR] = warped[best].mean(axis=1), 1 / spreads[best]
+    table[FILL] = quantiles[:, _QUANTILES // 2 - 1 : _QUANTILES // 2 + 1].mean(axis=1)
+    return gains[best], table

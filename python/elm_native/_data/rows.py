@@ -152,6 +152,29 @@ class SomeColumns(Rows):
         return self._rows.column_name(self._columns[column])
 
 
+class FlaggedRows(Rows):
+    """Other rows, and beside them a 1 wherever one of some columns is missing."""
+
+    def __init__(self, rows: Rows, columns: Array) -> None:
+        self._rows, self._columns = rows, columns
+        self.is_sparse, self.shape = rows.is_sparse, (rows.shape[0], rows.shape[1] + len(columns))
+
+    def block(self, selection: Selection) -> Any:
+        block = self._rows.block(selection)
+        flags = block[:, self._columns]
+        if not self.is_sparse:
+            return np.hstack([block, np.isnan(flags)])
+        flags.data = np.isnan(flags.data).astype(np.float64)
+        return sys.modules["scipy.sparse"].hstack([block, flags], format="csr")
+
+    def suits_float32(self) -> bool:
+        return self._rows.suits_float32()
+
+    def column_name(self, column: int) -> str:
+        beyond = column - self._rows.shape[1]
+        return self._rows.column_name(column if beyond < 0 else self._columns[beyond])
+
+
 def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         remedy = (

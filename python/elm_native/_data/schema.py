@@ -1,38 +1,37 @@
 """Which columns a model takes, and how text columns become numbers."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from .._base.arrays import Array, Selection
+from .._base.arrays import Array, Selection, frozen
 from .._base.checks import reads_as_number
-from .._base.immutable import Immutable
-from .frames import ColumnTable, column_values, factorise, frame_columns, is_categorical, is_frame
+from .._base.immutable import Immutable, is_floats
+from .frames import Coded, as_categories, column_values, frame_columns, is_frame
 from .images import ImageLayout, holds_images, read_images
 from .rows import (
     KERNEL_TYPES,
+    FlaggedRows,
     Rows,
     SomeColumns,
-    SparseRows,
     check_shape,
     is_sparse,
     numeric_rows,
     suits_float32,
 )
 
-MOST_CATEGORIES = 256
-# In a column with more categories than this, one that occurs once is taken for an identifier.
-_FEW_CATEGORIES = 32
-_FEW_SPARSE_COLUMNS, _MOST_SPARSE_COLUMNS = 4096, 25_000
-_UNSEEN, _MISSING = -1, -2
+# The last two rows of a categorical column's table.
+MISSING, UNSEEN = -2, -1
 
 
 @dataclass(frozen=True, eq=False)
 class Schema(Immutable):
-    """A numeric column is one input. A categorical one has an input for each category."""
+    """A numeric column is one input. A categorical one has an input for each category, unless it
+    has an encoding. After those of all columns come the inputs that flag missing cells."""
 
     n_columns: int
     names: tuple[str, ...] | None = None
@@ -40,14 +39,25 @@ class Schema(Immutable):
     used: Array | None = None  # The only columns of a wide sparse matrix that become inputs.
     image: ImageLayout | None = None
     channel_axis: bool = False  # Whether the images came as (N, H, W, C).
+    # For each categorical column: (categories + 2, inputs), as `column_tables` has them.
+    encodings: tuple[Array | None, ...] | None = None
+    flagged: Array | None = None  # The inputs that have another to say that they were missing.
 
     def _is_consistent(self) -> bool:
-        if self.image is not None and self.image.size != self.n_inputs:
+        if self.image is not None and self.image.size != self.n_columns:
             return False
         if self.used is not None and not 0 <= self.used.min() <= self.used.max() < self.n_columns:
             return False
-        lists = (self.names, self.categories)
-        return all(each is None or len(each) == self.n_columns for each in lists)
+        lists = (self.names, self.categories, self.encodings)
+        if not all(each is None or len(each) == self.n_columns for each in lists):
+            return False
+        for table, known in zip(self.encodings or (), self.column_categories, strict=False):
+            if table is not None and not (
+                known and is_floats(table, len(known) + 2, table.shape[-1])
+            ):
+                return False
+        flagged = self.flagged
+        return flagged is None or bool(0 <= flagged.min() <= flagged.max() < self.starts[-1])
 
     @cached_property
     def column_categories(self) -> tuple[tuple[str, ...] | None, ...]:
@@ -55,15 +65,52 @@ class Schema(Immutable):
         return self.categories or (None,) * self.n_columns
 
     @cached_property
+    def column_tables(self) -> tuple[Array | None, ...]:
+        """For each categorical column, the inputs of each category, of a missing cell, and of an
+        unseen category."""
+        given = self.encodings or (None,) * self.n_columns
+        return tuple(
+            _one_hot(len(known)) if known and table is None else table
+            for table, known in zip(given, self.column_categories, strict=True)
+        )
+
+    @cached_property
     def starts(self) -> Array:
-        """The first input of each column, then the number of inputs."""
+        """The first input of each column, then the number of inputs before the flags."""
+        if self.used is not None:
+            return np.searchsorted(self.used, np.arange(self.n_columns + 1))
         if self.categories is None:
             return np.arange(self.n_columns + 1)
-        return np.cumsum([0, *(1 if each is None else len(each) for each in self.categories)])
+        return np.cumsum(
+            [0, *(1 if each is None else each.shape[1] for each in self.column_tables)]
+        )
+
+    @cached_property
+    def owners(self) -> Array:
+        """(inputs,): the column that each input comes from."""
+        owners = np.arange(self.n_columns).repeat(np.diff(self.starts))
+        return owners if self.flagged is None else np.append(owners, owners[self.flagged])
 
     @property
     def n_inputs(self) -> int:
-        return int(self.starts[-1]) if self.used is None else len(self.used)
+        return len(self.owners)
+
+    @cached_property
+    def _finders(self) -> list["_Categories | None"]:
+        return [None if each is None else _Categories(each) for each in self.column_categories]
+
+    def frame_rows(self, columns: dict[str, Any]) -> "FrameRows":
+        """The columns are in order. Some may be read already."""
+        arrays = [
+            _numbers(name, column)
+            if finder is None
+            else finder.codes(column if isinstance(column, Coded) else as_categories(name, column))
+            for (name, column), finder in zip(columns.items(), self._finders, strict=True)
+        ]
+        return FrameRows(self, list(columns), arrays)
+
+    def with_flags(self, rows: Rows) -> Rows:
+        return rows if self.flagged is None else FlaggedRows(rows, self.flagged)
 
     def __str__(self) -> str:
         return f"{self.n_columns} columns" if self.image is None else f"{self.image} images"
@@ -79,6 +126,9 @@ class Schema(Immutable):
         )
 
     def read(self, X: Any) -> Rows:
+        return self.with_flags(self._read_columns(X))
+
+    def _read_columns(self, X: Any) -> Rows:
         if self.image is not None:
             return self._read_images(X)
         if self.used is not None:
@@ -88,7 +138,7 @@ class Schema(Immutable):
         if plain and self.categories is None and X.shape[1] == self.n_columns:
             return Rows(X)
         if is_frame(X):
-            return FrameRows(self, self._matched(X))
+            return self.frame_rows(self._matched(X))
         if self.categories is None:
             rows = numeric_rows(X)
             self._check_count(rows.shape[1])
@@ -98,7 +148,7 @@ class Schema(Immutable):
         cells = np.asarray(X, dtype=object)
         check_shape(cells.shape)
         self._check_count(cells.shape[1])
-        return FrameRows(self, dict(zip(self.names or (), cells.T, strict=True)))
+        return self.frame_rows(dict(zip(self.names or (), cells.T, strict=True)))
 
     def _matched(self, frame: Any) -> dict[str, Any]:
         check_shape(frame.shape)
@@ -120,46 +170,76 @@ class Schema(Immutable):
             )
 
 
-class FrameRows(Rows):
-    """Separate columns, put side by side and one-hot encoded a block at a time."""
+@lru_cache(maxsize=32)
+def _one_hot(count: int) -> Array:
+    table = np.asfortranarray(np.eye(count + 2, count))
+    table[MISSING] = np.nan
+    return frozen(table)
 
-    def __init__(self, schema: Schema, columns: dict[str, Any]) -> None:
-        self._schema, self._names = schema, list(columns)
-        self._categories = schema.column_categories
-        self._columns = [
-            _encode(name, column_values(name, column), categories)
-            for (name, column), categories in zip(columns.items(), self._categories, strict=True)
-        ]
-        self.shape = (len(self._columns[0]), schema.n_inputs)
+
+class FrameRows(Rows):
+    """Separate columns, put side by side and encoded a block at a time.
+
+    `columns` holds numbers, or for a categorical column each row's place in its table of inputs.
+    """
+
+    def __init__(self, schema: Schema, names: Sequence[str], columns: Sequence[Array]) -> None:
+        self.schema, self.names, self.columns = schema, names, columns
+        self.tables = schema.column_tables
+        self.shape = (len(columns[0]), int(schema.starts[-1]))
 
     def block(self, selection: Selection) -> Array:
-        parts = [column[selection] for column in self._columns]
+        parts, starts = [column[selection] for column in self.columns], self.schema.starts.tolist()
         inputs = np.empty((self.shape[1], len(parts[0])))
-        for part, start, categories in zip(
-            parts, self._schema.starts, self._categories, strict=False
-        ):
-            if categories is None:
-                inputs[start] = part
+        for at, (part, table) in enumerate(zip(parts, self.tables, strict=True)):
+            if table is None:
+                inputs[starts[at]] = part
             else:
-                one_hot = inputs[start : start + len(categories)]
-                one_hot[:] = np.arange(len(categories))[:, None] == part
-                one_hot[:, part == _MISSING] = np.nan
+                table.T.take(part, axis=1, out=inputs[starts[at] : starts[at + 1]], mode="wrap")
         return inputs.T
 
     def suits_float32(self) -> bool:
-        pairs = zip(self._columns, self._categories, strict=True)
-        numeric = [column for column, categories in pairs if categories is None]
+        pairs = zip(self.columns, self.tables, strict=True)
+        numeric = [column for column, table in pairs if table is None]
         return bool(numeric) and all(suits_float32(column.dtype) for column in numeric)
 
     def column_name(self, column: int) -> str:
-        return repr(self._names[np.searchsorted(self._schema.starts, column, side="right") - 1])
+        return repr(self.names[self.schema.owners[column]])
 
 
-def _encode(name: str, values: Array, categories: tuple[str, ...] | None) -> Array:
-    if categories is not None:
-        found, codes = factorise(values)
-        places = {None: _MISSING} | {category: place for place, category in enumerate(categories)}
-        return np.array([places.get(each, _UNSEEN) for each in found], np.int32).take(codes)
+class _Categories:
+    """Finds the places of labels among a column's categories."""
+
+    def __init__(self, categories: tuple[str, ...]) -> None:
+        self._categories = categories
+        self._places = {None: MISSING} | {each: at for at, each in enumerate(categories)}
+
+    @cached_property
+    def _by_float32(self) -> dict[float, int]:
+        fractions = [(_rounded(each), at) for at, each in enumerate(self._categories)]
+        counts = Counter(value for value, _ in fractions)
+        return {value: at for value, at in fractions if value is not None and counts[value] == 1}
+
+    def _place(self, label: str) -> int:
+        """A fraction matches one that is the same in float32, as it may have been stored so."""
+        value = _rounded(label)
+        return UNSEEN if value is None else self._by_float32.get(value, UNSEEN)
+
+    def codes(self, column: Coded) -> Array:
+        known = self._places
+        places = [
+            known[each] if each in known else self._place(str(each)) for each in column.labels
+        ]
+        return np.array(places, np.intp).take(column.codes)
+
+
+def _rounded(label: str) -> float | None:
+    is_fraction = "." in label and reads_as_number(label) and abs(float(label)) < 2**23
+    return float(np.float32(label)) if is_fraction else None
+
+
+def _numbers(name: str, column: Any) -> Array:
+    values = column_values(name, column)
     if values.dtype.kind == "O":
         row = next((row for row, item in enumerate(values) if isinstance(item, str | bytes)), 0)
         raise TypeError(
@@ -167,65 +247,3 @@ def _encode(name: str, values: Array, categories: tuple[str, ...] | None) -> Arr
             "numbers. Convert the column to numbers."
         )
     return values
-
-
-def _learn_categories(
-    name: str, column: Any, notes: list[str], trusted: bool
-) -> tuple[str, ...] | None:
-    values = column_values(name, column)
-    if values.dtype.kind != "O" and not is_categorical(column):
-        return None
-    found, codes = factorise(values)
-    counts: Counter[str] = Counter()
-    for category, count in zip(found, np.bincount(codes).tolist(), strict=True):
-        if category is not None:
-            counts[category] += count
-    kept = sorted(counts, key=lambda category: (-counts[category], category))
-    if len(kept) > _FEW_CATEGORIES:
-        is_declared = is_categorical(column) or trusted
-        if not is_declared and sum(map(reads_as_number, kept)) > 0.9 * len(kept):
-            word = next((text for text in kept if not reads_as_number(text)), kept[0])
-            raise TypeError(
-                f"X has numbers written as text in column {name!r}, which holds {word!r}. Convert "
-                "the column to numbers, or to a categorical type if they are labels."
-            )
-        kept = [each for each in kept[:MOST_CATEGORIES] if counts[each] > 1] or kept[:1]
-    if len(kept) < len(counts):
-        notes.append(
-            f"column {name!r}: only the commonest {len(kept)} of {len(counts)} values are used"
-        )
-    return tuple(sorted(kept)) or ("",)
-
-
-def _fullest_columns(rows: SparseRows, notes: list[str]) -> tuple[Schema, Rows]:
-    """Each input costs a weight in every neuron, which an almost empty column cannot repay."""
-    entries = rows.entries_a_column()
-    count = int(np.clip(np.count_nonzero(entries), 1, _MOST_SPARSE_COLUMNS))
-    used = np.sort(np.argsort(-entries, kind="stable")[:count])
-    if count < rows.shape[1]:
-        notes.append(f"only the fullest {count} of {rows.shape[1]} columns are used")
-    return Schema(rows.shape[1], used=used), SomeColumns(rows, used)
-
-
-def learn_schema(X: Any, notes: list[str], *, may_drop_columns: bool) -> tuple[Schema, Rows]:
-    """Appends to `notes` whatever the user should hear of."""
-    if holds_images(X):
-        layout, rows = read_images(X)
-        return Schema(layout.size, image=layout, channel_axis=np.ndim(X[0]) == 3), rows
-    if not is_frame(X):
-        rows = numeric_rows(X)
-        if (
-            may_drop_columns
-            and isinstance(rows, SparseRows)
-            and rows.shape[1] > _FEW_SPARSE_COLUMNS
-        ):
-            return _fullest_columns(rows, notes)
-        return Schema(rows.shape[1]), rows
-    check_shape(X.shape)
-    columns = frame_columns(X)
-    categories = tuple(
-        _learn_categories(name, column, notes, isinstance(X, ColumnTable))
-        for name, column in columns.items()
-    )
-    schema = Schema(len(columns), tuple(columns), categories if any(categories) else None)
-    return schema, FrameRows(schema, columns)

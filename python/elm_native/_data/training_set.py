@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._base.arrays import Array, Selection
+from .._base.linalg import column_means, multiply
 from .augment import Augment, group_size
 from .rows import Rows
 from .targets import Targets
+
+_TARGET_STEPS = 2.0**14
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,42 @@ class TrainingSet:
 
     def weights_of(self, selection: Selection) -> Array | None:
         return None if self.weights is None else self.weights[selection]
+
+    def shares_of(self, rows: Array) -> Array:
+        """The weights of some rows, brought to a mean of 1."""
+        if self.weights is None:
+            return np.ones(len(rows))
+        weights = self.weights[rows] / self.weights[rows].max()
+        return np.asarray(weights / weights.mean())
+
+    def condensed_targets(self, rows: Array, most: int) -> Array:
+        """What neurons are built to explain: (rows, at most `most`), centred, with variances that
+        sum to 1. More outputs are mixed at random, and two classes are one output."""
+        coding, rng = self.targets.coding, np.random.default_rng(0)
+        mix = rng.standard_normal((coding.n_outputs, most)) if coding.n_outputs > most else None
+        shares = self.shares_of(rows)
+
+        def standardised(values: Array, axis: int | None) -> Array:
+            values = values / np.maximum(np.abs(values).max(axis=axis), 1e-300)
+            values -= column_means(values, shares, 1)
+            squares = column_means(np.square(values), shares, 1)
+            spread = np.sqrt(squares.sum() if axis is None else squares)
+            return np.asarray(values / np.where(spread > 1e-14, spread, np.inf))
+
+        if coding.task == "classification" and mix is not None:
+            values = mix[self.targets.values[rows]]
+        else:
+            values = self.targets.block(rows)
+            if coding.task == "regression":
+                values = standardised(values, 0)
+            values = (
+                values[:, 1:]
+                if coding.task == "classification" and coding.n_outputs == 2
+                else values
+            )
+            values = values if mix is None else multiply(values, mix, 1)
+        # Rounded, so that a change of the targets' unit or origin cannot tip a tie.
+        return np.asarray(np.rint(standardised(values, None) * _TARGET_STEPS) / _TARGET_STEPS)
 
     def without(self, rows: Array) -> "TrainingSet":
         """The same set with no weight on these rows."""

@@ -1,24 +1,37 @@
 """Built neurons, how they compose, and `Features`, which puts the scaling before them."""
 
 from .base import Neurons
-from .composed import DirectLinks, InSequence, Rescaled, SideBySide
+from .composed import DirectLinks, InSequence, Penalised, Rescaled, SideBySide, penalised
 from .convolution import ConvNeurons
 from .features import Features
 from .hadamard import HadamardNeurons
-from .weighted import ACTIVATIONS, PROFILES, DenseNeurons, RadialNeurons, TrainedNeurons
+from .thresholds import BoxNeurons, RampNeurons
+from .weighted import (
+    ACTIVATIONS,
+    PROFILES,
+    DenseNeurons,
+    KernelNeurons,
+    RadialNeurons,
+    TrainedNeurons,
+)
 
 __all__ = [
     "ACTIVATIONS",
     "PROFILES",
+    "BoxNeurons",
     "ConvNeurons",
     "DenseNeurons",
     "DirectLinks",
     "Features",
     "HadamardNeurons",
     "InSequence",
+    "KernelNeurons",
     "Neurons",
+    "Penalised",
     "RadialNeurons",
+    "RampNeurons",
     "Rescaled",
     "SideBySide",
     "TrainedNeurons",
+    "penalised",
 ]

@@ -6,6 +6,8 @@ import numpy as np
 
 from .._base.arrays import Array, empty_block
 from .._base.immutable import Immutable
+from .._base.linalg import multiply
+from .._base.penalty import Penalty
 from .._data.blocks import Block
 from .._data.images import ImageLayout
 
@@ -26,6 +28,10 @@ class Neurons(Immutable, ABC):
         """Where the last of several kinds of output begins."""
         return 0
 
+    def penalty(self, threads: int) -> Penalty:
+        """What a readout on these outputs pays for its weights."""
+        return Penalty.plain(self.shape[1])
+
     def output_layout(self, layout: ImageLayout | None) -> ImageLayout | None:
         """How the outputs form an image, if they do. `layout` is that of the inputs."""
         return None
@@ -44,6 +50,17 @@ class Neurons(Immutable, ABC):
 
     @abstractmethod
     def describe(self) -> str: ...
+
+    def add_scores(
+        self, inputs: Block, dtype: np.dtype, coef: Array, out: Array, threads: int
+    ) -> None:
+        """Add the neurons' outputs in `dtype`, times (neurons, n) coefficients, to (rows, n)."""
+        out += multiply(self.outputs(inputs, dtype, threads), coef, threads)
+
+    @property
+    def scores_directly(self) -> bool:
+        """Whether `add_scores` is faster than a product with the outputs, for a few scores."""
+        return False
 
     def outputs(self, inputs: Block, dtype: np.dtype | type, threads: int) -> Array:
         out = empty_block(len(inputs), self.shape[1], dtype)

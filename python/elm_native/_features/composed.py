@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .._base.arrays import Array
+from .._base.penalty import Penalty
 from .._data.blocks import Block, dense_columns
 from .._data.images import ImageLayout
 from .base import Neurons
@@ -46,7 +47,7 @@ class DirectLinks(Neurons):
 
 @dataclass(frozen=True, eq=False)
 class Rescaled(Neurons):
-    """Other neurons' outputs times a factor, which changes how hard alpha bears on them."""
+    """Other neurons' outputs times a factor. Only models of format version 1 have these."""
 
     neurons: Neurons
     factor: float
@@ -74,6 +75,53 @@ class Rescaled(Neurons):
 
 
 @dataclass(frozen=True, eq=False)
+class Penalised(Neurons):
+    """Other neurons, on whose readout weights alpha bears `factor` times as hard."""
+
+    neurons: Neurons
+    factor: float
+
+    def _is_consistent(self) -> bool:
+        return 0 < self.factor < np.inf
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.neurons.shape
+
+    @property
+    def widest(self) -> int:
+        return self.neurons.widest
+
+    def penalty(self, threads: int) -> Penalty:
+        return self.neurons.penalty(threads).scaled(self.factor)
+
+    def add_scores(
+        self, inputs: Block, dtype: np.dtype, coef: Array, out: Array, threads: int
+    ) -> None:
+        self.neurons.add_scores(inputs, dtype, coef, out, threads)
+
+    @property
+    def scores_directly(self) -> bool:
+        return self.neurons.scores_directly
+
+    def apply(self, inputs: Block, out: Array, threads: int) -> None:
+        self.neurons.apply(inputs, out, threads)
+
+    def connections(self) -> tuple[int, int]:
+        return self.neurons.connections()
+
+    def take(self, indices: Array) -> "Penalised":
+        return Penalised(self.neurons.take(indices), self.factor)
+
+    def describe(self) -> str:
+        return _bracketed(self.neurons)
+
+
+def penalised(neurons: Neurons, factor: float) -> Neurons:
+    return neurons if factor == 1 else Penalised(neurons, float(factor))
+
+
+@dataclass(frozen=True, eq=False)
 class SideBySide(Neurons):
     parts: tuple[Neurons, ...]
 
@@ -89,9 +137,22 @@ class SideBySide(Neurons):
     def shape(self) -> tuple[int, int]:
         return self.parts[0].shape[0], self._spans[-1].stop
 
-    @property
+    @cached_property
     def widest(self) -> int:
         return max(self.shape[1], *(part.widest for part in self.parts))
+
+    def penalty(self, threads: int) -> Penalty:
+        return Penalty.joined([part.penalty(threads) for part in self.parts])
+
+    def add_scores(
+        self, inputs: Block, dtype: np.dtype, coef: Array, out: Array, threads: int
+    ) -> None:
+        for part, span in zip(self.parts, self._spans, strict=True):
+            part.add_scores(inputs, dtype, coef[span], out, threads)
+
+    @cached_property
+    def scores_directly(self) -> bool:
+        return any(part.scores_directly for part in self.parts)
 
     def apply(self, inputs: Block, out: Array, threads: int) -> None:
         for part, span in zip(self.parts, self._spans, strict=True):
@@ -134,6 +195,9 @@ class InSequence(Neurons):
     @property
     def widest(self) -> int:
         return max(stage.widest for stage in self.stages)
+
+    def penalty(self, threads: int) -> Penalty:
+        return self.stages[-1].penalty(threads)
 
     def apply(self, inputs: Block, out: Array, threads: int) -> None:
         for stage in self.stages[:-1]:

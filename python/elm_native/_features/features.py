@@ -10,6 +10,7 @@ from .._base.arrays import EVERY_ROW, Array, Selection, block_rows, empty_block,
 from .._base.immutable import Immutable
 from .._base.kernels import native
 from .._base.limits import require_memory, thread_count
+from .._base.penalty import Penalty
 from .._data.rows import Rows
 from .._data.scaling import Scaling
 from .._data.schema import Schema
@@ -47,6 +48,15 @@ class Features(Immutable):
     @cached_property
     def precision(self) -> np.dtype:
         return np.dtype(self.dtype)
+
+    @cached_property
+    def _known_penalty(self) -> list[Penalty]:
+        return []
+
+    def penalty(self, threads: int) -> Penalty:
+        if not self._known_penalty:
+            self._known_penalty.append(self.neurons.penalty(threads))
+        return self._known_penalty[0]
 
     def take(self, indices: Array) -> "Features":
         """These neurons alone. The indices rise."""

@@ -9,12 +9,14 @@ from .._base.arrays import Array, empty_block
 from .._base.immutable import is_floats
 from .._base.kernels import native
 from .._base.linalg import multiply
+from .._base.penalty import Penalty
+from .._base.triangle import Triangle
 from .._data.blocks import Block, SparseBlock, with_entries
 from .._data.scaling import linear_table
 from .base import Neurons
 
 ACTIVATIONS = ("sigmoid", "tanh", "relu", "sin", "hardlim", "gaussian", "softplus", "identity")
-PROFILES = ("gaussian", "laplacian")
+PROFILES = ("gaussian", "laplacian", "matern")
 
 
 def activation_name(activation: str) -> str:
@@ -106,7 +108,7 @@ class TrainedNeurons(DenseNeurons):
 
 @dataclass(frozen=True, eq=False)
 class RadialNeurons(Neurons):
-    """`exp(-r**2)` or `exp(-r)`, where `r = |stretch * (inputs - centre)|`."""
+    """A profile of `r = |stretch * (inputs - centre)|`, as `layers.RBF` defines them."""
 
     centres: Array  # (neurons, inputs)
     stretch: Array  # (inputs,): one over each length scale.
@@ -162,7 +164,26 @@ class RadialNeurons(Neurons):
         return self.centres.size, 0
 
     def take(self, indices: Array) -> "RadialNeurons":
-        return RadialNeurons(self.centres[indices], self.stretch, self.profile)
+        return replace(self, centres=self.centres[indices])
 
     def describe(self) -> str:
-        return f"{len(self.centres)} {'' if self.profile == 'gaussian' else 'Laplacian '}RBF"
+        profile = "" if self.profile == "gaussian" else f"{self.profile.capitalize()} "
+        return f"{len(self.centres)} {profile}RBF"
+
+
+@dataclass(frozen=True, eq=False)
+class KernelNeurons(RadialNeurons):
+    """Radial neurons whose penalty is their kernel matrix, with `jitter` on its diagonal."""
+
+    jitter: float
+
+    def _is_consistent(self) -> bool:
+        return super()._is_consistent() and 0 < self.jitter < np.inf
+
+    def penalty(self, threads: int) -> Penalty:
+        matrix = self.outputs(self.centres, np.float64, threads)
+        np.fill_diagonal(matrix, 1)
+        return Penalty(np.full(len(matrix), self.jitter), Triangle.of(matrix))
+
+    def describe(self) -> str:
+        return f"{len(self.centres)} {self.profile.capitalize()} kernel"

@@ -16,14 +16,18 @@ from .._data.scaling import Scaling
 from .._data.schema import Schema
 from .._data.targets import Coding
 from .._features import (
+    BoxNeurons,
     ConvNeurons,
     DenseNeurons,
     DirectLinks,
     Features,
     HadamardNeurons,
     InSequence,
+    KernelNeurons,
     Neurons,
+    Penalised,
     RadialNeurons,
+    RampNeurons,
     Rescaled,
     SideBySide,
     TrainedNeurons,
@@ -41,13 +45,16 @@ from .._train.options import Options
 from ..layers import (
     RBF,
     Autoencoder,
+    Boxes,
     Chain,
     Columns,
     Concat,
     Conv,
     Dense,
     Identity,
+    Kernel,
     Layer,
+    Ramps,
     ReceptiveFields,
 )
 from ..layers._dense import GivenDense
@@ -84,6 +91,8 @@ _DATA = [
     Kind("schema", Schema, {
         "n_columns": int, "names": Texts | None, "categories": tuple[Texts | None, ...] | None,
         "used": ndarray | None, "image": ImageLayout | None, "channel_axis": bool,
+        "encodings": Field(tuple[ndarray | None, ...] | None, default=None),
+        "flagged": Field(ndarray | None, default=None),
     }),
     Kind("scaling", Scaling, {"method": str, "table": ndarray}),
     Kind("coding", Coding, {
@@ -95,10 +104,19 @@ _DATA = [
 ]
 
 _DENSE = {"weights": ndarray, "bias": ndarray, "activation": str}
+_RADIAL = {"centres": ndarray, "stretch": ndarray, "profile": str}
 _NEURONS = [
     Kind("dense", DenseNeurons, _DENSE),
     Kind("trained", TrainedNeurons, _DENSE),
-    Kind("radial", RadialNeurons, {"centres": ndarray, "stretch": ndarray, "profile": str}),
+    Kind("radial", RadialNeurons, _RADIAL),
+    Kind("kernel", KernelNeurons, _RADIAL | {"jitter": float}),
+    Kind("ramps", RampNeurons, {
+        "n_inputs": int, "columns": ndarray, "knots": ndarray, "slopes": ndarray, "caps": ndarray,
+    }),
+    Kind("boxes", BoxNeurons, {
+        "n_inputs": int, "columns": ndarray, "lows": ndarray, "highs": ndarray,
+    }),
+    Kind("penalised", Penalised, {"neurons": Neurons, "factor": float}),
     Kind("hadamard", HadamardNeurons, {
         "n_inputs": int, "diagonals": ndarray, "picks": ndarray, "bias": ndarray, "activation": str,
     }),
@@ -121,7 +139,15 @@ _ACTIVATED = {"n": int, "activation": str, "gain": float}
 _RECIPES = [
     Kind("dense recipe", Dense, _ACTIVATED | {"weights": str}),
     Kind("given recipe", GivenDense, {"neurons": DenseNeurons}),
-    Kind("radial recipe", RBF, {"n": int, "centers": str, "width": float | str, "gain": float}),
+    Kind("radial recipe", RBF, {
+        "n": int, "centers": str, "width": float | str, "gain": float,
+        "shape": Field(str, default="gaussian"), "metric": Field(str, default="euclidean"),
+    }),
+    Kind("kernel recipe", Kernel, {
+        "n": int | None, "shape": str, "width": float | str, "metric": str, "penalty": float,
+    }),
+    Kind("ramps recipe", Ramps, {"n": int, "penalty": float}),
+    Kind("boxes recipe", Boxes, {"n": int, "penalty": float}),
     Kind("conv recipe", Conv, {
         "n": int, "size": int | str, "grid": int | str, "stride": int | str,
     }),
@@ -168,7 +194,7 @@ _TRAINERS = [
         "hidden": Layer | Features | None, "alphas": Floats | None, "task": str,
         "scale": str | None, "fit_intercept": bool, "solver": str,
         "class_weight": tuple[tuple[Any, float], ...], "impute": bool, "augment": Augment | None,
-        "dtype": str | None, "seed": Seed,
+        "dtype": str | None, "seed": Seed, "effort": Field(str, default="normal"),
     }),
     Kind("gram statistics", GramStatistics, _SUMS | {
         "precision": str, "square": ndarray, "cross": ndarray,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.arrays import EVERY_ROW, Array
+from .._base.arrays import EVERY_ROW, Array, spans
 from .._base.checks import as_number
 from .._base.immutable import Immutable
 from .._base.kernels import native
@@ -22,6 +22,7 @@ from .uncertainty import Calibration, Intervals
 
 # Up to this many hidden values, calls cost more than arithmetic.
 _FEW_ENTRIES = 4096
+_FEW_OUTPUTS = 4
 # Beyond this many scores, labels are picked a block at a time.
 _MOST_SCORES = 2**21
 
@@ -99,6 +100,14 @@ class Model(Immutable):
             if network and native.score_rows(rows.block(EVERY_ROW), *network, scores):
                 return scores
         threads = thread_count(n_threads)
+        if features.neurons.scores_directly and scores.shape[1] <= _FEW_OUTPUTS:
+            scores[:] = self.intercept
+            for span in spans(n_rows, features.block_rows(rows)):
+                inputs = features.scaling.apply(rows, span, features.precision, threads)
+                features.neurons.add_scores(
+                    inputs, features.precision, self.coef, scores[span], threads
+                )
+            return scores
         for span, hidden in features.blocks(rows, threads):
             self._readout.apply(hidden, scores[span], threads)
         return scores

@@ -64,9 +64,14 @@ class Criterion:
         """(outputs,)"""
         return self._deviations[1]
 
+    @staticmethod
+    def caps_for(deviations: Array) -> Array:
+        """The largest residuals that count, for centred targets in `units`."""
+        return np.asarray(np.abs(deviations, order="C") + _WILD_RESIDUAL)
+
     @cached_property
     def _caps(self) -> Array:
-        return np.asarray(np.abs(self._deviations[0].T, order="C") + _WILD_RESIDUAL)
+        return self.caps_for(self._deviations[0].T)
 
     def error(self, solution: Solution) -> float:
         if len(self.targets) == 0:

@@ -10,6 +10,7 @@ from .._base.arrays import Array, empty_block, spans
 from .._base.checks import check_finite
 from .._base.kernels import native
 from .._base.linalg import multiply
+from .._base.penalty import Penalty
 from .._base.triangle import Factor, Triangle
 from .precision import Accuracy
 from .solution import Solution, left_out, left_out_with_copies, with_intercept
@@ -48,6 +49,7 @@ class Equations:
     centre: Array  # (neurons + outputs,)
     sample: Sample
     mean_leverage: float
+    penalty: Penalty
     threads: int
 
     @property
@@ -61,6 +63,7 @@ class Equations:
             square=self.square.leading(width),
             extra_row=None if self.extra_row is None else self.extra_row[:width],
             cross=self.cross[:width],
+            penalty=self.penalty.leading(width),
             centre=np.delete(self.centre, slice(width, self.width)),
             sample=replace(self.sample, hidden=self.sample.hidden[:, :width]),
         )
@@ -74,18 +77,18 @@ class Equations:
 
     def reordered(self, order: Array) -> "Equations":
         """The same problem on some neurons, in this order. Not for an R factor."""
-        square = self.dense_gram()[np.minimum.outer(order, order), np.maximum.outer(order, order)]
         return replace(
             self,
-            square=Triangle.of(square),
-            extra_row=None,
+            square=self.square.reordered(order),
+            extra_row=None if self.extra_row is None else self.extra_row[order],
+            penalty=self.penalty.reordered(order),
             cross=self.cross[order],
             centre=np.append(self.centre[order], self.centre[self.width :]),
             sample=replace(self.sample, hidden=self.sample.hidden[:, order]),
         )
 
     def leverages(self, factor: Factor) -> Array:
-        """(rows,), or (rows, group, group) with copies, from the factor of H'H + alpha I."""
+        """(rows,), or (rows, group, group) with copies, from the factor of H'H + alpha P."""
         hidden, group = self.sample.hidden, self.sample.group
         if group == 1:
             return factor.inverse_forms(hidden, self.threads)
@@ -110,7 +113,7 @@ class Equations:
     ) -> list[Solution]:
         """The leading corner of a triangular factor is the factor of the first neurons.
 
-        `factor.T @ factor` is `H'H + alpha I`, and `factor.T @ projected` is `H'T`.
+        `factor.T @ factor` is `H'H + alpha P`, and `factor.T @ projected` is `H'T`.
         """
         kept = np.arange(self.width)[:, None, None] < np.array(widths)[:, None]
         coefs = factor.backward((kept * projected[:, None]).reshape(self.width, -1), self.threads)
@@ -130,7 +133,7 @@ class Equations:
 
 
 def equations_of(
-    statistics: Statistics, sample: Sample, fit_intercept: bool, threads: int
+    statistics: Statistics, sample: Sample, penalty: Penalty, fit_intercept: bool, threads: int
 ) -> Equations:
     width, extra_row = statistics.n_hidden, None
     if isinstance(statistics, GramStatistics):
@@ -161,5 +164,6 @@ def equations_of(
         centre=centre,
         sample=Sample(hidden, sample.targets - centre[width:], sample.weights),
         mean_leverage=1 / statistics.weight if fit_intercept else 0,
+        penalty=penalty,
         threads=threads,
     )

@@ -9,7 +9,8 @@ import numpy as np
 
 from .._base.arrays import Array, frozen
 from .._base.linalg import EPSILON, multiply
-from .._base.triangle import Factor, Triangle, cholesky
+from .._base.penalty import Penalty
+from .._base.triangle import Factor, Triangle
 from .precision import LARGEST_FACTOR_ERROR, REFINED_ERROR, Accuracy, factors_in_float32
 from .statistics import GramStatistics, Statistics
 
@@ -46,6 +47,7 @@ class Gram:
     matrix: Triangle
     precision: str
     n_terms: int
+    penalty: Penalty
     extra_row: Array | None = None
     dual: bool = False
     rounding: Array | None = None  # As in `GramStatistics`.
@@ -55,9 +57,13 @@ class Gram:
     _too_small: float = -1.0
 
     @classmethod
-    def of(cls, statistics: GramStatistics) -> "Gram":
+    def of(cls, statistics: GramStatistics, penalty: Penalty) -> "Gram":
         return cls(
-            statistics.square, statistics.precision, statistics.n_rows, rounding=statistics.rounding
+            statistics.square,
+            statistics.precision,
+            statistics.n_rows,
+            penalty,
+            rounding=statistics.rounding,
         )
 
     def solve(
@@ -69,7 +75,7 @@ class Gram:
         nested: bool = False,
         corner: Factor | None = None,
     ) -> CholeskySolve | None:
-        """Solves `(gram + alpha I) x = rhs`, or gives None on breakdown.
+        """Solves `(gram + alpha P) x = rhs`, or gives None on breakdown.
 
         `nested` asks for a factor that serves narrower solves as it is. `corner` is such a factor.
         """
@@ -85,13 +91,17 @@ class Gram:
     ) -> CholeskySolve | None:
         """Also solves for random vectors the size of the rounding errors, in the sums and in the
         factor. What comes out estimates the relative error that each causes."""
-        factor = cholesky(
-            self.matrix, alpha, threads, extra_row=self.extra_row, dtype=dtype, corner=corner
+        factor = self.penalty.factor(
+            self.matrix, alpha, threads, extra_row=self.extra_row, dtype=dtype, known=corner
         )
         if factor is None:
             return None
         summed = self.matrix.diagonal()
-        whole = summed + alpha + (0 if self.extra_row is None else self.extra_row**2)
+        whole = (
+            summed
+            + alpha * self.penalty.diagonal
+            + (0 if self.extra_row is None else self.extra_row**2)
+        )
         variances = EPSILON * whole + self._rounding_variances(summed), _FLOAT32_EPSILON * whole
         of_sums, of_factor = np.sqrt(np.abs(variances))[:, :, None]
         probes, parts = _probes(len(rhs)), [rhs.shape[1], rhs.shape[1] + _PROBES]
@@ -109,9 +119,15 @@ class Gram:
             if not self._refine(product, factor, alpha, rhs, solution, threads):
                 return None
         if self.precision == "int16":
+            penalised = alpha * self.penalty.times(solution, threads)
             error = self._integer_error(
-                error, alpha, rhs, solution, _size(forward_probes), sums_probes
+                error, rhs + penalised, solution, _size(forward_probes), sums_probes
             )
+        elif self.penalty.corner and solution.any():
+            # Radial neurons overlap, so only the fitted values are well determined.
+            noise = np.hypot.reduce(of_sums * solution, axis=0)
+            fitted = np.maximum(np.hypot.reduce(projected, axis=0), np.finfo(float).tiny)
+            error = _size(forward_probes) * float((noise / fitted).max())
         accuracy = Accuracy.of(error, self.precision, self.dual and not is_exact)
         return CholeskySolve(factor, projected, solution, accuracy)
 
@@ -131,8 +147,8 @@ class Gram:
             product += self.extra_row[:, None] * multiply(self.extra_row[None], x, threads)
         return product
 
-    @staticmethod
     def _refine(
+        self,
         times: Callable[[Array], Array],
         factor: Factor,
         alpha: float,
@@ -143,7 +159,7 @@ class Gram:
         """Iterative refinement of x in place, with residuals in float64. False if it stalls."""
         before = 1.0
         for _ in range(_MOST_REFINEMENTS):
-            step = factor.solve(rhs - times(x) - alpha * x, threads)
+            step = factor.solve(rhs - times(x) - alpha * self.penalty.times(x, threads), threads)
             sizes = np.maximum(np.abs(x).max(axis=0), np.finfo(float).tiny)
             change = float((np.abs(step).max(axis=0) / sizes).max(initial=0))
             if not change < before / 2:
@@ -158,8 +174,7 @@ class Gram:
     def _integer_error(
         self,
         ridge_share: float,
-        alpha: float,
-        rhs: Array,
+        explained: Array,
         coef: Array,
         noise_gain: float,
         probes: Array,
@@ -168,8 +183,9 @@ class Gram:
         residuals, for the worst output.
 
         Integer sums are exact for H + E, where E is the noise of rounding. That changes the
-        coefficients B by `inv(gram + alpha I) (E'r - H'EB - E'EB)`, with residuals r. The last term
-        acts as a further penalty, which is the share `ridge_share` of the Gram matrix.
+        coefficients B by `inv(gram + alpha P) (E'r - H'EB - E'EB)`, with residuals r. The last term
+        acts as a further penalty, which is the share `ridge_share` of the Gram matrix. `explained`
+        is `H'T + alpha P B`. Under a kernel's penalty, only the fitted values count.
         """
         assert self.rounding is not None
         width, diagonal = len(coef), self.matrix.diagonal()[:, None]
@@ -180,9 +196,7 @@ class Gram:
             # Sums over the rows, of the squared residuals and of the squared noise in the scores.
             squares = np.square(coef)
             noise = (of_hidden[:, None] * squares).sum(axis=0) + of_targets
-            residuals = np.maximum(
-                target_squares - (coef * rhs + alpha * squares).sum(axis=0), noise
-            )
+            residuals = np.maximum(target_squares - (coef * explained).sum(axis=0), noise)
             from_residuals = residuals * _size(np.sqrt(diagonal) * probes) ** 2 / self.n_terms
             from_noise = noise * noise_gain**2 * diagonal.sum() / of_hidden.sum() / self.n_terms
             of_coef = (from_residuals + from_noise) / (diagonal * squares).sum(
@@ -191,12 +205,14 @@ class Gram:
             of_fit = noise_gain**2 / self.n_terms + noise / residuals * (
                 width / self.n_terms + ridge_share / math.sqrt(width)
             )
+        worst = of_fit if self.penalty.corner else np.maximum(of_coef, of_fit)
         # A constant output has no error.
-        return math.sqrt(np.maximum(of_coef, of_fit)[target_squares != 0].max(initial=0))
+        return math.sqrt(worst[target_squares != 0].max(initial=0))
 
 
-def is_accurate(statistics: Statistics, alpha: float, threads: int) -> bool:
+def is_accurate(statistics: Statistics, penalty: Penalty, alpha: float, threads: int) -> bool:
     """Whether a Cholesky solve of these statistics is accurate at this alpha."""
     assert isinstance(statistics, GramStatistics)
-    solved = Gram.of(statistics).solve(alpha, np.empty((statistics.n_hidden, 0)), threads)
+    rhs = statistics.cross[:, : 1 if penalty.corner else 0]
+    solved = Gram.of(statistics, penalty).solve(alpha, rhs, threads)
     return solved is not None and solved.accuracy == Accuracy.ACCURATE

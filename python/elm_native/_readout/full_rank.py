@@ -13,7 +13,7 @@ from .._base.triangle import Factor, Triangle
 from .equations import Equations
 from .precision import Accuracy
 from .problem import System
-from .solution import Nested, Solution, with_intercept
+from .solution import Nested, Solution
 from .wide import DualRows, WideSystem
 
 _NOTE = "H has full rank, so its QR factor gave the solution and the SVD was left out"
@@ -83,7 +83,7 @@ class WideFullRank(WideSystem):
         def coefficients() -> tuple[Array, Array]:
             coef = np.empty((self._reflectors.shape[1], projected.shape[1]))
             native.apply_wide_q(self._reflectors, projected.copy(), coef, threads)
-            return with_intercept(coef[:-1], self._centre, threads)
+            return self._readout(coef[:-1])
 
         rank = problem.data.n_rows - problem.fit_intercept
         return Solution(0.0, Accuracy.ACCURATE, residuals, coefficients, rank)

@@ -24,9 +24,14 @@ class HiddenRows(NamedTuple):
 
 
 def training_blocks(
-    features: Features, data: TrainingSet, threads: int, progress: Progress
+    features: Features,
+    data: TrainingSet,
+    threads: int,
+    progress: Progress,
+    chosen: Array | None = None,
 ) -> Iterator[tuple[slice, HiddenRows]]:
-    """Each block overwrites the one before."""
+    """Of all the rows, or of the `chosen` ones. Each block overwrites the one before."""
+    count = data.n_rows if chosen is None else len(chosen)
     rows, group, image = data.rows, data.group, features.schema.image
     step = max(
         training_block_rows(
@@ -35,18 +40,19 @@ def training_blocks(
         // group,
         1,
     )
-    buffer = empty_block(min(step, data.n_rows) * group, features.width, features.precision)
-    for span in spans(data.n_rows, step):
+    buffer = empty_block(min(step, count) * group, features.width, features.precision)
+    for span in spans(count, step):
+        picked = span if chosen is None else chosen[span]
         hidden = buffer[: (span.stop - span.start) * group]
-        targets, weights = data.targets.block(span), data.weights_of(span)
+        targets, weights = data.targets.block(picked), data.weights_of(picked)
         if data.augment is None or image is None:
-            features.fill(rows, span, hidden, threads)
+            features.fill(rows, picked, hidden, threads)
         else:
             # Unusable values are reported here, by their row in X.
-            features.scaling.apply(rows, span, features.precision, threads)
-            copies = Rows(data.augment._with_copies(rows.block(span), image, threads))
+            features.scaling.apply(rows, picked, features.precision, threads)
+            copies = Rows(data.augment._with_copies(rows.block(picked), image, threads))
             features.fill(copies, EVERY_ROW, hidden, threads)
             targets = targets.repeat(group, axis=0)
             weights = None if weights is None else weights.repeat(group)
         yield span, HiddenRows(hidden, targets, weights)
-        progress.reach(span.stop / data.n_rows)
+        progress.reach(span.stop / count)

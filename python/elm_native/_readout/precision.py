@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .._base.kernels import native
+from .._base.penalty import Penalty
 from .memory import ProblemSize
 
 SOLVERS = ("auto", "cholesky", "svd")
@@ -29,6 +30,10 @@ _NARROWEST_INTEGER_WIDTH, _NARROWEST_FLOAT32_FACTOR = 200, 300
 # A float32 factor serves while its estimated relative error is this small. Refinement then brings
 # that of the solution down to the second figure.
 LARGEST_FACTOR_ERROR, REFINED_ERROR = 0.2, 1e-6
+# If the least penalty that a precision allows costs more than this share of the squared error, the
+# automatic layer moves up.
+LARGEST_FLOOR_COST = 0.1
+FLOAT32_FLOOR = 1e-6  # With this much, a float32 factor serves.
 # A stream checks its accuracy each time its trace doubles, at an alpha this much smaller.
 _STREAM_GROWTH, _STREAM_MARGIN = 2, 4
 
@@ -58,6 +63,14 @@ def highest(*precisions: str) -> str:
 def factors_in_float32(precision: str, size: int, nested: bool) -> bool:
     """Whether to try that first. The narrower solves of a nested problem are not refined."""
     return precision != "float64" and size >= _NARROWEST_FLOAT32_FACTOR and not nested
+
+
+def for_automatic_layer(asked: str | None, size: ProblemSize) -> list[tuple[str, float]]:
+    """The precisions to weigh its parts in, each with the least penalty that it allows, as a share
+    of a neuron's sum of squares. Unless float64 was asked for, the layer may be worked in float32.
+    """
+    first = _lowest_precision(asked or "float32", size, size.n_rows)
+    return [(first if first == "int16" else "float64", FLOAT32_FLOOR), ("float64", 1e-12)]
 
 
 def solver_of(precision: str) -> str:
@@ -129,12 +142,14 @@ class Policy:
         """The pseudoinverse would magnify the rounding errors of a float32 H."""
         return "float64" if self.has_zero_alpha else asked
 
-    def for_rows(self, dtype: str, size: ProblemSize, n_to_fit: int) -> Ladder:
+    def for_rows(self, dtype: str, size: ProblemSize, n_to_fit: int, penalty: Penalty) -> Ladder:
         """For rows that can be read again. They may be a sample that stands for `n_to_fit`."""
         shorter, longer = sorted((n_to_fit, size.width))
         qr_is_cheap = shorter**2 * (longer + 20 * shorter) <= _CHEAP_WORK
         first = "qr" if self.first_solver == "svd" else _lowest_precision(dtype, size, n_to_fit)
-        wants_qr = self.solver == "auto" and (self.alphas is not None or qr_is_cheap)
+        # A kernel matrix may be singular, and then no alpha is large enough for Cholesky.
+        may_need_qr = self.alphas is not None or penalty.corner is not None
+        wants_qr = self.solver == "auto" and (may_need_qr or qr_is_cheap)
         last = "qr" if wants_qr else highest(first, "float64")
         steps = PRECISIONS[PRECISIONS.index(first) : PRECISIONS.index(last) + 1]
         return Ladder(steps, qr_is_cheap=qr_is_cheap)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._base.arrays import Array
+from .._base.penalty import Penalty
 from .._base.progress import Progress
 from .._data.targets import Coding
 from .._features import Features
@@ -54,6 +55,10 @@ class Problem(ABC):
     @cached_property
     @abstractmethod
     def held_out(self) -> HeldOut: ...
+
+    @property
+    def penalty(self) -> Penalty:
+        return self.features.penalty(self.threads)
 
     @abstractmethod
     def precisions(self, policy: Policy) -> Ladder: ...

@@ -54,7 +54,7 @@ class RowsProblem(Problem):
         )
 
     def precisions(self, policy: Policy) -> Ladder:
-        return policy.for_rows(self.features.dtype, self.size, self.data.n_to_fit)
+        return policy.for_rows(self.features.dtype, self.size, self.data.n_to_fit, self.penalty)
 
     def system(self, precision: str, policy: Policy, progress: Progress) -> System:
         if not self.size.dual:
@@ -85,7 +85,7 @@ class RowsProblem(Problem):
         self._sum(statistics, hidden, progress)
         targets, weights = self.data.targets.block(sample.repeat(group)), self.held_out.weights
         sampled = Sample(hidden, targets, weights)
-        return equations_of(statistics, sampled, self.fit_intercept, self.threads)
+        return equations_of(statistics, sampled, self.penalty, self.fit_intercept, self.threads)
 
     def _sum(self, statistics: Statistics, sampled: Array, progress: Progress) -> None:
         """Also writes the sample's rows of H, each followed by its copies, to `sampled`."""
@@ -128,4 +128,6 @@ class StatisticsProblem(Problem):
 
     def system(self, precision: str, policy: Policy, progress: Progress) -> System:
         statistics = self.statistics.in_precision(precision, self.threads)
-        return tall_system(equations_of(statistics, self.sample, self.fit_intercept, self.threads))
+        return tall_system(
+            equations_of(statistics, self.sample, self.penalty, self.fit_intercept, self.threads)
+        )

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.linalg import multiply
-from .._base.triangle import Factor, Triangle, cholesky
+from .._base.triangle import Factor, Triangle
 from .equations import Equations, group_products
 from .factor import Gram
 from .factor_updates import fold_rows
@@ -23,7 +23,7 @@ _LEAST_RELATIVE_PENALTY = 1e-24
 
 
 class TallCholesky(System):
-    """`(H'H + alpha I) B = H'T`. `narrower` may hold the factor's leading corner."""
+    """`(H'H + alpha P) B = H'T`. `narrower` may hold the factor's leading corner."""
 
     equations: Equations
 
@@ -34,7 +34,9 @@ class TallCholesky(System):
         self._narrower = narrower if is_alike else None
         assert isinstance(statistics, GramStatistics)
         self._gram = replace(
-            Gram.of(statistics), matrix=equations.square, extra_row=equations.extra_row
+            Gram.of(statistics, equations.penalty),
+            matrix=equations.square,
+            extra_row=equations.extra_row,
         )
         self.trace = statistics.trace
 
@@ -57,13 +59,18 @@ class TallCholesky(System):
 
 
 class TallSvd(System):
-    """`H = QR` and `R = U S V'`, so `B = V (S / (S^2 + alpha)) U' Q'T`."""
+    """`H = QR` and `R = U S V'`, so `B = V (S / (S^2 + alpha)) U' Q'T`.
+
+    Under a penalty with the root W, that solves for `W B`, with `R inv(W)` in place of R.
+    """
 
     equations: Equations
 
     def __init__(self, equations: Equations) -> None:
         self.equations, threads = equations, equations.threads
-        self._svd = svd = ridge_svd(equations.square.dense())
+        root = equations.penalty.root(threads)
+        svd = ridge_svd(root.solve(equations.square.dense().T, threads, transposed=True).T)
+        self._svd = svd = replace(svd, right=root.solve(svd.right, threads))
         self._projected = multiply(svd.left.T, equations.cross, threads)
         self._whitened = multiply(equations.sample.hidden, svd.right, threads) / svd.values
         self.trace = equations.statistics.trace
@@ -102,17 +109,19 @@ def tall_system(
 
 
 def penalised_factor(equations: Equations, alpha: float) -> tuple[Factor, Array] | None:
-    """R and Z in float64, with `R'R = H'H + alpha I` and `R'Z = H'T`. None on breakdown."""
+    """R and Z in float64, with `R'R = H'H + alpha P` and `R'Z = H'T`. None on breakdown."""
     if isinstance(equations.statistics, QrStatistics):
         return _with_penalty_rows(equations, alpha)
-    factor = cholesky(equations.square, alpha, equations.threads, extra_row=equations.extra_row)
+    factor = equations.penalty.factor(
+        equations.square, alpha, equations.threads, extra_row=equations.extra_row
+    )
     return (factor, factor.forward(equations.cross, equations.threads)) if factor else None
 
 
 def _with_penalty_rows(equations: Equations, alpha: float) -> tuple[Factor, Array]:
-    """R and Q'T for H with `sqrt(alpha) I` below it."""
+    """R and Q'T for H with a root of `alpha P` below it."""
     width, factor = equations.width, np.hstack([equations.square.dense(), equations.cross])
     if alpha > 0:
-        rows, targets = math.sqrt(alpha) * np.eye(width), np.zeros(equations.cross.shape)
-        fold_rows(rows, targets, factor, equations.threads)
+        rows = math.sqrt(alpha) * equations.penalty.root(equations.threads).dense()
+        fold_rows(rows, np.zeros(equations.cross.shape), factor, equations.threads)
     return Factor(Triangle.of(factor[:, :width])), factor[:, width:]

@@ -10,6 +10,7 @@ from .._base.arrays import EVERY_ROW, Array, Workspace, block_rows, spans
 from .._base.checks import check_finite
 from .._base.kernels import native
 from .._base.linalg import column_means, multiply
+from .._base.penalty import Penalty
 from .._base.progress import Progress
 from .._data.training_set import TrainingSet
 from .._features import Features
@@ -33,7 +34,10 @@ class DualRows:
 
 
 class WideSystem(System):
-    """Works on `sqrt(weight) * ([H | T] - centre)`, a block of neurons at a time."""
+    """Works on `sqrt(weight) * ([H | T] - centre)`, a block of neurons at a time.
+
+    Under a penalty with the root W, it works on `H inv(W)`, all at once.
+    """
 
     def __init__(self, problem: DualRows, dtype: str = "float64") -> None:
         self._problem, self._dtype = problem, dtype
@@ -45,6 +49,13 @@ class WideSystem(System):
         # Each row's leverage on the intercept.
         self._shares = weights / weights.sum() * problem.fit_intercept
         self._only_block: list[tuple[slice, Array]] = []
+        penalty = problem.features.penalty(problem.threads)
+        self._root = None if penalty.is_plain else penalty.root(problem.threads)
+
+    def _readout(self, coef: Array) -> tuple[Array, Array]:
+        threads = self._problem.threads
+        coef = self._root.solve(coef, threads) if self._root else coef
+        return with_intercept(coef, self._centre, threads)
 
     def _centred(self, columns: Array, span: slice) -> Array:
         weights, threads = self._problem.data.weights, self._problem.threads
@@ -60,12 +71,13 @@ class WideSystem(System):
         problem, features = self._problem, self._problem.features
         rows, n_rows = problem.data.rows, problem.data.n_rows
         step = max(block_rows(n_rows), min(n_rows, 1024))
-        if step >= features.width:
+        if step >= features.width or self._root:
             if not self._only_block:
                 span = slice(0, features.width)
-                self._only_block = [
-                    (span, self._centred(features.transform(rows, problem.threads), span))
-                ]
+                block = self._centred(features.transform(rows, problem.threads), span)
+                if self._root:
+                    block[:] = self._root.solve(block.T, problem.threads, transposed=True).T
+                self._only_block = [(span, block)]
             yield from self._only_block
             return
         for span in spans(features.width, step):
@@ -118,7 +130,12 @@ class WideCholesky(WideSystem):
             return np.asarray(multiply(hidden, multiply(hidden.T, dual, threads), threads) + along)
 
         self._gram = Gram(
-            products.square, precision, problem.features.width, lifting[:, 0], dual=True
+            products.square,
+            precision,
+            problem.features.width,
+            Penalty.plain(n_rows),
+            lifting[:, 0],
+            dual=True,
         )
         if self._only_block and precision == "float32":
             self._gram.exact_product = partial(times, hidden=self._only_block[0][1])
@@ -134,7 +151,7 @@ class WideCholesky(WideSystem):
 
         def coefficients() -> tuple[Array, Array]:
             parts = [multiply(block.T, dual, threads) for _, block in self._neuron_blocks()]
-            return with_intercept(np.concatenate(parts), self._centre, threads)
+            return self._readout(np.concatenate(parts))
 
         return Solution(alpha, solved.accuracy, residuals, coefficients)
 
@@ -183,6 +200,6 @@ class WideSvd(WideSystem):
             small = multiply(self._svd.right[:, :rank], shrunk, threads)
             coef = np.empty((self._reflectors.shape[1], small.shape[1]))
             native.apply_wide_q(self._reflectors, small, coef, threads)
-            return with_intercept(coef, self._centre, threads)
+            return self._readout(coef)
 
         return Solution(alpha, Accuracy.ACCURATE, self._residuals(alpha, rank), coefficients, rank)

@@ -87,7 +87,7 @@ class Accumulator(Immutable):
         if due is None:
             return added
         alpha, higher = due
-        if is_accurate(statistics, alpha, options.threads):
+        if is_accurate(statistics, self.features.penalty(options.threads), alpha, options.threads):
             return replace(added, checked_trace=trace)
         before = self.statistics.in_precision(higher, options.threads)
         return replace(self, statistics=before).plus(blocks, options, forgetting)

@@ -8,9 +8,9 @@ from .._base.arrays import EVERY_ROW, Array
 from .._base.checks import reads_as_number, too_large_error
 from .._base.kernels import native
 from .._data.frames import ColumnTable, column_values, frame_columns, is_categorical, is_frame
+from .._data.learn_schema import learn_schema
 from .._data.rows import Rows
 from .._data.scaling import FACTOR, FILL, Scaling, linear_table
-from .._data.schema import learn_schema
 from .._features import Features
 from .._train.build import expected_size
 from .._train.options import Options
@@ -64,7 +64,7 @@ def check_text_columns(X: Any) -> None:
 
 def usable_rows(batch: HeldRows, options: Options) -> Rows:
     """Refuses a bad batch now, and not when a later one has the features built."""
-    schema, rows = learn_schema(batch.X, [], may_drop_columns=False)
+    schema, rows = learn_schema(batch.X, [])
     if options.augment:
         options.augment._check_fits(schema.image)
     table = linear_table(np.zeros(schema.n_inputs), 1)

@@ -10,14 +10,7 @@ import numpy as np
 from .._base.arrays import Array, Selection
 from .._base.extras import import_extra
 from .._base.immutable import Immutable
-from .._data.frames import (
-    ColumnTable,
-    column_values,
-    factorise,
-    frame_columns,
-    is_categorical,
-    is_frame,
-)
+from .._data.frames import Coded, ColumnTable, frame_columns, is_frame, read_column
 from .._data.images import holds_images, read_images
 from .._data.rows import check_shape, numeric_rows
 from .._data.targets import joined_labels
@@ -127,11 +120,8 @@ def _kept_type(block: Array, suits_float32: bool) -> Any:
 
 def _plain(name: str, column: Any) -> Array:
     """Numbers, or else text and None."""
-    values = column_values(name, column)
-    if values.dtype.kind != "O" and not is_categorical(column):
-        return values
-    found, codes = factorise(values)
-    return np.array(found, dtype=object).take(codes)
+    values = read_column(name, column)
+    return values.as_objects() if isinstance(values, Coded) else values
 
 
 def joined(batches: Sequence[HeldRows]) -> HeldRows:

@@ -9,8 +9,8 @@ import numpy as np
 from .._base.arrays import Array, spans
 from .._base.immutable import Immutable, are_equal
 from .._base.progress import SILENT, Progress
+from .._data.learn_schema import learn_schema
 from .._data.rows import Rows, RowWindow, is_stored
-from .._data.schema import learn_schema
 from .._data.targets import Coding, target_array
 from .._data.training_set import TrainingSet
 from .._data.weights import read_weights
@@ -143,10 +143,8 @@ class State(Immutable):
             return self._plus_in_parts(X, y, sample_weight, progress)
         accumulator = self.accumulator if self.is_settled else None
         features = accumulator.features if accumulator else self.options.hidden
-        if isinstance(features, Features):
-            rows = features.schema.read(X)
-        else:
-            rows = learn_schema(X, [], may_drop_columns=False)[1]
+        known = features.schema if isinstance(features, Features) else None
+        rows = known.read(X) if known else learn_schema(X, [])[1]
         count = rows.shape[0]
         values = target_array(y, count)
         weights = read_weights(sample_weight, count, allow_all_zero=True)
@@ -187,7 +185,7 @@ class State(Immutable):
         ]
         values = target_array(np.concatenate(parts), len(picked))
         state = replace(self, task=stream_task(self.task, y, values))
-        rows = learn_schema(X, [], may_drop_columns=False)[1]
+        rows = learn_schema(X, [])[1]
         block = rows.block(picked).astype(np.float32 if rows.suits_float32() else np.float64)
         sample = block.reshape(-1, *X.shape[1:])
         empty = state._started(sample, values, None, state._coding(values), count)

@@ -70,6 +70,7 @@ class Trainer:
         missing: str = "error",
         augment: Augment | None = None,
         dtype: DTypeLike | None = None,
+        effort: str = "normal",
         random_state: RandomState = None,
         n_threads: int | None = None,
         progress: ProgressOption = "auto",
@@ -86,6 +87,7 @@ class Trainer:
             missing=missing,
             augment=augment,
             dtype=dtype,
+            effort=effort,
             random_state=random_state,
             n_threads=n_threads,
         )
@@ -242,8 +244,9 @@ class Trainer:
         assert accumulator is not None
         accumulator.check_not_empty()
         no_sample = accumulator.reservoir.take(np.empty(0, int)).sampled()
+        penalty = accumulator.features.penalty(options.threads)
         equations = equations_of(
-            accumulator.statistics, no_sample, options.fit_intercept, options.threads
+            accumulator.statistics, no_sample, penalty, options.fit_intercept, options.threads
         )
         fresh = OnlineReadout.of(equations, alpha, options.fit_intercept, state.forgetting)
         self._now.online = None if fresh is None else (fresh, 0)

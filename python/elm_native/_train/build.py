@@ -9,22 +9,31 @@ import numpy as np
 from .._base.arrays import Array
 from .._base.progress import SILENT, Progress
 from .._data.duplicates import merge_duplicates
-from .._data.learn_scaling import learn_scalings
+from .._data.encoding import encode_table
+from .._data.learn_scaling import learn_scaling
+from .._data.learn_schema import learn_schema
 from .._data.rows import Rows
-from .._data.schema import Schema, learn_schema
+from .._data.schema import Schema
 from .._data.split import RowSplit
 from .._data.training_set import TrainingSet
 from .._features import Features, Neurons
 from .._readout.memory import require_layer_memory
 from .._readout.precision import Policy
-from .._readout.solve import solve
+from .._readout.solve import RidgePath, solve
 from .._readout.sources import RowsProblem
 from ..layers import Layer
 from ..layers._base import Size
 from ..layers._source import Source
 from .auto.images import image_layer
-from .auto.search import choose_layer, largest_size
-from .held_out import CALIBRATION_ROWS, rows_to_leave_out, split_rows
+from .auto.penalties import solve_with_penalties
+from .auto.table import largest_size, learns_from_targets, small_table_layer, table_layer
+from .held_out import (
+    CALIBRATION_ROWS,
+    calibration_count,
+    for_automatic_layer,
+    rows_to_leave_out,
+    split_rows,
+)
 from .options import Options
 
 _FINGERPRINT_ROWS = 32
@@ -42,6 +51,8 @@ class Design:
     split: RowSplit
     is_built_from_rows: bool = False  # Whether only the held-out rows can judge a fit.
     alpha_hint: float | None = None
+    # Where building the features took the very solve that the options ask for.
+    solved: tuple[RowsProblem, RidgePath] | None = None
 
     def problem(self, options: Options, *, selecting: bool = False) -> RowsProblem:
         """`selecting` leaves out enough rows to choose by, even where alpha is given."""
@@ -66,7 +77,7 @@ def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]
                 f"scale={options.scale!r} was not used: the features have their own ({method})"
             )
     else:
-        schema, rows = learn_schema(X, notes, may_drop_columns=options.hidden is None)
+        schema, rows = learn_schema(X, notes, automatic=options.hidden is None)
     if options.augment:
         options.augment._check_fits(schema.image)
     return schema, rows
@@ -75,7 +86,11 @@ def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]
 def expected_size(options: Options, n_inputs: int) -> Size:
     if isinstance(options.hidden, Features):
         return Size(options.hidden.width, 0)
-    return largest_size(n_inputs) if options.hidden is None else options.hidden._size(n_inputs)
+    return (
+        largest_size(n_inputs, options.effort)
+        if options.hidden is None
+        else options.hidden._size(n_inputs)
+    )
 
 
 def build_design(
@@ -89,48 +104,78 @@ def build_design(
     split = split_rows(data, options.seed)
     if isinstance(options.hidden, Features):
         design = _reuse(options.hidden, data, split, options)
+    elif options.hidden is None:
+        design = _build_automatic(schema, data, split, options, progress)
     else:
-        design = _build(options.hidden, schema, data, split, options, progress)
-    if merges_first or data.n_rows > _ROWS_A_NEURON_WHERE_COPIES_MATTER * design.features.width:
+        design = _build(
+            options.hidden, _source(options.hidden, schema, data, split, options), data.rows
+        )
+    if (
+        merges_first
+        or design.solved
+        or data.n_rows > _ROWS_A_NEURON_WHERE_COPIES_MATTER * design.features.width
+    ):
         return design
     # Only now, so that the neurons do not depend on the width, and layers still nest.
-    data = merge_duplicates(data, options.threads)
+    data = merge_duplicates(design.data, options.threads)
     return replace(design, data=data, split=design.split.with_weight_in(data))
 
 
-def _build(
-    hidden: Layer | None,
-    schema: Schema,
-    data: TrainingSet,
-    split: RowSplit,
-    options: Options,
-    progress: Progress,
-) -> Design:
+def _source(
+    hidden: Layer | None, schema: Schema, data: TrainingSet, split: RowSplit, options: Options
+) -> Source:
     raw = options.scale == "auto" and hidden is not None and hidden._wants_raw_inputs()
-    scalings = learn_scalings(
+    scaling = learn_scaling(
         None if raw else options.scale,
         options.impute,
         data,
         split,
         options.threads,
-        rivals=hidden is None,
+        straighten=hidden is None,
         images=schema.image is not None,
     )
     dtype = options.dtype or ("float32" if data.rows.suits_float32() else "float64")
-    sources = [
-        Source(data, split, schema, scaling, options.seed, dtype, options.threads, _inner_readout)
-        for scaling in scalings
-    ]
-    source, alpha_hint = sources[0], None
-    hidden = hidden or image_layer(source)
-    if hidden is None:
-        choice = choose_layer(sources, progress)
-        hidden, source, alpha_hint = choice.layer, choice.source, choice.alpha_hint
-    features = source.features(hidden._build(source))
-    if hidden._is_built_from_rows():
-        held_out = split.held_out.copy()
-        features = replace(features, fingerprint=_fingerprint(data.rows), held_out_rows=held_out)
-    return Design(features, data, split, hidden._is_built_from_rows(), alpha_hint)
+    return Source(
+        data, split, schema, scaling, options.seed, dtype, options.threads, _inner_readout
+    )
+
+
+def _build(hidden: Layer, source: Source, rows: Rows) -> Design:
+    """`rows` are X as the schema reads it."""
+    features, is_built = source.features(hidden._build(source)), hidden._is_built_from_rows()
+    if is_built:
+        held_out = source.split.held_out.copy()
+        features = replace(features, fingerprint=_fingerprint(rows), held_out_rows=held_out)
+    return Design(features, source.data, source.split, is_built)
+
+
+def _build_automatic(
+    schema: Schema, data: TrainingSet, split: RowSplit, options: Options, progress: Progress
+) -> Design:
+    split = for_automatic_layer(split) if schema.image is None else split
+    schema, rows, training = encode_table(schema, data, split, options.impute, options.seed)
+    source = _source(None, schema, replace(data, rows=training), split, options)
+    if hidden := image_layer(source, options.effort):
+        return _build(hidden, source, rows)
+    if not learns_from_targets(len(split.order), source.n_inputs):
+        return _build(small_table_layer(source), source, rows)
+    design = _build(*table_layer(source, options.effort), rows)
+    progress.reach(0.3)
+    sample = split.order[: calibration_count(split.n_held_out)]
+    plain = replace(design.data, augment=None)
+    problem = RowsProblem(
+        plain,
+        design.features,
+        options.fit_intercept,
+        options.threads,
+        sample,
+        split.n_held_out,
+        nested=True,
+    )
+    problem, path = solve_with_penalties(problem, split, options, progress.part(0.3, 1))
+    is_final = options.alphas is None and options.solver != "svd" and data.augment is None
+    solved = (problem, path) if is_final else None
+    return replace(design, features=problem.features, alpha_hint=path.relative_alpha, solved=solved)
 
 
 def _inner_readout(source: Source, neurons: Neurons) -> Array:

@@ -74,10 +74,14 @@ def read_training(
 
 def train(training: Training, progress: Progress) -> tuple[Model, RidgePath]:
     options = training.options
-    building = 0.3 if options.hidden is None else 0.02
+    is_table = options.hidden is None and training.schema.image is None
+    building = 0.9 if is_table and options.alphas is None else 0.4 if is_table else 0.02
     design = training.design(progress.part(0, building))
-    problem = design.problem(options)
-    path = solve(problem, options.policy, design.alpha_hint, progress.part(building, 1))
+    if design.solved:
+        problem, path = design.solved
+    else:
+        problem = design.problem(options)
+        path = solve(problem, options.policy, design.alpha_hint, progress.part(building, 1))
     return make_model(problem, path, options, training.notes), path
 
 

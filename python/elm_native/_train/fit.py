@@ -31,13 +31,16 @@ def fit(
     missing: str = "error",
     augment: Augment | None = None,
     dtype: DTypeLike | None = None,
+    effort: str = "normal",
     random_state: RandomState = None,
     n_threads: int | None = None,
     progress: ProgressOption = "auto",
 ) -> Model:
     """Minimise `sum_i w_i ||t_i - h_i B - c||^2 + alpha ||B||^2` over a fixed hidden layer.
 
-    X: an array, a pandas or polars frame, or a SciPy sparse matrix, as rows x columns; or
+    A `Kernel`, or a layer with its own `penalty`, changes the norm of B.
+
+    X: an array, a pandas, polars or Arrow table, or a SciPy sparse matrix, as rows x columns; or
         images, as (N, H, W) or (N, H, W, C).
     y: numbers (one or many outputs), labels, or a matrix of 0 and 1.
     hidden: "auto" chooses a layer from the data; a count n means `Dense(n)`; or a recipe from
@@ -56,6 +59,7 @@ def fit(
     augment: an `Augment`, to train on altered copies of the images as well.
     dtype: the precision of the hidden layer. None means float32 for float32, float16 and 8-bit
         input, else float64. It is always float64 when alpha is 0.
+    effort: "high" lets the automatic layer spend tens of times longer, for a better model.
     random_state: a seed, for the same model on every run.
     n_threads: None follows OMP_NUM_THREADS, threadpoolctl, CPU affinity and container quotas.
     progress: "auto" (a bar on long fits, if someone is watching), True, False or
@@ -74,6 +78,7 @@ def fit(
         missing=missing,
         augment=augment,
         dtype=dtype,
+        effort=effort,
         random_state=random_state,
         n_threads=n_threads,
     )

@@ -10,6 +10,7 @@ from .._readout.problem import HeldOut
 
 _MOST_DRAWN_ROWS = 2**15
 _MOST_HELD_OUT_ROWS, _MOST_VALIDATION_ROWS = 2000, 10_000
+_ENOUGH_HELD_OUT_ROWS = 300
 # How many rows are left out in turn: to calibrate, and to choose alpha as well.
 CALIBRATION_ROWS, _SELECTION_ROWS = 1000, 2000
 # Every row is left out in turn while that costs no more multiply-adds an alpha than this.
@@ -33,6 +34,12 @@ def split_rows(data: TrainingSet, seed: Seed) -> RowSplit:
     rows = _weighted_rows(data)
     order = _draw(rows, min(len(rows), _MOST_DRAWN_ROWS), seed.stream("rows"))
     return RowSplit(order, min(len(order) // 4, _MOST_HELD_OUT_ROWS))
+
+
+def for_automatic_layer(split: RowSplit) -> RowSplit:
+    """Its neurons gain from more rows, so a smaller share is held out once it is hundreds."""
+    count = max(len(split.order) // 7, _ENOUGH_HELD_OUT_ROWS)
+    return RowSplit(split.order, min(split.n_held_out, count))
 
 
 def set_aside(data: TrainingSet, split: RowSplit) -> tuple[TrainingSet, Array]:
@@ -64,6 +71,11 @@ def rows_to_leave_out(data: TrainingSet, split: RowSplit, width: int, *, selecti
         is_small = len(split.order) * data.targets.coding.n_outputs <= _MOST_RESIDUALS
         count = len(split.order) if is_cheap and is_small else _SELECTION_ROWS
     return split.order[: sample_size(data.group, count)]
+
+
+def calibration_count(n_held_out: int) -> int:
+    """How many rows to leave out in turn, where they choose nothing."""
+    return min(max(n_held_out, _FEWEST_CALIBRATION_ROWS), CALIBRATION_ROWS)
 
 
 def calibration_rows(held_out: HeldOut) -> slice:

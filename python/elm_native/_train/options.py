@@ -17,6 +17,7 @@ from .._data.weights import ClassWeights, balanced_weights, read_class_weight, s
 from .._features import Features
 from .._readout.precision import SOLVERS, Policy
 from ..layers import Dense, Layer
+from .auto.table import EFFORTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Options:
     augment: Augment | None
     dtype: str | None
     seed: Seed
+    effort: str = "normal"
     threads: int = 1
 
     @cached_property
@@ -74,12 +76,14 @@ def read_options(
     missing: str = "error",
     augment: object = None,
     dtype: object = None,
+    effort: str = "normal",
 ) -> Options:
     """From the arguments of a public function, as the user gave them."""
     check_choice("task", task, ("auto", *TASKS))
     check_choice("scale", scale, SCALES)
     check_choice("solver", solver, SOLVERS)
     check_choice("missing", missing, ("error", "impute"))
+    check_choice("effort", effort, EFFORTS)
     alphas = _read_alphas(alpha)
     return Options(
         hidden=_read_hidden(hidden),
@@ -93,6 +97,7 @@ def read_options(
         augment=_read_augment(augment),
         dtype=Policy(solver, alphas).layer_dtype(_read_dtype(dtype)),
         seed=read_seed(random_state),
+        effort=effort,
         threads=thread_count(n_threads),
     )
 

@@ -7,18 +7,22 @@ from ._conv import Conv
 from ._dense import Dense
 from ._fields import ReceptiveFields
 from ._networks import broad, cascade, deep, rvfl
-from ._radial import RBF
+from ._radial import RBF, Kernel
+from ._thresholds import Boxes, Ramps
 
 __all__ = [
     "RBF",
     "Autoencoder",
+    "Boxes",
     "Chain",
     "Columns",
     "Concat",
     "Conv",
     "Dense",
     "Identity",
+    "Kernel",
     "Layer",
+    "Ramps",
     "ReceptiveFields",
     "broad",
     "cascade",

@@ -51,7 +51,7 @@ class Columns(Layer):
     def _build(self, source: Source) -> Neurons:
         schema = Schema(source.n_inputs) if source.earlier_stages else source.schema
         positions = [_position(index, schema) for index in self.indices]
-        inputs = [np.arange(*schema.starts[position : position + 2]) for position in positions]
+        inputs = [np.flatnonzero(schema.owners == position) for position in positions]
         return DirectLinks(source.n_inputs, np.concatenate(inputs))
 
 

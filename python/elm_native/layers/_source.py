@@ -13,7 +13,25 @@ from .._data.scaling import Scaling
 from .._data.schema import Schema
 from .._data.split import RowSplit
 from .._data.training_set import TrainingSet
-from .._features import Features, InSequence, Neurons
+from .._features import BoxNeurons, Features, InSequence, Neurons
+
+
+@dataclass(frozen=True)
+class Forest:
+    """What boosted trees found. Errors here are shares of the targets' variance."""
+
+    boxes: BoxNeurons | None  # The best first. None if no split helps.
+    relevance: Array  # (inputs,): about how much of the squared error each one removes.
+    is_graded: Array  # (inputs,): whether it has more than two values.
+    error: float  # On the held-out rows.
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Distance is Euclidean after the inputs are multiplied by this, and about 1 on average."""
+
+    transform: Array  # (inputs, directions), or (inputs,) for a diagonal matrix.
+    error: float  # Of a small radial network, on the held-out rows.
 
 
 @dataclass(frozen=True)
@@ -28,6 +46,9 @@ class Source:
     # The (neurons, outputs) coefficients of a ridge fit on some neurons, without the held-out rows.
     fit_readout: Callable[["Source", Neurons], Array]
     earlier_stages: tuple[Neurons, ...] = ()
+    # What has been learnt of the target already, for recipes that would learn it again.
+    forest: Forest | None = None
+    metric: Metric | None = None
 
     @property
     def n_inputs(self) -> int:
@@ -47,11 +68,11 @@ class Source:
             raise ValueError(f"{layer} needs images, so in a Chain it comes first or after a Conv.")
         return layout
 
-    def inputs(self, rows: Array) -> Block:
-        """The (rows, n_inputs) that the layer gets for these row numbers, in float64."""
-        block = self.scaling.apply(self.data.rows, rows, np.dtype(np.float64), self.threads)
+    def inputs(self, rows: Array, dtype: type = np.float64) -> Block:
+        """The (rows, n_inputs) that the layer gets for these row numbers."""
+        block = self.scaling.apply(self.data.rows, rows, np.dtype(dtype), self.threads)
         for stage in self.earlier_stages:
-            block = stage.outputs(block, np.float64, self.threads)
+            block = stage.outputs(block, dtype, self.threads)
         return block
 
     def dense_inputs(self, rows: Array) -> Array:
@@ -67,4 +88,4 @@ class Source:
         return replace(self, seed=self.seed.child(name))
 
     def after(self, stage: Neurons) -> "Source":
-        return replace(self, earlier_stages=(*self.earlier_stages, stage))
+        return replace(self, earlier_stages=(*self.earlier_stages, stage), forest=None, metric=None)

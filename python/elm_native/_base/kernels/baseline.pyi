@@ -13,6 +13,7 @@ instruction_sets: str
 has_openmp: bool
 root_padding: int
 block_side: int
+most_tree_outputs: int
 integer_instruction: str
 
 def openmp_thread_limit() -> int: ...
@@ -114,9 +115,11 @@ def accumulate_qr(
 ) -> None: ...
 def cholesky(
     matrix: _Array,
-    size: int,
-    shift: float,
+    shifts: _Array,
     extra_row: _Array | None,
+    corner: _Array | None,
+    corner_size: int,
+    corner_weight: float,
     scale: float,
     n_known: int,
     factor: _Array,
@@ -149,3 +152,42 @@ def factor_wide(wide: _Array, factor: _Array, threads: int) -> None: ...
 def apply_wide_q(reflectors: _Array, small: _Array, out: _Array, threads: int) -> None: ...
 def thin_svd(matrix: _Array, left: _Array, values: _Array, right: _Array) -> bool: ...
 def multiply(left: _Array, right: _Array, out: _Array, threads: int) -> None: ...
+def ramp_layer(
+    inputs: _Array,
+    columns: _Array,
+    knots: _Array,
+    slopes: _Array,
+    caps: _Array,
+    out: _Array,
+    threads: int,
+) -> None: ...
+def box_layer(
+    inputs: _Array, columns: _Array, lows: _Array, highs: _Array, out: _Array, threads: int
+) -> None: ...
+def boost_trees(
+    inputs: _Array,
+    sorted: _Array,
+    weights: _Array,
+    residuals: _Array,
+    bins: int,
+    rounds: int,
+    splits: int,
+    depth: int,
+    rate: float,
+    least_weight: float,
+    penalty: float,
+    share_of_inputs: float,
+    least_kept: float,
+    seed: int,
+    out: _Array,
+    threads: int,
+) -> None: ...
+def add_box_scores(
+    inputs: _Array,
+    columns: _Array,
+    lows: _Array,
+    highs: _Array,
+    coef: _Array,
+    out: _Array,
+    threads: int,
+) -> None: ...

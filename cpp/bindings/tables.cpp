@@ -1,0 +1,108 @@
+#include "../thresholds.hpp"
+#include "../trees.hpp"
+#include "arrays.hpp"
+
+namespace elm::bindings {
+namespace {
+
+template <typename Scalar>
+Boxes<Scalar> boxes_of(const Array& columns, const Array& lows, const Array& highs,
+                       Index n_inputs) {
+  const Boxes<Scalar> boxes{input_matrix<std::int64_t>(columns), input_matrix<Scalar>(lows),
+                            input_matrix<Scalar>(highs)};
+  require(columns.size() > 0 && boxes.columns.maxCoeff() < n_inputs, "a column is out of range");
+  for (const auto& bounds : {boxes.lows, boxes.highs})
+    require(bounds.rows() == boxes.columns.rows() && bounds.cols() == boxes.columns.cols(),
+            "the bounds have the wrong shape");
+  return boxes;
+}
+
+}  // namespace
+
+void bind_tables(py::module_& module) {
+  module.attr("most_tree_outputs") = kMostTreeOutputs;
+
+  module.def(
+      "boost_trees",
+      [](const Array& rows, const Array& sample, const Array& row_weights, Array targets,
+         Index bins, Index rounds, Index splits, Index depth, float rate, float least_weight,
+         float penalty, float share_of_inputs, float least_kept, std::uint64_t seed, Array result,
+         int threads) {
+        const auto inputs = input_matrix<float>(rows), sorted = input_matrix<float>(sample);
+        const auto residuals =
+            output_matrix<float>(targets, inputs.rows(), input_matrix<float>(targets).cols());
+        const float* weights = input_vector<float>(row_weights, row_weights.size());
+        require(row_weights.size() <= inputs.rows(), "there are more weights than rows");
+        const Index n_grown = row_weights.size();
+        require(inputs.size() > 0 && inputs.rows() < Index(1) << 32 && inputs.cols() < 1 << 24 &&
+                    sorted.rows() == inputs.cols() && sorted.cols() > 0 &&
+                    (sorted.colStride() == 1 || sorted.cols() == 1),
+                "the sorted sample does not fit the inputs");
+        require(residuals.cols() <= kMostTreeOutputs && bins > 0 && splits > 0 && splits < 256 &&
+                    penalty > 0,
+                "an option of the trees is out of range");
+        const auto out = output_matrix<double>(result, 2 * rounds * splits, kSplitFields);
+        const Boosting options{rounds,  splits,          depth,      rate, least_weight,
+                               penalty, share_of_inputs, least_kept, seed};
+        run(threads, [&](Team& team) {
+          boost_trees(Binned(inputs, sorted, bins, team), weights, n_grown, options, residuals, out,
+                      team);
+        });
+      },
+      "inputs"_a, "sorted"_a, "weights"_a, "residuals"_a, "bins"_a, "rounds"_a, "splits"_a,
+      "depth"_a, "rate"_a, "least_weight"_a, "penalty"_a, "share_of_inputs"_a, "least_kept"_a,
+      "seed"_a, "out"_a, "threads"_a);
+
+  module.def(
+      "ramp_layer",
+      [](const Array& rows, const Array& chosen, const Array& knots, const Array& slopes,
+         const Array& caps, Array result, int threads) {
+        with_precision_of(rows, [&](auto scalar) {
+          using Scalar = decltype(scalar);
+          const auto inputs = input_matrix<Scalar>(rows);
+          const Index width = chosen.size();
+          const auto* columns = input_vector<std::int64_t>(chosen, width);
+          require(std::all_of(columns, columns + width,
+                              [&](auto at) { return at >= 0 && at < inputs.cols(); }),
+                  "a column is out of range");
+          const Scalar *a = input_vector<Scalar>(knots, width),
+                       *b = input_vector<Scalar>(slopes, width),
+                       *c = input_vector<Scalar>(caps, width);
+          const auto out = output_matrix<Scalar>(result, inputs.rows(), width);
+          run(threads, [&](Team& team) { ramp_layer(inputs, columns, a, b, c, out, team); });
+        });
+      },
+      "inputs"_a, "columns"_a, "knots"_a, "slopes"_a, "caps"_a, "out"_a, "threads"_a);
+
+  module.def(
+      "box_layer",
+      [](const Array& rows, const Array& columns, const Array& lows, const Array& highs,
+         Array result, int threads) {
+        with_precision_of(rows, [&](auto scalar) {
+          using Scalar = decltype(scalar);
+          const auto inputs = input_matrix<Scalar>(rows);
+          const auto boxes = boxes_of<Scalar>(columns, lows, highs, inputs.cols());
+          const auto out = output_matrix<Scalar>(result, inputs.rows(), boxes.columns.rows());
+          run(threads, [&](Team& team) { box_layer(inputs, boxes, out, team); });
+        });
+      },
+      "inputs"_a, "columns"_a, "lows"_a, "highs"_a, "out"_a, "threads"_a);
+
+  module.def(
+      "add_box_scores",
+      [](const Array& rows, const Array& columns, const Array& lows, const Array& highs,
+         const Array& weights, Array result, int threads) {
+        with_precision_of(rows, [&](auto scalar) {
+          using Scalar = decltype(scalar);
+          const auto inputs = input_matrix<Scalar>(rows);
+          const auto boxes = boxes_of<Scalar>(columns, lows, highs, inputs.cols());
+          const auto coef = input_matrix<double>(weights);
+          require(coef.rows() == boxes.columns.rows(), "the readout does not fit the boxes");
+          const auto out = output_matrix<double>(result, inputs.rows(), coef.cols());
+          run(threads, [&](Team& team) { add_box_scores(inputs, boxes, coef, out, team); });
+        });
+      },
+      "inputs"_a, "columns"_a, "lows"_a, "highs"_a, "coef"_a, "out"_a, "threads"_a);
+}
+
+}  // namespace elm::bindings

@@ -1,0 +1,87 @@
+"""Learning which columns X has, and which categories."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._base.checks import reads_as_number
+from .frames import Coded, ColumnTable, frame_columns, is_categorical, is_frame, read_column
+from .images import holds_images, read_images
+from .rows import Rows, SomeColumns, SparseRows, check_shape, numeric_rows
+from .schema import Schema
+
+MOST_ONE_HOT_CATEGORIES = 256
+# In a column with more categories than this, one that occurs once is taken for an identifier.
+_FEW_CATEGORIES = 32
+_FEW_SPARSE_COLUMNS, _MOST_SPARSE_COLUMNS = 4096, 25_000
+
+
+def _learn_categories(
+    name: str, column: Coded, notes: list[str], *, declared: bool, most: int | None
+) -> tuple[str, ...]:
+    counts: Counter[str] = Counter()
+    for label, count in zip(column.labels, np.bincount(column.codes).tolist(), strict=False):
+        if label is not None and count:
+            counts[label] += count
+    kept = sorted(counts)
+    if len(kept) > _FEW_CATEGORIES:
+        kept.sort(key=counts.__getitem__, reverse=True)
+        if not declared and sum(map(reads_as_number, kept)) > 0.9 * len(kept):
+            word = next((text for text in kept if not reads_as_number(text)), kept[0])
+            raise TypeError(
+                f"X has numbers written as text in column {name!r}, which holds {word!r}. Convert "
+                "the column to numbers, or to a categorical type if they are labels."
+            )
+        kept = sorted([each for each in kept[:most] if counts[each] > 1] or kept[:1])
+    if len(kept) < len(counts):
+        notes.append(
+            f"column {name!r}: only the commonest {len(kept)} of {len(counts)} values are used"
+        )
+    return tuple(kept) or ("",)
+
+
+def _fullest_columns(rows: SparseRows, notes: list[str]) -> tuple[Schema, Rows]:
+    """Each input costs a weight in every neuron, which an almost empty column cannot repay."""
+    entries = rows.entries_a_column()
+    count = int(np.clip(np.count_nonzero(entries), 1, _MOST_SPARSE_COLUMNS))
+    used = np.sort(np.argsort(-entries, kind="stable")[:count])
+    if count < rows.shape[1]:
+        notes.append(f"only the fullest {count} of {rows.shape[1]} columns are used")
+    return Schema(rows.shape[1], used=used), SomeColumns(rows, used)
+
+
+def learn_schema(X: Any, notes: list[str], *, automatic: bool = False) -> tuple[Schema, Rows]:
+    """Appends to `notes` whatever the user should hear of.
+
+    For the automatic layer, a categorical column keeps all its categories, and is one input that
+    numbers them until `encode_table` has seen the targets.
+    """
+    if holds_images(X):
+        layout, rows = read_images(X)
+        return Schema(layout.size, image=layout, channel_axis=np.ndim(X[0]) == 3), rows
+    if not is_frame(X):
+        rows = numeric_rows(X)
+        if automatic and isinstance(rows, SparseRows) and rows.shape[1] > _FEW_SPARSE_COLUMNS:
+            return _fullest_columns(rows, notes)
+        return Schema(rows.shape[1]), rows
+    check_shape(X.shape)
+    columns = frame_columns(X)
+    read = {name: read_column(name, column) for name, column in columns.items()}
+    most, is_own = None if automatic else MOST_ONE_HOT_CATEGORIES, isinstance(X, ColumnTable)
+    categories = tuple(
+        _learn_categories(
+            name, each, notes, declared=is_own or is_categorical(columns[name]), most=most
+        )
+        if isinstance(each, Coded)
+        else None
+        for name, each in read.items()
+    )
+    schema = Schema(len(read), tuple(read), categories if any(categories) else None)
+    if automatic and schema.categories:
+        numbered = [
+            np.r_[: len(each), np.nan, -1][:, None] if each else None for each in categories
+        ]
+        schema = replace(schema, encodings=tuple(numbered))
+    return schema, schema.frame_rows(read)

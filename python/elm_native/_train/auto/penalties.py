@@ -1,0 +1,120 @@
+"""Solves for the automatic layer of a table, and gives each of its parts a penalty on the way."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ..._base.arrays import Workspace
+from ..._base.checks import check_finite
+from ..._base.progress import Progress
+from ..._data.split import RowSplit
+from ..._features import InSequence, KernelNeurons, Neurons, Penalised, SideBySide, penalised
+from ..._readout.alpha import Criterion
+from ..._readout.equations import Sample, equations_of
+from ..._readout.hidden_rows import HiddenRows, training_blocks
+from ..._readout.memory import require_fit_memory
+from ..._readout.precision import LARGEST_FLOOR_COST, Accuracy, for_automatic_layer
+from ..._readout.solve import RidgePath
+from ..._readout.sources import RowsProblem
+from ..._readout.statistics import Statistics
+from ..._readout.tall import TallCholesky
+from ..._readout.weighing import Weighing, weigh_parts
+from ..options import Options
+
+_FIRST_ALPHA = 10.0
+_TRIALS = (4, 8)  # In the first precision, and in the last.
+
+
+def _reweighed(neurons: Neurons, factor: float, floor: float) -> Neurons:
+    """With its penalty multiplied by `factor`, and then raised by `floor` on the diagonal."""
+    match neurons:
+        case Penalised():
+            return _reweighed(neurons.neurons, factor * neurons.factor, floor)
+        case InSequence():
+            return InSequence((*neurons.stages[:-1], _reweighed(neurons.stages[-1], factor, floor)))
+        case KernelNeurons():
+            return penalised(replace(neurons, jitter=neurons.jitter + floor / factor), factor)
+    return penalised(neurons, factor + floor)
+
+
+def solve_with_penalties(
+    problem: RowsProblem, split: RowSplit, options: Options, progress: Progress
+) -> tuple[RowsProblem, RidgePath]:
+    """The problem with its penalties set, and its solution, from one pass over the rows.
+
+    The neurons are side by side, and alpha is the penalty of the second part, the direct links.
+    The sums first leave out the held-out rows, which choose the penalties, and then take them in.
+    """
+    data, features, threads = problem.data, problem.features, problem.threads
+    assert isinstance(features.neurons, SideBySide)
+    require_fit_memory(problem.size, "cholesky")
+    parts, held = features.neurons.parts, split.held_out
+    penalties = [part.penalty(threads) for part in parts]
+    is_summed = np.ones(data.n_rows, bool) if data.weights is None else data.weights > 0
+    start = np.full(
+        len(parts),
+        _FIRST_ALPHA * (1 if data.weights is None else data.weights[is_summed].mean()),
+    )
+    is_summed[held] = False
+    targets, weights = data.targets.block(held), data.weights_of(held)
+    shares = np.ones(len(held)) if weights is None else weights
+    criterion = Criterion(targets, shares, problem.coding.task)
+    steps = for_automatic_layer(options.dtype, problem.size)
+    for precision, floor in steps:
+        cheap = replace(features, dtype="float32") if precision == "int16" else features
+        statistics, workspace = (
+            Statistics.empty(features.width, targets.shape[1], precision),
+            Workspace(),
+        )
+        for _, block in training_blocks(
+            cheap, data, threads, progress.part(0, 0.8), np.flatnonzero(is_summed)
+        ):
+            statistics.add(block, threads, workspace)
+        hidden, is_last = cheap.transform(data.rows, threads, held), floor == steps[-1][1]
+        equations = equations_of(
+            statistics,
+            Sample(hidden, targets, shares),
+            penalties[0],
+            problem.fit_intercept,
+            threads,
+        )
+        n_trials = _TRIALS[is_last] + 3 * (options.effort == "high")
+        while not (found := weigh_parts(equations, penalties, start, criterion, floor, n_trials)):
+            floor, start = 10 * floor, 10 * start
+            check_finite(start)
+        start = found.weights
+        if found.floor_cost > LARGEST_FLOOR_COST and not is_last:
+            continue
+        statistics.add(HiddenRows(hidden, targets, weights), threads, workspace)
+        tuned, alpha = _with_penalties(problem, parts, found)
+        count = len(problem.sample)
+        extra = cheap.transform(data.rows, threads, problem.sample) if count > len(held) else hidden
+        sample = Sample(extra[:count], tuned.held_out.targets, tuned.held_out.weights)
+        equations = equations_of(
+            statistics, sample, found.penalty.scaled(1 / alpha), problem.fit_intercept, threads
+        )
+        system = TallCholesky(equations, False, None)
+        solution = system.solve(alpha)
+        while solution is None and is_last:
+            solution = system.solve(alpha := 10 * alpha)
+        if solution and (is_last or solution.accuracy >= Accuracy.USABLE):
+            break
+    assert solution is not None
+    # Each choice flatters the error on the rows that made it, by about as much as Akaike's term.
+    allowance = math.exp(found.n_choices / len(held))
+    solution = replace(solution, residuals=allowance * solution.residuals)
+    errors = {alpha: Criterion.of(tuned).error(solution)}
+    return tuned, RidgePath(solution, errors, precision, statistics.trace, equations, ())
+
+
+def _with_penalties(
+    problem: RowsProblem, parts: tuple[Neurons, ...], found: Weighing
+) -> tuple[RowsProblem, float]:
+    alpha = float(found.weights[1] + found.floors[1])
+    factors = zip((found.weights / alpha).tolist(), (found.floors / alpha).tolist(), strict=True)
+    neurons = [_reweighed(part, *each) for part, each in zip(parts, factors, strict=True)]
+    neurons[1] = parts[1]
+    return replace(
+        problem, features=replace(problem.features, neurons=SideBySide(tuple(neurons)))
+    ), alpha

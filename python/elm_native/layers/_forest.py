@@ -1,0 +1,124 @@
+"""Boxes, and the relevance of each input, from boosted trees."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._base.kernels import native
+from .._base.linalg import multiply
+from .._data.blocks import Block, SparseBlock, dense_columns, moments
+from .._data.rows import hash_rows
+from .._features import BoxNeurons
+from ._source import Forest, Source
+
+# The columns of what `boost_trees` writes.
+_PARENT, _IS_ABOVE, _INPUT, _THRESHOLD, _WEIGHT_BELOW, _WEIGHT_ABOVE, _GAIN, _KEPT_GAIN = range(8)
+_MOST_INPUTS, _MOST_ENTRIES, _SORTED_ROWS = 2048, 2**24, 4096
+_SPLITS, _DEPTH, _LEAST_WEIGHT, _SHARE_OF_INPUTS = 23, 8, 3, 0.8
+_ALL_BINS = 6000
+# An early stop comes only once the trees clearly fit noise, since the best boxes of many are better
+# than those of a few. A box must then keep this many times the noise's variance.
+_LEAST_SHARE_KEPT, _LEAST_KEPT_GAIN = -0.25, 0.5
+
+
+class Pace(NamedTuple):
+    rate: float
+    quota: int  # The boxes kept for each round of two trees.
+    most_rows: int
+
+
+QUICK, THOROUGH = Pace(0.3, 14, 24_000), Pace(0.15, 10, 32_000)
+
+
+def grow_forest(
+    source: Source, n_boxes: int, *, stops_early: bool = False, pace: Pace = QUICK
+) -> Forest:
+    """Up to so many boxes. With the same seed, more boxes start with the same ones."""
+    split, n_inputs, threads = source.split, source.n_inputs, source.threads
+    pool = split.pool[: min(pace.most_rows, _MOST_ENTRIES // min(n_inputs, _MOST_INPUTS))]
+    rows, count = np.append(pool, split.held_out), len(pool)
+    block, shares = source.inputs(rows, np.float32), source.data.shares_of(pool)
+    targets = source.data.condensed_targets(rows, native.most_tree_outputs)
+    by_line = _linear_relevance(block, targets, shares, threads)
+    used = np.sort(np.argsort(-by_line, kind="stable")[:_MOST_INPUTS])
+    if isinstance(block, SparseBlock) or len(used) < n_inputs:
+        block = dense_columns(block, used).astype(np.float32)
+    sample = block[: min(count, _SORTED_ROWS)].T.copy()
+    sample.sort()
+    residuals, rounds = targets.astype(np.float32), math.ceil(n_boxes / pace.quota)
+    splits = np.empty((2 * rounds * _SPLITS, 8))
+    native.boost_trees(
+        block,
+        sample,
+        shares.astype(np.float32),
+        residuals,
+        bins=min(255, max(count // 4, 16), max(_ALL_BINS // len(used), 32)),
+        rounds=rounds,
+        splits=_SPLITS,
+        depth=_DEPTH,
+        rate=pace.rate,
+        least_weight=min(_LEAST_WEIGHT, count / 16),
+        penalty=_LEAST_WEIGHT,
+        share_of_inputs=_SHARE_OF_INPUTS if len(used) > 2 else 1,
+        least_kept=_LEAST_SHARE_KEPT if stops_early else -math.inf,
+        seed=int(source.seed.stream("trees").integers(2**63)),
+        out=splits,
+        threads=threads,
+    )
+    made = np.flatnonzero(splits[:, _INPUT] >= 0)
+    splits[made, _INPUT] = inputs = used[splits[made, _INPUT].astype(int)]
+    # Less what chance gives: some gain to every split, and more to the best line of many.
+    merits = 2 * splits[made, _KEPT_GAIN] - 0.8 * splits[made, _GAIN]
+    relevance = np.maximum(np.bincount(inputs, merits, n_inputs), 0)
+    relevance += 0.2 * np.maximum(by_line - 2 * math.log(n_inputs) - 2, 0)
+    is_graded = np.zeros(n_inputs, bool)
+    is_graded[used] = np.count_nonzero(sample[:, 1:] != sample[:, :-1], axis=1) > 1
+    error = float(np.square(residuals[count:]).sum()) / max(split.n_held_out, 1)
+    if stops_early:
+        made = made[splits[made, _KEPT_GAIN] > _LEAST_KEPT_GAIN * error]
+    boxes = _best_boxes(splits, made, pace.quota, n_boxes, n_inputs) if len(made) else None
+    return Forest(boxes, relevance, is_graded, error)
+
+
+def _linear_relevance(block: Block, targets: Array, shares: Array, threads: int) -> Array:
+    """(inputs,): the squared error that a line in each input removes from the first rows."""
+    count = min(len(shares), _SORTED_ROWS)
+    shares = shares[:count]
+    weighted = targets[:count] - np.average(targets[:count], axis=0, weights=shares)
+    weighted *= shares[:, None]
+    if isinstance(block, SparseBlock):
+        block = SparseBlock(block.matrix[:count], block.baseline)
+        products = block.matrix.T @ weighted
+    else:
+        block = block[:count]
+        products = multiply(block.T, weighted, threads)
+    squares = moments(block, shares, threads)[1] * shares.sum()
+    explained = np.square(products).sum(axis=1)
+    return np.asarray(np.divide(explained, squares, out=np.zeros(len(squares)), where=squares > 0))
+
+
+def _best_boxes(splits: Array, made: Array, quota: int, most: int, n_inputs: int) -> BoxNeurons:
+    """A split's box is its lighter side. Each round adds the best of the boxes found so far."""
+    columns = np.full((len(made), _DEPTH), -1, np.int64)
+    lows, highs = np.full(columns.shape, -np.inf), np.full(columns.shape, np.inf)
+    at, is_above = made, splits[made, _WEIGHT_ABOVE] < splits[made, _WEIGHT_BELOW]
+    for step in range(_DEPTH):
+        split, inside = splits[at], at >= 0
+        columns[:, step] = np.where(inside, split[:, _INPUT], -1)
+        lows[:, step] = np.where(inside & is_above, split[:, _THRESHOLD], -np.inf)
+        highs[:, step] = np.where(inside & ~is_above, split[:, _THRESHOLD], np.inf)
+        at, is_above = np.where(inside, split[:, _PARENT], -1).astype(int), split[:, _IS_ABOVE] > 0
+    # A sum of hashes, so that the order of the bounds does not matter.
+    hashes = hash_rows(np.stack([columns, lows, highs], axis=2).reshape(-1, 3), 1)
+    distinct = np.unique(hashes.reshape(columns.shape).sum(axis=1), return_index=True)[1]
+    merits = splits[made[distinct], _KEPT_GAIN]
+    waiting = distinct[np.argsort(-merits, kind="stable")]
+    rounds, picked, n_picked = made // (2 * _SPLITS), [], 0
+    for last in range(rounds[-1] + 1):
+        places = np.flatnonzero(rounds[waiting] <= last)[: quota * (last + 1) - n_picked]
+        picked.append(waiting[places])
+        waiting, n_picked = np.delete(waiting, places), n_picked + len(places)
+    order = np.concatenate(picked)[:most]
+    return BoxNeurons(n_inputs, columns[order], lows[order], highs[order])

@@ -1,0 +1,126 @@
+"""A metric learnt from the target, as in a recursive feature machine (Radhakrishnan et al.)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._base.linalg import centred_products, multiply, truncated_svd
+from .._base.penalty import Penalty
+from .._base.triangle import Triangle
+from .._data.blocks import Block, dense_columns, dense_rows, mean_distance
+from .._features import RadialNeurons
+from ._forest import grow_forest
+from ._source import Metric, Source
+
+_ROWS, _JUDGING_ROWS, _GRADIENT_ROWS, _CENTRES, _MOST_OUTPUTS = 2000, 1000, 500, 192, 8
+# With more inputs than the first figure the metric is diagonal, and beyond the second not refined.
+_MOST_MIXED_INPUTS, _MOST_REFINED_INPUTS = 96, 2048
+_MOST_PICKED_INPUTS = 48
+_RELEVANCE_BOXES = 140
+_WIDTH, _ALPHAS = 1.5, (1e-2, 1)
+# The metric is this power of the mean outer product of the gradients.
+_POWER = 0.75
+
+
+class _Pilot:
+    """A small network of Gaussian neurons, which judges a metric and suggests the next."""
+
+    def __init__(self, source: Source) -> None:
+        pool, judges = (
+            source.split.pool[:_ROWS],
+            source.split.held_out[:_JUDGING_ROWS],
+        )
+        rows = np.append(pool, judges if len(judges) else pool)
+        self.block, self._count, self._threads = (
+            source.inputs(rows, np.float32),
+            len(pool),
+            source.threads,
+        )
+        self._targets = source.data.condensed_targets(rows, _MOST_OUTPUTS)
+        self._shares = source.data.shares_of(rows)
+
+    def fit(self, inputs: Block, transform: Array) -> "_Fit":
+        count, threads = self._count, self._threads
+        stretch = transform
+        if transform.ndim == 2:
+            assert isinstance(inputs, np.ndarray)
+            inputs, stretch = multiply(inputs, transform, threads), np.ones(transform.shape[1])
+        size = mean_distance(inputs, stretch)
+        centres = dense_rows(inputs, np.arange(min(_CENTRES, max(count // 2, 1)))).astype(float)
+        neurons = RadialNeurons(centres, stretch / (_WIDTH * size), "gaussian")
+        hidden = neurons.outputs(inputs, np.float32, threads)
+        shares, targets = self._shares[:count], self._targets[:count]
+        square, cross, mean = centred_products(hidden[:count], targets, shares, threads)
+        penalty = Penalty(np.full(len(centres), 1e-3), Triangle.of(hidden[: len(centres)]))
+        best = np.inf, np.zeros(cross.shape)
+        for alpha in _ALPHAS:
+            if factor := penalty.factor(square, alpha, threads):
+                coef = factor.solve(cross, threads)
+                fitted = multiply(hidden[count:], coef, threads)
+                offset = mean[len(coef) :] - multiply(mean[None, : len(coef)], coef, threads)
+                squares = np.square(self._targets[count:] - fitted - offset).sum(axis=1)
+                error = float(np.average(squares, weights=self._shares[count:]))
+                best = min(best, (error, coef), key=lambda each: each[0])
+        some = slice(max(count - _GRADIENT_ROWS, 0), count)
+        return _Fit(Metric(transform / size, best[0]), inputs, some, hidden[some], neurons, best[1])
+
+
+@dataclass(frozen=True)
+class _Fit:
+    metric: Metric
+    inputs: Block  # (rows, directions): as the neurons see them.
+    some: slice  # The rows to take gradients at.
+    hidden: Array  # (some rows, neurons)
+    neurons: RadialNeurons
+    coef: Array  # (neurons, outputs)
+
+    def next_transform(self, threads: int) -> Array | None:
+        """A power of the mean outer product of the gradients. None if those are all zero."""
+        centres, transform = self.neurons.centres, self.metric.transform
+        rows = dense_rows(self.inputs, np.arange(self.some.start, self.some.stop))
+        towards = (self.coef[:, :, None] * centres[:, None]).reshape(len(centres), -1)
+        gradients = multiply(self.hidden, towards, threads).reshape(len(rows), -1, rows.shape[1])
+        gradients -= multiply(self.hidden, self.coef, threads)[:, :, None] * rows[:, None]
+        gradients = gradients.reshape(-1, rows.shape[1])
+        if transform.ndim == 1:
+            squares = np.einsum("ij,ij->j", gradients, gradients) * transform**4
+            return (squares / squares.max()) ** 0.25 if squares.max() > 0 else None
+        products = multiply(gradients.T, gradients, threads)
+        products = multiply(multiply(transform, products, threads), transform.T, threads)
+        if not products.trace() > 0:
+            return None
+        # Gradients are noisy, so their mix of inputs is trusted only in part.
+        products += 0.15 * np.diag(products.diagonal())
+        svd = truncated_svd(products / products.trace(), 1e-6)
+        return np.asarray(svd.left * svd.values ** (_POWER / 2))
+
+
+def learn_metric(source: Source, rounds: int = 2) -> Metric:
+    """Starts from all inputs alike or from those that trees find relevant, whichever fits better,
+    and refines that while the held-out error falls."""
+    pilot, n_inputs = _Pilot(source), source.n_inputs
+    relevance = (source.forest or grow_forest(source, _RELEVANCE_BOXES, stops_early=True)).relevance
+    starts = [(np.arange(n_inputs), np.ones(n_inputs))]
+    if relevance.any() and n_inputs > 1:
+        weights = (relevance / relevance.max() + 1e-3) ** (_POWER / 2)
+        count = n_inputs if n_inputs <= 16 else np.count_nonzero(relevance > 1e-3 * relevance.max())
+        columns = np.argsort(-relevance, kind="stable")[: min(count, _MOST_PICKED_INPUTS)]
+        starts.append((columns, weights[columns]))
+    fits = []
+    for columns, weights in starts:
+        mixes = len(columns) <= _MOST_MIXED_INPUTS
+        inputs = dense_columns(pilot.block, columns) if mixes else pilot.block
+        fits.append((pilot.fit(inputs, np.diag(weights) if mixes else weights), columns, inputs))
+    best, columns, inputs = min(fits, key=lambda each: each[0].metric.error)
+    for _ in range(rounds if 1 < len(columns) <= _MOST_REFINED_INPUTS else 0):
+        if (transform := best.next_transform(source.threads)) is None:
+            break
+        if not (rival := pilot.fit(inputs, transform)).metric.error < best.metric.error:
+            break
+        best = rival
+    if best.metric.transform.ndim == 1:
+        return best.metric
+    transform = np.zeros((n_inputs, best.metric.transform.shape[1]))
+    transform[columns] = best.metric.transform
+    return Metric(transform, best.metric.error)
