@@ -20,7 +20,7 @@ template <typename Word>
 using PanelRow = Eigen::Array<Word, 1, kPanelWidth<Word>>;
 
 // Writes sqrt(weight) * (values - centre) / unit for some columns, padded with zeros to a panel.
-// Returns the units: powers of two that keep float32 products in range.
+// Returns the units, which keep float32 products in range.
 template <typename Word, typename Input>
 auto load_panel(StridedView<Input> values, const double* centre, const double* weights,
                 bool rescale, Word* out) {
@@ -40,7 +40,8 @@ auto load_panel(StridedView<Input> values, const double* centre, const double* w
     }
   }
   for (Index column = 0; column < count; ++column) {
-    gains[column] = Wider(1 / power_of_two_near(largest[column]));
+    // Not a power of two, so that the rounding is the same in any unit.
+    gains[column] = std::isnormal(largest[column]) ? 1 / largest[column] : 1;
     units[column] /= gains[column];
   }
   const auto write = [&](Index columns, Index step) {

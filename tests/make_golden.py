@@ -86,10 +86,21 @@ def outcome(stored, kind):
     return stored.predict_proba(X)
 
 
+def newer_layers():
+    radial = RBF(3, shape="laplacian", metric="learnt")
+    kernel = elm.layers.Kernel(4, shape="matern", penalty=2)
+    return Concat(elm.layers.Ramps(12), elm.layers.Boxes(5, penalty=3), radial, kernel)
+
+
 def models():
     for kind, hidden in {"rows": TABLE_LAYERS, "images": IMAGE_LAYERS, "frame": "auto"}.items():
         yield f"{kind}-model", elm.fit(inputs(kind), targets(kind), hidden=hidden, **OPTIONS)
     yield "rows-mixture", elm.fit(inputs("rows"), np.sign(inputs("rows")[:, 0]), **OPTIONS)
+    if hasattr(elm.layers, "Boxes"):
+        yield (
+            "rows-thresholds",
+            elm.fit(inputs("rows"), targets("rows"), hidden=newer_layers(), **OPTIONS),
+        )
 
 
 def started(kind, **options):
@@ -116,6 +127,11 @@ def trainers():
         trainer = started(name.split("-")[0], **options)
         trainer.solve() if name.endswith("held") else trainer.spawn()
         yield name, trainer
+
+    if hasattr(elm.layers, "Boxes"):
+        trainer = started("rows", hidden=newer_layers(), effort="high")
+        trainer.spawn()
+        yield "rows-penalised", trainer
 
     X, y, trainer = inputs("rows"), targets("rows"), started("rows", hidden=6)
     worker = trainer.spawn()

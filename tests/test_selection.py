@@ -37,7 +37,7 @@ def test_growth_stops_when_neurons_no_longer_help(smooth, rng, given):
 def test_growth_extends_the_factorisation(smooth, monkeypatch):
     calls, cholesky = [], native.cholesky
     monkeypatch.setattr(
-        native, "cholesky", lambda *a: (calls.append((a[1], a[5])), cholesky(*a))[1]
+        native, "cholesky", lambda *a: (calls.append((len(a[1]), a[7])), cholesky(*a))[1]
     )
     grow(*smooth, hidden=600, step=100, alpha=0.1, patience=1, tol=0, random_state=0)
     sizes, known = np.transpose(calls)

@@ -72,11 +72,48 @@ def dense(X: ArrayLike, W: ArrayLike, b: ArrayLike, *, activation: str) -> _Arra
         return np.asarray(_ACTIVATIONS[activation](z))
 
 
-def rbf(X: ArrayLike, centers: ArrayLike, width: ArrayLike, *, laplacian: bool = False) -> _Array:
-    """`exp(-r**2)`, or `exp(-r)` if laplacian, where `r = |(x - center) / width|`."""
+def rbf(
+    X: ArrayLike,
+    centers: ArrayLike,
+    width: ArrayLike,
+    *,
+    laplacian: bool = False,
+    matern: bool = False,
+) -> _Array:
+    """`exp(-r**2)`, or the named profile of `r = |(x - center) / width|`."""
     inputs, widths = np.asarray(X, np.float64), np.asarray(width)
     squares = np.array([(((inputs - c) / widths) ** 2).sum(axis=1) for c in np.asarray(centers)]).T
+    if matern:
+        return np.asarray((1 + np.sqrt(3 * squares)) * np.exp(-np.sqrt(3 * squares)))
     return np.asarray(np.exp(-np.sqrt(squares) if laplacian else -squares))
+
+
+def ramps(X: _Array, columns: _Array, knots: _Array, slopes: _Array, caps: _Array) -> _Array:
+    """Hinges and steps. All but X have a value for each neuron."""
+    return np.asarray(np.clip((X[:, columns] - knots) * slopes, 0, caps))
+
+
+def boxes(X: _Array, columns: _Array, lows: _Array, highs: _Array) -> _Array:
+    """All but X are (neurons, bounds), and a negative column is no bound."""
+    inside = (lows < X[:, columns]) & (X[:, columns] <= highs)
+    return np.asarray((inside | (columns < 0)).all(axis=2), np.float64)
+
+
+def best_split(
+    X: _Array, T: _Array, weights: _Array, *, least_weight: float, penalty: float
+) -> tuple[int, float, float]:
+    """The column, the largest value below the cut and the gain of a tree's best split."""
+    centred, found = weights[:, None] * (T - np.average(T, axis=0, weights=weights)), []
+    for column, values in enumerate(X.T):
+        for value in np.unique(values)[:-1]:
+            sides = [values <= value, values > value]
+            if min(weights[side].sum() for side in sides) >= least_weight:
+                gains = [
+                    (centred[s].sum(axis=0) ** 2).sum() / (weights[s].sum() + penalty)
+                    for s in sides
+                ]
+                found.append((column, float(value), float(sum(gains))))
+    return max(found, key=lambda split: split[2])
 
 
 def hadamard_weights(diagonals: ArrayLike, n_inputs: int) -> _Array:
@@ -176,9 +213,21 @@ def readout(
     alpha: float = 0.0,
     fit_intercept: bool = False,
     sample_weight: ArrayLike | None = None,
+    penalty: ArrayLike | None = None,
 ) -> tuple[_Array, _Array]:
-    """The B and c that minimise `sum_i w_i ||t_i - h_i B - c||^2 + alpha ||B||^2`."""
+    """The B and c that minimise `sum_i w_i ||t_i - h_i B - c||^2 + alpha ||B||^2`, or with a
+    `penalty` matrix P, those for `alpha trace(B'PB)`."""
     hidden = np.asarray(H)
+    if penalty is not None:
+        whiten = np.linalg.inv(cholesky(penalty))
+        coef, intercept = readout(
+            hidden @ whiten,
+            T,
+            alpha=alpha,
+            fit_intercept=fit_intercept,
+            sample_weight=sample_weight,
+        )
+        return whiten @ coef, intercept
     if alpha == 0 or hidden.dtype != np.float32:
         hidden = hidden.astype(np.float64, copy=False)
     hidden, hidden_mean = _centred(hidden, sample_weight, fit_intercept)

@@ -58,7 +58,9 @@ def test_sparse_and_radial_layers(native, rng, dtype, activation):
         if activation == "tanh":
             expected = reference.dense(X, W, b, activation="tanh")
         else:
-            expected = reference.rbf(X, C, 1, laplacian="laplacian" in activation)
+            expected = reference.rbf(
+                X, C, 1, laplacian="laplacian" in activation, matern="matern" in activation
+            )
         matrix, out = scipy.sparse.csr_array(X), np.empty((rows, width), dtype)
         indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
         native.sparse_layer(

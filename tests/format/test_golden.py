@@ -56,10 +56,10 @@ def test_a_golden_table_model_can_be_updated(folder, cli):
 
 def test_every_kind_has_a_golden_file():
     kinds = set()
-    for path in CURRENT.glob("*.elm"):
+    for path in CURRENT.parent.glob("*/*.elm"):
         with zipfile.ZipFile(path) as archive:
             kinds |= set(re.findall(r'"kind": "(.*?)"', archive.read("manifest.json").decode()))
-    assert kinds == set(KINDS) - {"pickled trainer"}
+    assert set(KINDS) - kinds == {"pickled trainer"}
 
 
 def places(tree):

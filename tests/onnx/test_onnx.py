@@ -14,12 +14,15 @@ import onnx
 from elm_native._features import ACTIVATIONS
 from elm_native.layers import (
     RBF,
+    Boxes,
     Chain,
     Columns,
     Concat,
     Conv,
     Dense,
     Identity,
+    Kernel,
+    Ramps,
     ReceptiveFields,
     broad,
     cascade,
@@ -34,6 +37,7 @@ TABLE_LAYERS = [
     broad(2, 3, 5),
     cascade(2, 5, modified=True),
     deep([4, 9]),
+    Concat(Ramps(30), Boxes(30, penalty=2), Kernel(20, shape="matern", metric="learnt")),
     "auto",
 ]
 IMAGE_LAYERS = [
@@ -141,3 +145,17 @@ def test_what_cannot_be_exported_is_named(smooth, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="exceed the 2 GB"):
         elm.onnx.export(elm.fit(X, y, hidden=50), tmp_path / "out")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_automatic_layers_encodings(run, rng):
+    codes = np.column_stack(
+        [rng.integers(40, size=900), rng.integers(2, size=900), rng.normal(size=900)]
+    )
+    y = np.sin(codes[:, 0]) + codes[:, 1] * codes[:, 2]
+    codes[rng.random(codes.shape) < 0.1] = np.nan
+    codes[-5:, :2] = -1, 99
+    frame = pd.DataFrame(codes, columns=["shop", "kind", "size"])
+    for name in ("shop", "kind"):
+        frame[name] = frame[name].map("c{:02.0f}".format, na_action="ignore")
+    model = elm.fit(frame[:800], y[:800], missing="impute", random_state=0)
+    assert_allclose(run(model, codes)["prediction"], model.predict(frame), atol=1e-7)

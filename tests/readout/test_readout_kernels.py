@@ -124,10 +124,16 @@ def test_cholesky_and_triangular_solves(native, rng, dtype, size):
     root, extra, tolerance = rng.normal(size=(size, size)), rng.normal(size=size), TOLERANCE[dtype]
     A = root.T @ root
     matrix = Triangle.of(np.where(np.tri(size, k=-1), np.nan, A)).blocks
+    shifts, added = (
+        size * (1 + rng.random(size)),
+        np.cov(root[: size // 2 + 1], ddof=0) * np.ones((1, 1)),
+    )
+    corner = Triangle.of(added).blocks, len(added), 2.0
     factors = [Triangle.empty(size, dtype) for _ in range(2)]
     for factor, threads in zip(factors, (1, 5), strict=True):
-        assert native.cholesky(matrix, size, size, extra, 1, 0, factor.blocks, threads)
-    expected, R = reference.cholesky(A + np.outer(extra, extra), alpha=size), factor.blocks
+        assert native.cholesky(matrix, shifts, extra, *corner, 1, 0, factor.blocks, threads)
+    whole = A + np.outer(extra, extra) + np.diag(shifts) + 2 * np.pad(added, (0, size - len(added)))
+    expected, R = reference.cholesky(whole), factor.blocks
     assert_close(factor.dense(), expected, tolerance)
     assert_array_equal(factor.dense(), factors[0].dense())
     for columns in (1, 10, 53):
@@ -154,7 +160,9 @@ def test_cholesky_refuses_what_is_not_positive_definite(native, dtype, flaw, pla
     A = np.eye(400)
     A[place, place] = flaw
     factor = Triangle.empty(400, dtype)
-    assert not native.cholesky(Triangle.of(A).blocks, 400, 0, None, 1, 0, factor.blocks, 4)
+    assert not native.cholesky(
+        Triangle.of(A).blocks, np.zeros(400), None, None, 0, 0, 1, 0, factor.blocks, 4
+    )
 
 
 @pytest.mark.parametrize("size", [1, 95, 96, 97, 250])

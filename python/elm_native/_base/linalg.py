@@ -38,7 +38,7 @@ def centred_products(
     )
     square, cross = Triangle.zeros(width), np.zeros((width, targets.shape[1]))
     workspace = aligned_bytes(
-        native.gram_workspace_bytes(*hidden.shape, targets.shape[1], precision)
+        native.gram_workspace_bytes(len(hidden), width, targets.shape[1], precision)
     )
     sums = square.blocks, cross, np.zeros(2 * len(mean))
     native.accumulate_gram(

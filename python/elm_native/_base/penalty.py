@@ -103,7 +103,7 @@ class Penalty:
         known: Factor | None = None,
     ) -> Factor | None:
         """That of `gram + alpha P`. The options are those of `cholesky`."""
-        added = self.corner and (self.corner, alpha * self.weight)
+        added = (self.corner, alpha * self.weight) if self.corner else None
         shifts = alpha * self.diagonal
         return cholesky(
             gram, shifts, threads, extra_row=extra_row, added=added, dtype=dtype, known=known

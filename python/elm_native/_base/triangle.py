@@ -166,7 +166,7 @@ class Factor:
 
 def cholesky(
     matrix: Triangle,
-    shifts: Array,
+    shift: Array | float,
     threads: int,
     *,
     extra_row: Array | None = None,
@@ -174,15 +174,17 @@ def cholesky(
     dtype: str = "float64",
     known: Factor | None = None,
 ) -> Factor | None:
-    """The factor of `matrix + diag(shifts) + outer(extra_row, extra_row)`, or None on breakdown.
+    """The factor of `matrix + diag(shift) + outer(extra_row, extra_row)`, or None on breakdown.
 
     `added` is a smaller matrix that joins the leading corner, with its weight. `known` is the
     float64 factor of a leading part.
     """
     factor, unit = Triangle.empty(matrix.size, dtype), 1.0
-    corner = (added[0].blocks, added[0].size, added[1]) if added else (None, 0, 0.0)
+    shifts = np.full(matrix.size, shift, np.float64)
+    corner, weight = added or (Triangle(np.empty(0), 0), 0.0)
     if dtype == "float32":
-        unit = float(_powers_of_two(math.sqrt(abs((matrix.diagonal() + shifts).max()) + corner[2])))
+        unit = float(_powers_of_two(math.sqrt(abs((matrix.diagonal() + shifts).max()) + weight)))
     n_known = factor.start_with(known.triangle) if known else 0
-    arguments = matrix.blocks, shifts, extra_row, *corner, 1 / unit / unit, n_known
-    return Factor(factor, unit) if native.cholesky(*arguments, factor.blocks, threads) else None
+    terms = matrix.blocks, shifts, extra_row, corner.blocks if added else None, corner.size, weight
+    is_definite = native.cholesky(*terms, 1 / unit / unit, n_known, factor.blocks, threads)
+    return Factor(factor, unit) if is_definite else None

@@ -107,6 +107,7 @@ def run_fit(arguments: Namespace) -> None:
             task=task,
             class_weight="balanced" if arguments.balanced else None,
             missing=arguments.missing,
+            effort=arguments.effort,
             random_state=arguments.seed,
             n_threads=arguments.threads,
         )

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from .._base.config import __version__
 from .._data.targets import TASKS
+from .._train.auto.table import EFFORTS
 from . import evaluate, fit, predict, saved_model, significance
 from .demo import run_demo
 from .output import printable
@@ -123,8 +124,9 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
         "--alpha",
         type=_number(float, 0, math.inf, "a number from 0 up", auto=True),
         default="auto",
-        help="the penalty (default: chosen by leave-one-out error)",
+        help="the penalty (default: chosen by the error on rows left out)",
     )
+    add("--effort", choices=EFFORTS, default="normal", help="high takes longer, for a better model")
     add("--balanced", action="store_true", help="give every class the same total weight")
     add("--missing", choices=("impute", "error"), default="impute", help="default: impute")
     add("--compact", action="store_true", help="a smaller file, which cannot be updated")

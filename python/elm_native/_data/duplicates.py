@@ -27,10 +27,11 @@ def _count(hashes: Array) -> int:
     return 1 + int(np.count_nonzero(rising[1:] != rising[:-1]))
 
 
-def merge_duplicates(data: TrainingSet, threads: int) -> TrainingSet:
+def merge_duplicates(data: TrainingSet, threads: int, fewest_left: int = 0) -> TrainingSet:
     """Moves the weight of identical rows onto the first of them.
 
-    The objective is the same, but leaving a row out no longer leaves its copy in.
+    The objective is the same, but leaving a row out no longer leaves its copy in. If fewer than
+    `fewest_left` rows would remain, they are taken to recur by nature.
     """
     if (glimpse := data.rows.glimpse()) is not None and _count(
         hash_rows(glimpse, threads)
@@ -42,7 +43,9 @@ def merge_duplicates(data: TrainingSet, threads: int) -> TrainingSet:
         return data
     hashes = pair_hashes(of_inputs, data.targets.values, threads)
     _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
-    if len(firsts) == data.n_rows or _recur_by_nature(data, n_inputs, firsts, np.bincount(groups)):
+    if not fewest_left <= len(firsts) < data.n_rows or _recur_by_nature(
+        data, n_inputs, firsts, np.bincount(groups)
+    ):
         return data
     weights = np.zeros(data.n_rows)
     weights[firsts] = np.bincount(groups, data.weights)

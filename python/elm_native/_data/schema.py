@@ -51,7 +51,7 @@ class Schema(Immutable):
         lists = (self.names, self.categories, self.encodings)
         if not all(each is None or len(each) == self.n_columns for each in lists):
             return False
-        for table, known in zip(self.encodings or (), self.column_categories, strict=False):
+        for table, known in zip(self.encodings or (), self.categories or (), strict=False):
             if table is not None and not (
                 known and is_floats(table, len(known) + 2, table.shape[-1])
             ):
@@ -70,7 +70,7 @@ class Schema(Immutable):
         unseen category."""
         given = self.encodings or (None,) * self.n_columns
         return tuple(
-            _one_hot(len(known)) if known and table is None else table
+            (_one_hot(len(known)) if table is None else table) if known else None
             for table, known in zip(given, self.column_categories, strict=True)
         )
 
@@ -91,8 +91,10 @@ class Schema(Immutable):
         owners = np.arange(self.n_columns).repeat(np.diff(self.starts))
         return owners if self.flagged is None else np.append(owners, owners[self.flagged])
 
-    @property
+    @cached_property
     def n_inputs(self) -> int:
+        if self.categories is None and self.used is None and self.flagged is None:
+            return self.n_columns
         return len(self.owners)
 
     @cached_property

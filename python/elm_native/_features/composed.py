@@ -95,6 +95,9 @@ class Penalised(Neurons):
     def penalty(self, threads: int) -> Penalty:
         return self.neurons.penalty(threads).scaled(self.factor)
 
+    def output_layout(self, layout: ImageLayout | None) -> ImageLayout | None:
+        return self.neurons.output_layout(layout)
+
     def add_scores(
         self, inputs: Block, dtype: np.dtype, coef: Array, out: Array, threads: int
     ) -> None:

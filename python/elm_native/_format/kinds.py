@@ -153,7 +153,7 @@ _RECIPES = [
     }),
     Kind("fields recipe", ReceptiveFields, _ACTIVATED),
     Kind("autoencoder recipe", Autoencoder, _ACTIVATED),
-    Kind("identity recipe", Identity, {}),
+    Kind("identity recipe", Identity, {"penalty": Field(float, default=1.0)}),
     Kind("columns recipe", Columns, {"indices": tuple[int | str, ...]}),
     Kind("concat recipe", Concat, {
         "layers": tuple[Layer, ...],

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.arrays import Array
-from .._base.linalg import multiply
+from .._base.linalg import multiply, truncated_svd
 from .._base.penalty import Penalty
 from .alpha import Criterion
 from .equations import Equations
 from .precision import FLOAT32_FLOOR
 
-# The weights are searched in their logarithms, under a normal prior about the start.
-_PRIOR_PRECISION, _FIRST_REACH = 0.05, 2.3
+# The weights are searched in their logarithms, under a normal prior about the start. It is wider
+# for a factor that they share, which stands for the amount of noise.
+_PRIOR_PRECISION, _SHARED_PRECISION, _FIRST_REACH = 0.05, 0.005, 2.3
 # A step that promises less than this share of the error is not checked.
 _WORTHWHILE_STEP = 3e-3
 _MOST_OUTPUTS = 12
+# A part with a smaller penalty is meant to be free, and gets a floor only if it is near singular.
+_FREE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Weighing:
 def _bounded_step(hessian: Array, gradient: Array, reach: float) -> Array:
     """The minimum of a quadratic within a cube, a coordinate at a time."""
     rows, step = hessian.tolist(), [0.0] * len(gradient)
-    for _ in range(12):
+    for _ in range(30):
         for at, (row, slope) in enumerate(zip(rows, gradient.tolist(), strict=True)):
             slope += sum(entry * each for entry, each in zip(row, step, strict=True))
             step[at] = min(max(step[at] - slope / row[at], -reach), reach)
@@ -55,6 +58,13 @@ def weigh_parts(
     sample, threads = equations.sample, equations.threads
     edges = np.cumsum([0, *(len(part.diagonal) for part in parts)])
     floors = floor * np.add.reduceat(equations.square.diagonal(), edges[:-1]) / np.diff(edges)
+    for at in np.flatnonzero(
+        [part.corner is None and part.diagonal.max() < _FREE for part in parts]
+    ):
+        # The other parts' floors cover what these neurons share with them.
+        block = sample.hidden[:, edges[at] : edges[at + 1]].astype(np.float64)
+        values = truncated_svd(block, 0).values
+        floors[at] *= len(values) < block.shape[1] or values[-1] < 0.01 * values[0]
     mix = np.diag(1 / criterion.units[: _MOST_OUTPUTS + 1])
     if (n_outputs := len(criterion.units)) > _MOST_OUTPUTS:
         mix = np.random.default_rng(0).standard_normal((n_outputs, _MOST_OUTPUTS))
@@ -81,6 +91,9 @@ def weigh_parts(
         return roots * np.clip(residuals, -caps, caps), roots * (np.abs(residuals) < caps)
 
     origin, count = np.log(start), len(targets)
+    prior = _PRIOR_PRECISION * np.eye(len(parts)) - (_PRIOR_PRECISION - _SHARED_PRECISION) / len(
+        parts
+    )
     logs, reach, least = origin, _FIRST_REACH, np.inf
     for trial in range(n_trials):
         whole, penalty = combined(np.exp(logs))
@@ -92,7 +105,7 @@ def weigh_parts(
             coef = factor.solve(cross, threads)
             residuals, kept = errors(coef)
             error = float(np.square(residuals).sum()) + 1e-30
-            loss = count * np.log(error) + _PRIOR_PRECISION * np.square(logs - origin).sum()
+            loss = count * np.log(error) + (logs - origin) @ prior @ (logs - origin)
         if factor is not None and loss < least:
             least, best = loss, logs
             paid = float((shifts[:, None] * np.square(coef)).sum())
@@ -103,9 +116,9 @@ def weigh_parts(
             slopes = multiply(sample.hidden, moves, threads).reshape(-1, len(parts))
             slopes *= kept.reshape(-1, 1)
             curvature = count / error * np.einsum("ij,ik->jk", slopes, slopes)
-            hessian = curvature + _PRIOR_PRECISION * np.eye(len(parts))
+            hessian = curvature + prior
             gradient = count / error * np.einsum("ij,i->j", slopes, residuals.ravel())
-            gradient += _PRIOR_PRECISION * (logs - origin)
+            gradient += prior @ (logs - origin)
         elif least == np.inf:
             return None
         else:

@@ -25,11 +25,10 @@ from ..layers import Layer
 from ..layers._base import Size
 from ..layers._source import Source
 from .auto.images import image_layer
-from .auto.penalties import solve_with_penalties
+from .auto.penalties import averaged, solve_with_penalties
 from .auto.table import largest_size, learns_from_targets, small_table_layer, table_layer
 from .held_out import (
     CALIBRATION_ROWS,
-    calibration_count,
     for_automatic_layer,
     rows_to_leave_out,
     split_rows,
@@ -37,6 +36,8 @@ from .held_out import (
 from .options import Options
 
 _FINGERPRINT_ROWS = 32
+_AVERAGED_FITS = 3
+_FEWEST_DISTINCT_ROWS = 20
 _ALWAYS_MERGED_ROWS = 50_000
 # With more rows a neuron than this, no row is fitted closely enough for its copies to matter.
 _ROWS_A_NEURON_WHERE_COPIES_MATTER = 20
@@ -94,18 +95,25 @@ def expected_size(options: Options, n_inputs: int) -> Size:
 
 
 def build_design(
-    schema: Schema, data: TrainingSet, options: Options, progress: Progress = SILENT
+    schema: Schema,
+    data: TrainingSet,
+    options: Options,
+    progress: Progress = SILENT,
+    *,
+    may_average: bool = False,
 ) -> Design:
     size = expected_size(options, schema.n_inputs)
     require_layer_memory(size.width, size.n_weights)
     merges_first = data.n_rows <= _ALWAYS_MERGED_ROWS
     if merges_first:
-        data = merge_duplicates(data, options.threads)
+        data = merge_duplicates(
+            data, options.threads, _FEWEST_DISTINCT_ROWS * (options.hidden is None)
+        )
     split = split_rows(data, options.seed)
     if isinstance(options.hidden, Features):
         design = _reuse(options.hidden, data, split, options)
     elif options.hidden is None:
-        design = _build_automatic(schema, data, split, options, progress)
+        design = _build_automatic(schema, data, split, options, progress, may_average)
     else:
         design = _build(
             options.hidden, _source(options.hidden, schema, data, split, options), data.rows
@@ -150,7 +158,12 @@ def _build(hidden: Layer, source: Source, rows: Rows) -> Design:
 
 
 def _build_automatic(
-    schema: Schema, data: TrainingSet, split: RowSplit, options: Options, progress: Progress
+    schema: Schema,
+    data: TrainingSet,
+    split: RowSplit,
+    options: Options,
+    progress: Progress,
+    may_average: bool,
 ) -> Design:
     split = for_automatic_layer(split) if schema.image is None else split
     schema, rows, training = encode_table(schema, data, split, options.impute, options.seed)
@@ -159,21 +172,20 @@ def _build_automatic(
         return _build(hidden, source, rows)
     if not learns_from_targets(len(split.order), source.n_inputs):
         return _build(small_table_layer(source), source, rows)
-    design = _build(*table_layer(source, options.effort), rows)
-    progress.reach(0.3)
-    sample = split.order[: calibration_count(split.n_held_out)]
-    plain = replace(design.data, augment=None)
-    problem = RowsProblem(
-        plain,
-        design.features,
-        options.fit_intercept,
-        options.threads,
-        sample,
-        split.n_held_out,
-        nested=True,
-    )
-    problem, path = solve_with_penalties(problem, split, options, progress.part(0.3, 1))
     is_final = options.alphas is None and options.solver != "svd" and data.augment is None
+    # Sums that go on growing have one readout, so only a fit that ends here can be an average.
+    count = _AVERAGED_FITS if options.effort == "high" and is_final and may_average else 1
+    fits = []
+    for at in range(count):
+        part = progress.part(at / count, (at + 1) / count)
+        design = _build(*table_layer(source, options.effort, part.part(0, 0.3)), rows)
+        part.reach(0.3)
+        fits.append(
+            solve_with_penalties(design.features, design.data, split, options, part.part(0.3, 1))
+        )
+        order = np.append(split.held_out, source.seed.stream("rows").permutation(split.pool))
+        source = replace(source.branch("next"), split=replace(split, order=order))
+    problem, path = averaged(fits)
     solved = (problem, path) if is_final else None
     return replace(design, features=problem.features, alpha_hint=path.relative_alpha, solved=solved)
 

@@ -42,7 +42,7 @@ class Training:
     notes: tuple[str, ...]
 
     def design(self, progress: Progress = SILENT) -> Design:
-        return build_design(self.schema, self.data, self.options, progress)
+        return build_design(self.schema, self.data, self.options, progress, may_average=True)
 
 
 def training_set(

@@ -73,11 +73,6 @@ def rows_to_leave_out(data: TrainingSet, split: RowSplit, width: int, *, selecti
     return split.order[: sample_size(data.group, count)]
 
 
-def calibration_count(n_held_out: int) -> int:
-    """How many rows to leave out in turn, where they choose nothing."""
-    return min(max(n_held_out, _FEWEST_CALIBRATION_ROWS), CALIBRATION_ROWS)
-
-
 def calibration_rows(held_out: HeldOut) -> slice:
     """The rows that the error estimate, the probabilities and the intervals rest on.
 

@@ -38,6 +38,12 @@ class Options:
     effort: str = "normal"
     threads: int = 1
 
+    def __post_init__(self) -> None:
+        check_choice("task", self.task, ("auto", *TASKS))
+        check_choice("scale", self.scale, SCALES)
+        check_choice("solver", self.solver, SOLVERS)
+        check_choice("effort", self.effort, EFFORTS)
+
     @cached_property
     def policy(self) -> Policy:
         return Policy(self.solver, self.alphas)
@@ -79,11 +85,7 @@ def read_options(
     effort: str = "normal",
 ) -> Options:
     """From the arguments of a public function, as the user gave them."""
-    check_choice("task", task, ("auto", *TASKS))
-    check_choice("scale", scale, SCALES)
-    check_choice("solver", solver, SOLVERS)
     check_choice("missing", missing, ("error", "impute"))
-    check_choice("effort", effort, EFFORTS)
     alphas = _read_alphas(alpha)
     return Options(
         hidden=_read_hidden(hidden),

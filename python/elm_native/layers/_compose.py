@@ -2,25 +2,38 @@
 
 import numbers
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from .._base.checks import as_number
 from .._data.schema import Schema
-from .._features import DirectLinks, InSequence, Neurons, SideBySide
+from .._features import DirectLinks, InSequence, Neurons, SideBySide, penalised
 from ._base import Layer, Size
 from ._source import Source
 
 
 @dataclass(frozen=True)
 class Identity(Layer):
-    """Direct links: the scaled inputs themselves."""
+    """Direct links: the scaled inputs themselves.
+
+    penalty: how many times as hard alpha bears on them.
+    """
+
+    _: KW_ONLY
+    penalty: float = 1.0
+
+    def __post_init__(self) -> None:
+        as_number("penalty", self.penalty)
+
+    def __repr__(self) -> str:
+        return "Identity()" if self.penalty == 1 else f"Identity(penalty={self.penalty!r})"
 
     def _size(self, n_inputs: int) -> Size:
         return Size(n_inputs, 0)
 
     def _build(self, source: Source) -> Neurons:
-        return DirectLinks(source.n_inputs, np.arange(source.n_inputs))
+        return penalised(DirectLinks(source.n_inputs, np.arange(source.n_inputs)), self.penalty)
 
 
 @dataclass(frozen=True, init=False)

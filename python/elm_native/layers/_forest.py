@@ -1,7 +1,6 @@
 """Boxes, and the relevance of each input, from boosted trees."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +10,11 @@ from .._base.linalg import multiply
 from .._data.blocks import Block, SparseBlock, dense_columns, moments
 from .._data.rows import hash_rows
 from .._features import BoxNeurons
-from ._source import Forest, Source
+from ._source import MOST_DENSE_INPUTS, Forest, Source
 
 # The columns of what `boost_trees` writes.
 _PARENT, _IS_ABOVE, _INPUT, _THRESHOLD, _WEIGHT_BELOW, _WEIGHT_ABOVE, _GAIN, _KEPT_GAIN = range(8)
-_MOST_INPUTS, _MOST_ENTRIES, _SORTED_ROWS = 2048, 2**24, 4096
+_MOST_ENTRIES, _SORTED_ROWS = 2**24, 4096
 _SPLITS, _DEPTH, _LEAST_WEIGHT, _SHARE_OF_INPUTS = 23, 8, 3, 0.8
 _ALL_BINS = 6000
 # An early stop comes only once the trees clearly fit noise, since the best boxes of many are better
@@ -23,31 +22,29 @@ _ALL_BINS = 6000
 _LEAST_SHARE_KEPT, _LEAST_KEPT_GAIN = -0.25, 0.5
 
 
-class Pace(NamedTuple):
-    rate: float
-    quota: int  # The boxes kept for each round of two trees.
-    most_rows: int
-
-
-QUICK, THOROUGH = Pace(0.3, 14, 24_000), Pace(0.15, 10, 32_000)
+# With fewer rows, a box is noisier and a tree cheaper, so boosting takes smaller steps.
+SMALL_TABLE_ROWS = 4000
+_MOST_ROWS = 24_000
 
 
 def grow_forest(
-    source: Source, n_boxes: int, *, stops_early: bool = False, pace: Pace = QUICK
+    source: Source, n_boxes: int, *, stops_early: bool = False, thorough: bool = False
 ) -> Forest:
     """Up to so many boxes. With the same seed, more boxes start with the same ones."""
     split, n_inputs, threads = source.split, source.n_inputs, source.threads
-    pool = split.pool[: min(pace.most_rows, _MOST_ENTRIES // min(n_inputs, _MOST_INPUTS))]
+    # The quota is the boxes that are kept for each round of two trees.
+    rate, quota = (0.2, 10) if thorough or len(split.order) < SMALL_TABLE_ROWS else (0.3, 14)
+    pool = split.pool[: min(_MOST_ROWS, _MOST_ENTRIES // min(n_inputs, MOST_DENSE_INPUTS))]
     rows, count = np.append(pool, split.held_out), len(pool)
-    block, shares = source.inputs(rows, np.float32), source.data.shares_of(pool)
+    block, shares = source.rough_inputs(rows), source.data.shares_of(pool)
     targets = source.data.condensed_targets(rows, native.most_tree_outputs)
     by_line = _linear_relevance(block, targets, shares, threads)
-    used = np.sort(np.argsort(-by_line, kind="stable")[:_MOST_INPUTS])
+    used = np.sort(np.argsort(-by_line, kind="stable")[:MOST_DENSE_INPUTS])
     if isinstance(block, SparseBlock) or len(used) < n_inputs:
         block = dense_columns(block, used).astype(np.float32)
     sample = block[: min(count, _SORTED_ROWS)].T.copy()
     sample.sort()
-    residuals, rounds = targets.astype(np.float32), math.ceil(n_boxes / pace.quota)
+    residuals, rounds = targets.astype(np.float32), math.ceil(n_boxes / quota)
     splits = np.empty((2 * rounds * _SPLITS, 8))
     native.boost_trees(
         block,
@@ -58,7 +55,7 @@ def grow_forest(
         rounds=rounds,
         splits=_SPLITS,
         depth=_DEPTH,
-        rate=pace.rate,
+        rate=rate,
         least_weight=min(_LEAST_WEIGHT, count / 16),
         penalty=_LEAST_WEIGHT,
         share_of_inputs=_SHARE_OF_INPUTS if len(used) > 2 else 1,
@@ -71,14 +68,14 @@ def grow_forest(
     splits[made, _INPUT] = inputs = used[splits[made, _INPUT].astype(int)]
     # Less what chance gives: some gain to every split, and more to the best line of many.
     merits = 2 * splits[made, _KEPT_GAIN] - 0.8 * splits[made, _GAIN]
-    relevance = np.maximum(np.bincount(inputs, merits, n_inputs), 0)
+    relevance = np.maximum(np.bincount(inputs, merits, n_inputs), 0.0)
     relevance += 0.2 * np.maximum(by_line - 2 * math.log(n_inputs) - 2, 0)
     is_graded = np.zeros(n_inputs, bool)
     is_graded[used] = np.count_nonzero(sample[:, 1:] != sample[:, :-1], axis=1) > 1
     error = float(np.square(residuals[count:]).sum()) / max(split.n_held_out, 1)
     if stops_early:
         made = made[splits[made, _KEPT_GAIN] > _LEAST_KEPT_GAIN * error]
-    boxes = _best_boxes(splits, made, pace.quota, n_boxes, n_inputs) if len(made) else None
+    boxes = _best_boxes(splits, made, quota, n_boxes, n_inputs) if len(made) else None
     return Forest(boxes, relevance, is_graded, error)
 
 

@@ -1,6 +1,6 @@
 """A metric learnt from the target, as in a recursive feature machine (Radhakrishnan et al.)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from .._base.triangle import Triangle
 from .._data.blocks import Block, dense_columns, dense_rows, mean_distance
 from .._features import RadialNeurons
 from ._forest import grow_forest
-from ._source import Metric, Source
+from ._source import MOST_DENSE_INPUTS, Metric, Source
 
 _ROWS, _JUDGING_ROWS, _GRADIENT_ROWS, _CENTRES, _MOST_OUTPUTS = 2000, 1000, 500, 192, 8
-# With more inputs than the first figure the metric is diagonal, and beyond the second not refined.
-_MOST_MIXED_INPUTS, _MOST_REFINED_INPUTS = 96, 2048
-_MOST_PICKED_INPUTS = 48
-_RELEVANCE_BOXES = 140
+# With more inputs, the metric is diagonal.
+_MOST_MIXED_INPUTS = 96
+_MOST_PICKED_INPUTS, _FEW_DIMENSIONS = 48, 2.5
+_RELEVANCE_BOXES, _MOST_ROUNDS = 140, 8
 _WIDTH, _ALPHAS = 1.5, (1e-2, 1)
 # The metric is this power of the mean outer product of the gradients.
 _POWER = 0.75
@@ -33,14 +33,14 @@ class _Pilot:
         )
         rows = np.append(pool, judges if len(judges) else pool)
         self.block, self._count, self._threads = (
-            source.inputs(rows, np.float32),
+            source.rough_inputs(rows),
             len(pool),
             source.threads,
         )
         self._targets = source.data.condensed_targets(rows, _MOST_OUTPUTS)
         self._shares = source.data.shares_of(rows)
 
-    def fit(self, inputs: Block, transform: Array) -> "_Fit":
+    def fit(self, inputs: Block, transform: Array, width: float = 1.0) -> "_Fit":
         count, threads = self._count, self._threads
         stretch = transform
         if transform.ndim == 2:
@@ -48,7 +48,7 @@ class _Pilot:
             inputs, stretch = multiply(inputs, transform, threads), np.ones(transform.shape[1])
         size = mean_distance(inputs, stretch)
         centres = dense_rows(inputs, np.arange(min(_CENTRES, max(count // 2, 1)))).astype(float)
-        neurons = RadialNeurons(centres, stretch / (_WIDTH * size), "gaussian")
+        neurons = RadialNeurons(centres, stretch / (_WIDTH * width * size), "gaussian")
         hidden = neurons.outputs(inputs, np.float32, threads)
         shares, targets = self._shares[:count], self._targets[:count]
         square, cross, mean = centred_products(hidden[:count], targets, shares, threads)
@@ -63,7 +63,9 @@ class _Pilot:
                 error = float(np.average(squares, weights=self._shares[count:]))
                 best = min(best, (error, coef), key=lambda each: each[0])
         some = slice(max(count - _GRADIENT_ROWS, 0), count)
-        return _Fit(Metric(transform / size, best[0]), inputs, some, hidden[some], neurons, best[1])
+        return _Fit(
+            Metric(transform / size, best[0], width), inputs, some, hidden[some], neurons, best[1]
+        )
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,9 @@ class _Fit:
         centres, transform = self.neurons.centres, self.metric.transform
         rows = dense_rows(self.inputs, np.arange(self.some.start, self.some.stop))
         towards = (self.coef[:, :, None] * centres[:, None]).reshape(len(centres), -1)
-        gradients = multiply(self.hidden, towards, threads).reshape(len(rows), -1, rows.shape[1])
-        gradients -= multiply(self.hidden, self.coef, threads)[:, :, None] * rows[:, None]
-        gradients = gradients.reshape(-1, rows.shape[1])
+        by_output = multiply(self.hidden, towards, threads).reshape(len(rows), -1, rows.shape[1])
+        by_output -= multiply(self.hidden, self.coef, threads)[:, :, None] * rows[:, None]
+        gradients = by_output.reshape(-1, rows.shape[1])
         if transform.ndim == 1:
             squares = np.einsum("ij,ij->j", gradients, gradients) * transform**4
             return (squares / squares.max()) ** 0.25 if squares.max() > 0 else None
@@ -98,7 +100,7 @@ class _Fit:
 
 def learn_metric(source: Source, rounds: int = 2) -> Metric:
     """Starts from all inputs alike or from those that trees find relevant, whichever fits better,
-    and refines that while the held-out error falls."""
+    and refines that for so many rounds, or more if the held-out error is falling fast."""
     pilot, n_inputs = _Pilot(source), source.n_inputs
     relevance = (source.forest or grow_forest(source, _RELEVANCE_BOXES, stops_early=True)).relevance
     starts = [(np.arange(n_inputs), np.ones(n_inputs))]
@@ -113,14 +115,27 @@ def learn_metric(source: Source, rounds: int = 2) -> Metric:
         inputs = dense_columns(pilot.block, columns) if mixes else pilot.block
         fits.append((pilot.fit(inputs, np.diag(weights) if mixes else weights), columns, inputs))
     best, columns, inputs = min(fits, key=lambda each: each[0].metric.error)
-    for _ in range(rounds if 1 < len(columns) <= _MOST_REFINED_INPUTS else 0):
+    for done in range(1, _MOST_ROUNDS + 1 if 1 < len(columns) <= MOST_DENSE_INPUTS else 0):
         if (transform := best.next_transform(source.threads)) is None:
             break
         if not (rival := pilot.fit(inputs, transform)).metric.error < best.metric.error:
             break
-        best = rival
-    if best.metric.transform.ndim == 1:
+        best, is_slowing = rival, rival.metric.error > 0.85 * best.metric.error
+        if done >= rounds and is_slowing:
+            break
+    transform = best.metric.transform
+    # Only in a few dimensions do rows lie close enough for narrow neurons.
+    for width in (0.2, 0.04) if _n_dimensions(transform) < _FEW_DIMENSIONS else ():
+        if (rival := pilot.fit(inputs, transform, width)).metric.error < 0.85 * best.metric.error:
+            best = rival
+    if transform.ndim == 1:
         return best.metric
     transform = np.zeros((n_inputs, best.metric.transform.shape[1]))
     transform[columns] = best.metric.transform
-    return Metric(transform, best.metric.error)
+    return replace(best.metric, transform=transform)
+
+
+def _n_dimensions(transform: Array) -> float:
+    """How many directions would spread the rows as much, if they counted alike."""
+    squares = np.square(np.atleast_2d(transform)).sum(axis=0)
+    return float(squares.sum() ** 2 / np.square(squares).sum())

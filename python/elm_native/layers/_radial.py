@@ -154,8 +154,8 @@ def _geometry(recipe: RBF | Kernel, source: Source) -> tuple[Neurons | None, Arr
     if recipe.metric == "learnt":
         stretch = (source.metric or learn_metric(source)).transform
         if stretch.ndim == 2:
-            projection = DenseNeurons(stretch.copy(), np.zeros(stretch.shape[1]), "identity")
-            source, stretch = source.after(projection), np.ones(stretch.shape[1])
+            projection = DenseNeurons(stretch.copy(), np.zeros(stretch.shape[-1]), "identity")
+            source, stretch = source.after(projection), np.ones(stretch.shape[-1])
     if recipe.width == "auto":
         width = mean_distance(source.inputs(source.split.pool[:DISTANCE_ROWS]), stretch)
         return projection, stretch / width, source

@@ -7,13 +7,15 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.seeds import Seed
-from .._data.blocks import Block, dense_rows
+from .._data.blocks import Block, SparseBlock, dense_rows
 from .._data.images import ImageLayout
 from .._data.scaling import Scaling
 from .._data.schema import Schema
 from .._data.split import RowSplit
 from .._data.training_set import TrainingSet
 from .._features import BoxNeurons, Features, InSequence, Neurons
+
+MOST_DENSE_INPUTS = 2048
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Metric:
 
     transform: Array  # (inputs, directions), or (inputs,) for a diagonal matrix.
     error: float  # Of a small radial network, on the held-out rows.
+    width: float = 1.0  # Of the neurons in that network, over their usual width.
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,13 @@ class Source:
         block = self.scaling.apply(self.data.rows, rows, np.dtype(dtype), self.threads)
         for stage in self.earlier_stages:
             block = stage.outputs(block, dtype, self.threads)
+        return block
+
+    def rough_inputs(self, rows: Array) -> Block:
+        """In float32, and dense unless they are very wide, so that the container hardly matters."""
+        block = self.inputs(rows, np.float32)
+        if isinstance(block, SparseBlock) and self.n_inputs <= MOST_DENSE_INPUTS:
+            return dense_rows(block, np.arange(len(rows))).astype(np.float32)
         return block
 
     def dense_inputs(self, rows: Array) -> Array:

@@ -4,14 +4,39 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._data.scaling import Scaling
-from .._data.schema import Schema
+from .._data.schema import MISSING, UNSEEN, Schema
 from .._model.model import Model
 from .._model.uncertainty import Calibration
 from ._graph import Graph
 
 
 def encoded(graph: Graph, X: str, schema: Schema) -> str:
-    """A categorical column arrives as its category's place in the list, and leaves one-hot."""
+    """A categorical column arrives as its category's place in the list."""
+    inputs = _looked_up(graph, X, schema) if schema.encodings else _one_hot(graph, X, schema)
+    if schema.flagged is None:
+        return inputs
+    cells = graph("Gather", inputs, schema.flagged, axis=1)
+    flags = graph.cast(graph("Not", graph("Equal", cells, cells)), graph.dtype)
+    return graph("Concat", inputs, flags, axis=1)
+
+
+def _looked_up(graph: Graph, X: str, schema: Schema) -> str:
+    parts = []
+    for at, table in enumerate(schema.column_tables):
+        cells = graph("Gather", X, np.array([at] if table is None else at), axis=1)
+        if table is not None:
+            is_known = graph(
+                "And", graph("Greater", cells, -0.5), graph("Less", cells, len(table) - 2.5)
+            )
+            other = graph("Where", graph("Equal", cells, cells), float(UNSEEN), float(MISSING))
+            cells = graph(
+                "Gather", table, graph.cast(graph("Where", is_known, cells, other), np.int64)
+            )
+        parts.append(cells)
+    return graph("Concat", *parts, axis=1)
+
+
+def _one_hot(graph: Graph, X: str, schema: Schema) -> str:
     if schema.image is not None:
         return graph("Flatten", X)
     if schema.used is not None:

@@ -1,18 +1,22 @@
 """The graph of each kind of neuron, in operators that runtimes have for both precisions."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
 
 from .._base.arrays import Array
 from .._features import (
+    BoxNeurons,
     ConvNeurons,
     DenseNeurons,
     DirectLinks,
     HadamardNeurons,
     InSequence,
     Neurons,
+    Penalised,
     RadialNeurons,
+    RampNeurons,
     Rescaled,
     SideBySide,
 )
@@ -40,9 +44,25 @@ def _radial(graph: Graph, inputs: str, neurons: RadialNeurons) -> str:
     moved = graph("Mul", graph("Sub", inputs, origin), neurons.stretch)
     sums = graph.affine(moved, -2 * centres.T, np.square(centres).sum(axis=1))
     squares = graph("Relu", graph("Add", sums, graph.squared_length(moved)))
-    return graph(
-        "Exp", graph("Neg", squares if neurons.profile == "gaussian" else graph("Sqrt", squares))
-    )
+    if neurons.profile == "gaussian":
+        return graph("Exp", graph("Neg", squares))
+    if neurons.profile == "laplacian":
+        return graph("Exp", graph("Neg", graph("Sqrt", squares)))
+    distances = graph("Sqrt", graph("Mul", squares, 3.0))
+    return graph("Mul", graph("Add", distances, 1.0), graph("Exp", graph("Neg", distances)))
+
+
+def _ramps(graph: Graph, inputs: str, ramps: RampNeurons) -> str:
+    rises = graph("Sub", graph("Gather", inputs, ramps.columns, axis=1), ramps.knots)
+    return graph("Min", graph("Relu", graph("Mul", rises, ramps.slopes)), ramps.caps)
+
+
+def _boxes(graph: Graph, inputs: str, boxes: BoxNeurons) -> str:
+    checks = []
+    for columns, lows, highs in zip(boxes.columns.T, boxes.lows.T, boxes.highs.T, strict=True):
+        cells = graph("Gather", inputs, columns, axis=1)
+        checks += [graph("Greater", cells, lows), graph("LessOrEqual", cells, highs)]
+    return graph.cast(functools.reduce(functools.partial(graph, "And"), checks), graph.dtype)
 
 
 def _written_out(graph: Graph, neurons: HadamardNeurons) -> DenseNeurons:
@@ -88,6 +108,12 @@ def add_neurons(graph: Graph, inputs: str, neurons: Neurons) -> str:
             return add_neurons(graph, inputs, _written_out(graph, neurons))
         case RadialNeurons():
             return _radial(graph, inputs, neurons)
+        case RampNeurons():
+            return _ramps(graph, inputs, neurons)
+        case BoxNeurons():
+            return _boxes(graph, inputs, neurons)
+        case Penalised():
+            return add_neurons(graph, inputs, neurons.neurons)
         case ConvNeurons():
             return _convolved(graph, inputs, neurons)
         case DirectLinks():

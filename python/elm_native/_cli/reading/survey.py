@@ -13,7 +13,7 @@ from ..._base.arrays import Array
 from .base import Cells, Table
 from .cells import as_list, is_date, means_missing, plain_numbers, read_amount, tidy
 
-MOST_DISTINCT = 2000
+MOST_DISTINCT = 100_000
 _SAMPLED_NUMBERS = 200
 # No thousands separator is followed by anything but three digits.
 _SURELY_DECIMAL = re.compile(r"\.(?!\d{3}\b)")

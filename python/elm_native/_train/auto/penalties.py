@@ -9,7 +9,16 @@ from ..._base.arrays import Workspace
 from ..._base.checks import check_finite
 from ..._base.progress import Progress
 from ..._data.split import RowSplit
-from ..._features import InSequence, KernelNeurons, Neurons, Penalised, SideBySide, penalised
+from ..._data.training_set import TrainingSet
+from ..._features import (
+    Features,
+    InSequence,
+    KernelNeurons,
+    Neurons,
+    Penalised,
+    SideBySide,
+    penalised,
+)
 from ..._readout.alpha import Criterion
 from ..._readout.equations import Sample, equations_of
 from ..._readout.hidden_rows import HiddenRows, training_blocks
@@ -20,9 +29,10 @@ from ..._readout.sources import RowsProblem
 from ..._readout.statistics import Statistics
 from ..._readout.tall import TallCholesky
 from ..._readout.weighing import Weighing, weigh_parts
+from ..held_out import CALIBRATION_ROWS
 from ..options import Options
 
-_FIRST_ALPHA = 10.0
+_FIRST_ALPHA = 0.03
 _TRIALS = (4, 8)  # In the first precision, and in the last.
 
 
@@ -39,14 +49,18 @@ def _reweighed(neurons: Neurons, factor: float, floor: float) -> Neurons:
 
 
 def solve_with_penalties(
-    problem: RowsProblem, split: RowSplit, options: Options, progress: Progress
+    features: Features, data: TrainingSet, split: RowSplit, options: Options, progress: Progress
 ) -> tuple[RowsProblem, RidgePath]:
-    """The problem with its penalties set, and its solution, from one pass over the rows.
+    """The problem with the penalties set, and its solution, from one pass over the rows.
 
-    The neurons are side by side, and alpha is the penalty of the second part, the direct links.
+    The neurons are side by side, and alpha is the penalty of the first part.
     The sums first leave out the held-out rows, which choose the penalties, and then take them in.
     """
-    data, features, threads = problem.data, problem.features, problem.threads
+    data, threads = replace(data, augment=None), options.threads
+    judges = split.held_out[:CALIBRATION_ROWS]
+    problem = RowsProblem(
+        data, features, options.fit_intercept, threads, judges, split.n_held_out, nested=True
+    )
     assert isinstance(features.neurons, SideBySide)
     require_fit_memory(problem.size, "cholesky")
     parts, held = features.neurons.parts, split.held_out
@@ -84,13 +98,12 @@ def solve_with_penalties(
             floor, start = 10 * floor, 10 * start
             check_finite(start)
         start = found.weights
+        progress.reach(0.9)
         if found.floor_cost > LARGEST_FLOOR_COST and not is_last:
             continue
         statistics.add(HiddenRows(hidden, targets, weights), threads, workspace)
         tuned, alpha = _with_penalties(problem, parts, found)
-        count = len(problem.sample)
-        extra = cheap.transform(data.rows, threads, problem.sample) if count > len(held) else hidden
-        sample = Sample(extra[:count], tuned.held_out.targets, tuned.held_out.weights)
+        sample = Sample(hidden[: len(judges)], tuned.held_out.targets, tuned.held_out.weights)
         equations = equations_of(
             statistics, sample, found.penalty.scaled(1 / alpha), problem.fit_intercept, threads
         )
@@ -101,6 +114,7 @@ def solve_with_penalties(
         if solution and (is_last or solution.accuracy >= Accuracy.USABLE):
             break
     assert solution is not None
+    assert found is not None
     # Each choice flatters the error on the rows that made it, by about as much as Akaike's term.
     allowance = math.exp(found.n_choices / len(held))
     solution = replace(solution, residuals=allowance * solution.residuals)
@@ -108,13 +122,36 @@ def solve_with_penalties(
     return tuned, RidgePath(solution, errors, precision, statistics.trace, equations, ())
 
 
+def averaged(fits: list[tuple[RowsProblem, RidgePath]]) -> tuple[RowsProblem, RidgePath]:
+    """The mean of fits that hold out the same rows, as one readout on their layers side by side."""
+    problem, path = fits[0]
+    if len(fits) == 1:
+        return problem, path
+    alpha, solutions = path.best.alpha, [each.best for _, each in fits]
+    # Each layer keeps its penalty, should the features be fitted again.
+    layers = (
+        penalised(each.features.neurons, len(fits) * found.best.alpha / alpha)
+        for each, found in fits
+    )
+    problem = replace(
+        problem, features=replace(problem.features, neurons=SideBySide(tuple(layers)))
+    )
+    coefs, intercepts = zip(*(each.coefficients() for each in solutions), strict=True)
+    best = replace(
+        path.best,
+        residuals=np.mean([each.residuals for each in solutions], axis=0),
+        coefficients=lambda: (np.concatenate(coefs) / len(fits), np.mean(intercepts, axis=0)),
+    )
+    errors, note = {alpha: Criterion.of(problem).error(best)}, f"the mean of {len(fits)} fits"
+    return problem, replace(path, best=best, errors=errors, equations=None, notes=(note,))
+
+
 def _with_penalties(
     problem: RowsProblem, parts: tuple[Neurons, ...], found: Weighing
 ) -> tuple[RowsProblem, float]:
-    alpha = float(found.weights[1] + found.floors[1])
+    alpha = float(found.weights[0])
     factors = zip((found.weights / alpha).tolist(), (found.floors / alpha).tolist(), strict=True)
     neurons = [_reweighed(part, *each) for part, each in zip(parts, factors, strict=True)]
-    neurons[1] = parts[1]
     return replace(
         problem, features=replace(problem.features, neurons=SideBySide(tuple(neurons)))
     ), alpha

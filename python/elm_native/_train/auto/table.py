@@ -6,22 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from ..._base.arrays import Array
+from ..._base.progress import Progress
 from ...layers import Boxes, Chain, Columns, Concat, Identity, Kernel, Layer, Ramps
 from ...layers._base import Size
-from ...layers._forest import QUICK, THOROUGH, grow_forest
+from ...layers._forest import SMALL_TABLE_ROWS, grow_forest
 from ...layers._metric import learn_metric
 from ...layers._source import Source
 
 EFFORTS = ("normal", "high")
 # With fewer rows, too few could be held out to choose by.
-_FEWEST_ROWS_TO_LEARN_FROM, _FEWEST_ROWS_OF_A_WIDE_TABLE = 160, 40
+_FEWEST_ROWS_TO_LEARN_FROM, _FEWEST_ROWS_OF_A_WIDE_TABLE = 80, 40
 _MOST_WEIGHTS = 2.5e7
 # From here on, the time of a fit only follows the rows.
 _ROWS_AT_FULL_WIDTH = 7000
+_MOST_ROWS_OF_A_FULL_KERNEL = 1200
 
 
 def largest_size(n_inputs: int, effort: str) -> Size:
-    width = 4800 if effort == "normal" else 12_000
+    width = 4800 if effort == "normal" else 9000
     return Size(width, int(min(width * n_inputs, _MOST_WEIGHTS)))
 
 
@@ -32,47 +34,68 @@ def learns_from_targets(n_rows: int, n_inputs: int) -> bool:
 
 
 def small_table_layer(source: Source) -> Layer:
-    kernel = Kernel(shape="matern", penalty=0.03)
-    if source.n_inputs > _FEWEST_ROWS_TO_LEARN_FROM:
+    kernel, n_inputs = Kernel(shape="matern"), source.n_inputs
+    if n_inputs > 2 * _FEWEST_ROWS_TO_LEARN_FROM:
         return kernel
-    return Concat(kernel, Identity(), Ramps(min(6 * source.n_inputs, 120), penalty=3))
+    # A few direct links are nearly free, so that they carry the trends.
+    links = Identity(penalty=n_inputs**2 / len(source.split.order))
+    return Concat(kernel, links, Ramps(min(6 * n_inputs, 120), penalty=8))
 
 
-def _columns_of(inputs: Array, source: Source) -> Columns:
-    return Columns(np.unique(source.schema.owners[inputs]).tolist())
+def _on_columns(inputs: Array, layer: Layer, source: Source) -> Layer:
+    return Chain(Columns(np.unique(source.schema.owners[inputs]).tolist()), layer)
 
 
-def table_layer(source: Source, effort: str) -> tuple[Concat, Source]:
+def table_layer(source: Source, effort: str, progress: Progress) -> tuple[Concat, Source]:
     """The layer, with a first guess at its penalties, and the source with what it is built from."""
     n_rows, n_inputs, is_high = source.data.n_to_fit, source.n_inputs, effort == "high"
     # Many outputs and many inputs need more neurons, and cost any other method more too.
-    breadth = max(source.data.targets.coding.n_outputs - 1, 1) * max(n_inputs / 50, 1)
-    room = min(min(breadth**0.25, 3) * (4 if is_high else 1), 7)
+    n_outputs, is_small = source.data.targets.coding.n_outputs, n_rows < SMALL_TABLE_ROWS
+    breadth = max(n_outputs - 1, 1) * max(n_inputs / 50, 1)
+    room = min(min(breadth**0.25, 3) * (3 if is_high else 1), 5)
     size = room * math.sqrt(min(n_rows, _ROWS_AT_FULL_WIDTH))
 
-    pace = THOROUGH if is_high else QUICK
-    forest = grow_forest(source, int(12 * size), stops_early=True, pace=pace)
+    forest = grow_forest(
+        source, int((15 if is_small else 12) * size), stops_early=True, thorough=is_high
+    )
+    progress.reach(0.6)
     metric = learn_metric(replace(source, forest=forest), 5 if is_high else 2)
     n_centres, n_boxes = 4.5 * size, forest.boxes.shape[1] if forest.boxes else 0
     # The width goes to whichever kind has done better so far.
     if metric.error < 0.85 * forest.error:
         n_centres, n_boxes = 2.8 * n_centres, n_boxes // 4
+    elif n_outputs > 2 and forest.error < 0.25:
+        # Between classes that are well apart, radial neurons draw the better borders.
+        n_centres, n_boxes = 2.8 * n_centres, n_boxes // 2
     elif metric.error > 1.1 * forest.error:
         n_centres *= 0.55
     affordable = max(_MOST_WEIGHTS / metric.transform.shape[-1], 32)
     n_centres = min(max(n_centres, 200), len(source.split.order), affordable)
-    kernel = Kernel(int(n_centres), shape="matern", width=1.0, metric="learnt", penalty=0.003)
+    # A target that the pilot all but matches is smooth and free of noise.
+    shape = "gaussian" if metric.error < min(0.005, forest.error) else "matern"
+    kernel = Kernel(int(n_centres), shape=shape, width=min(2 * metric.width, 1), metric="learnt")
 
     n_relevant = np.count_nonzero(forest.relevance > 2e-3 * forest.relevance.max())
     relevant = np.argsort(-forest.relevance, kind="stable")[: max(n_relevant, 1)]
     n_links = int(100 * room)
     is_narrow = n_inputs <= max(min(n_rows / 8, n_links), 16)
-    parts = [kernel, Identity() if is_narrow else _columns_of(relevant[:n_links], source)]
+    links = Identity(penalty=300)
+    parts: list[Layer] = [
+        kernel,
+        links if is_narrow else _on_columns(relevant[:n_links], links, source),
+    ]
     is_number = np.array([each is None for each in source.schema.column_categories])
     graded = relevant[forest.is_graded[relevant] & is_number[source.schema.owners[relevant]]]
-    if len(graded := graded[: int(8 * room)]):
-        n_ramps = min(14, 2 + int(size) // 3) * len(graded)
-        parts.append(Chain(_columns_of(graded, source), Ramps(n_ramps, penalty=5)))
+    if len(bent := graded[: int(8 * room)]):
+        n_ramps = min(14, 2 + int(size) // 3) * len(bent)
+        parts.append(_on_columns(bent, Ramps(n_ramps, penalty=1500), source))
+        # Nearly free, so that they carry a trend, and not the kernel, which fades beyond the data.
+        parts.append(
+            _on_columns(graded[: 2 + n_rows // 200][:n_links], Identity(penalty=3e-4), source)
+        )
+    if n_rows <= _MOST_ROWS_OF_A_FULL_KERNEL and metric.error < 0.85 * forest.error:
+        # A metric from so few rows is noisy, so a kernel that has learnt nothing joins it.
+        parts.append(Kernel())
     if n_boxes:
-        parts.append(Boxes(n_boxes, penalty=8))
+        parts.append(Boxes(n_boxes, penalty=2500))
     return Concat(*parts), replace(source, forest=forest, metric=metric)
