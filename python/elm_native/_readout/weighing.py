@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.arrays import Array
-from .._base.linalg import multiply, truncated_svd
+from .._base.linalg import multiply
 from .._base.penalty import Penalty
 from .alpha import Criterion
 from .equations import Equations
@@ -18,8 +18,6 @@ _PRIOR_PRECISION, _SHARED_PRECISION, _FIRST_REACH = 0.05, 0.005, 2.3
 # A step that promises less than this share of the error is not checked.
 _WORTHWHILE_STEP = 3e-3
 _MOST_OUTPUTS = 12
-# A part with a smaller penalty is meant to be free, and gets a floor only if it is near singular.
-_FREE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -58,13 +56,6 @@ def weigh_parts(
     sample, threads = equations.sample, equations.threads
     edges = np.cumsum([0, *(len(part.diagonal) for part in parts)])
     floors = floor * np.add.reduceat(equations.square.diagonal(), edges[:-1]) / np.diff(edges)
-    for at in np.flatnonzero(
-        [part.corner is None and part.diagonal.max() < _FREE for part in parts]
-    ):
-        # The other parts' floors cover what these neurons share with them.
-        block = sample.hidden[:, edges[at] : edges[at + 1]].astype(np.float64)
-        values = truncated_svd(block, 0).values
-        floors[at] *= len(values) < block.shape[1] or values[-1] < 0.01 * values[0]
     mix = np.diag(1 / criterion.units[: _MOST_OUTPUTS + 1])
     if (n_outputs := len(criterion.units)) > _MOST_OUTPUTS:
         mix = np.random.default_rng(0).standard_normal((n_outputs, _MOST_OUTPUTS))
