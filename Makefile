@@ -12,13 +12,23 @@ CPP := $(wildcard cpp/*.?pp cpp/bindings/*.?pp)
 
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint format bench sanitize package build clean
+.PHONY: demo test test-oldest lint format bench sanitize package build clean
 
 demo: build
 	$(BIN)/python -m elm_native demo
 
 test: build $(VENV)/.group-test
 	$(BIN)/python -m pytest
+
+# In an environment of its own, with the oldest version that each requirement allows.
+test-oldest: $(VENV)/.tools
+	$(PIP) install uv
+	$(BIN)/python -m venv --clear --without-pip build/oldest/venv
+	$(BIN)/uv pip install --quiet --python build/oldest/venv --resolution lowest-direct \
+	  -r pyproject.toml --group test
+	$(PIP) --python build/oldest/venv install --no-deps . -C build-dir=build/oldest/objects \
+	  -C cmake.define.ELM_NATIVE_THIS_CPU=ON
+	build/oldest/venv/bin/python -m pytest
 
 lint: $(VENV)/.group-lint $(VENV)/.group-test
 	$(BIN)/ruff check .

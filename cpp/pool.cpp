@@ -3,12 +3,15 @@
 #ifdef _OPENMP
 #include <omp.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <system_error>
 #include <thread>
+#include <vector>
 
 #ifdef _WIN32
 #include <process.h>
@@ -132,13 +135,39 @@ struct CloseUnlessForked {
   }
 };
 
+// libgomp ends the process if it cannot start a thread. So this starts them first, and counts.
+int threads_allowed(int wanted) {
+  std::mutex gate;
+  std::vector<std::thread> started;
+  started.reserve(wanted);
+  std::unique_lock lock(gate);
+  try {
+    while (int(started.size()) < wanted)
+      started.emplace_back([&] { const std::lock_guard pass(gate); });
+  } catch (const std::system_error&) {
+  }
+  lock.unlock();
+  for (std::thread& thread : started) thread.join();
+  return int(started.size());
+}
+
+// A pool also needs its host, and where threads are scarce it leaves half of them to others.
+int affordable_helpers(int wanted) {
+  thread_local int most = std::max(2 * omp_get_num_procs(), 8), proven = 0;
+  wanted = std::min(wanted, most);
+  if (wanted <= proven) return wanted;
+  const int allowed = threads_allowed(wanted + 2);
+  if (allowed < wanted + 2) wanted = most = std::max(allowed / 2 - 1, proven);
+  return proven = wanted;
+}
+
 }  // namespace
 
 void run_with_helpers(int helpers, const std::function<void()>& work) {
   thread_local std::unique_ptr<Pool, CloseUnlessForked> pool;
   // A signal handler that runs inside work() may call a kernel too.
   thread_local bool is_busy = false;
-  if (is_busy) return work();
+  if (is_busy || (helpers = affordable_helpers(helpers)) == 0) return work();
   if (!pool || pool->helpers() < helpers || pool->is_from_before_a_fork() || !pool->claim()) {
     pool.reset(new Pool(helpers));
   }

@@ -131,3 +131,33 @@ def test_rows_that_became_neurons_do_not_judge_the_fit(smooth):
         assert (
             elm.dask.fit(X, y, hidden=elm.layers.RBF(100), random_state=0).report.n_held_out == 250
         )
+
+
+@pytest.mark.parametrize("step", ["shuffle", "merge", "set_index", "parquet"])
+def test_rows_keep_their_targets(smooth, tmp_path, step):
+    rows = pd.DataFrame(smooth[0], columns=list("abcde")).assign(
+        y=smooth[1], key=np.arange(1000) % 50
+    )
+    frame = dd.from_pandas(rows, npartitions=8)
+    if step == "parquet":
+        frame.to_parquet(tmp_path)
+    frame = {
+        "shuffle": lambda: frame.shuffle("key"),
+        "merge": lambda: frame.merge(dd.from_pandas(rows[["key"]][:50], 4), broadcast=False),
+        "set_index": lambda: frame.set_index("key"),
+        "parquet": lambda: dd.read_parquet(tmp_path),
+    }[step]()
+    X, options = list("abcde"), {"alpha": 0.1, "sample_weight": 2.0}
+    model = elm.dask.fit(frame[X], frame["y"], hidden=30, **options)
+    assert_allclose(
+        model.coef, elm.fit(rows[X], rows.y, hidden=model.features, **options).coef, atol=1e-8
+    )
+
+
+@pytest.mark.parametrize("labels", [["low", "high"], [False, True], [3, 8]])
+def test_predictions_have_the_type_that_they_declare(smooth, labels):
+    rows, y = pd.DataFrame(smooth[0], columns=list("abcde")), np.array(labels)[(smooth[1] > 0) * 1]
+    model = elm.fit(rows, y, hidden=10, task="classification")
+    lazy = elm.dask.predict(model, dd.from_pandas(rows, npartitions=3))
+    assert lazy.dtype == lazy.compute().dtype
+    assert lazy.compute().tolist() == model.predict(rows).tolist()

@@ -23,6 +23,7 @@ from ._base.extras import import_extra
 from ._base.limits import thread_count
 from ._base.seeds import RandomState
 from ._data.augment import Augment
+from ._data.frames import warn_of_other_order
 from ._data.learn_schema import learn_schema
 from ._data.targets import Coding, target_array
 from ._data.weights import class_totals, read_weights
@@ -32,7 +33,7 @@ from ._readout.statistics import Statistics
 from ._stream.accumulator import Accumulator
 from ._stream.early import most_sampled_rows
 from ._stream.held import HeldRows, joined
-from ._stream.labels import first_coding, stream_task
+from ._stream.labels import as_stored, first_coding, stream_task
 from ._stream.reservoir import Reservoir
 from ._stream.state import State
 from ._train.options import Options, read_options
@@ -86,15 +87,25 @@ def _check_collection(X: Any) -> None:
 
 
 def _partitions(X: Any, *others: Any) -> list[tuple[Any, ...]]:
-    """The delayed pieces of X and of each column beside it, row for row."""
+    """The delayed pieces of X and of each column beside it, row for row.
+
+    Their graphs are left as they are, and computed in one call. Optimised one by one, each would
+    get a shuffle or a partitioning of its own, and rows would part from their targets.
+    """
     _check_collection(X)
     pieces: list[list[Any]] = []
     for name, each in zip(("X", "y", "sample_weight"), (X, *others), strict=False):
-        if isinstance(X, _dask.array.Array) and each is not None:
-            each = _aligned(name, _dask.array.asarray(each), X)
-        elif each is not None and not _dask.is_dask_collection(each):
+        if each is None or np.isscalar(each):
+            pieces.append([each] * len(pieces[0]))
+            continue
+        if isinstance(X, _dask.array.Array):
+            is_frame = _dask.is_dask_collection(each) and hasattr(each, "to_dask_array")
+            each = _aligned(
+                name, each.to_dask_array() if is_frame else _dask.array.asarray(each), X
+            )
+        elif not _dask.is_dask_collection(each):
             raise TypeError(f"{name} must be a Dask collection with the partitions of X.")
-        pieces.append([None] * len(pieces[0]) if each is None else _flat(each.to_delayed()))
+        pieces.append(_flat(each.to_delayed(optimize_graph=False)))
         if len(pieces[-1]) != len(pieces[0]):
             raise ValueError(
                 f"X has {len(pieces[0])} partitions but {name} has {len(pieces[-1])}. Align them."
@@ -125,7 +136,9 @@ def _survey(
     values = target_array(y, n_rows)
     weights = read_weights(sample_weight, n_rows, allow_all_zero=True)
     learn_schema(X, [])  # Refuses what `fit` would.
+    warn_of_other_order(X, y=y, sample_weight=sample_weight)
     task = stream_task(task, y, values)
+    values = as_stored(task, values)
     labels, totals = values[:1], {}
     if task in ("auto", "classification"):
         coding = Coding.of("classification", values)
@@ -246,7 +259,12 @@ def _predict_frame(X: Any, model: Model, threads: int, nothing: Array) -> Any:
     pandas = import_extra("pandas", "A Dask frame", "dask")
     predicted = _predict_rows(X, model, threads, nothing)
     if predicted.ndim == 1:
-        return pandas.Series(predicted, index=X.index, name="prediction")
+        # Stated, since pandas would infer another type for text than for an empty partition.
+        is_text = model.classes is not None and all(
+            isinstance(each, str) for each in model.classes.tolist()
+        )
+        dtype = pandas.Series(model.classes).dtype if is_text else predicted.dtype
+        return pandas.Series(predicted, index=X.index, name="prediction", dtype=dtype)
     return pandas.DataFrame(predicted, index=X.index)
 
 

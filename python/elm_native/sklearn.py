@@ -23,11 +23,12 @@ except ImportError as error:
     raise missing_extra("elm_native.sklearn", "scikit-learn 1.6 or newer", "sklearn") from error
 
 from ._base.arrays import Array
+from ._base.immutable import are_equal
 from ._base.limits import thread_count
 from ._base.progress import ProgressOption, reporting
 from ._base.seeds import RandomState
 from ._data.augment import Augment
-from ._data.frames import is_frame
+from ._data.frames import in_memory, is_frame, is_from, warn_of_other_order
 from ._data.rows import is_sparse
 from ._data.targets import read_targets
 from ._data.training_set import TrainingSet
@@ -47,6 +48,10 @@ __all__ = ["ELMClassifier", "ELMRegressor", "ELMTransformer"]
 _TRANSFORMER_LAYER = Dense(512)
 
 
+def _is_same(first: Any, second: Any) -> bool:
+    return are_equal(first, second) or bool(np.array_equal(first, second))
+
+
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     missing: str
 
@@ -60,12 +65,21 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = self.missing == "impute"
         return tags
 
+    def _names(self) -> tuple[str, ...] | None:
+        """What the fitted features call the columns."""
+        raise NotImplementedError
+
     def _checked(self, X: Any, *, fitting: bool = False) -> Any:
         """Frames pass through, so that their text columns reach the model's own encoding."""
         if not fitting:
             check_is_fitted(self)
-        if is_frame(X):
-            return validate_data(self, X, reset=fitting, skip_check_array=True)
+        if is_frame(X := in_memory(X)):
+            X = validate_data(self, X, reset=fitting, skip_check_array=True)
+            if fitting or not is_from("pandas", "DataFrame", X) or not (names := self._names()):
+                return X
+            is_named = hasattr(self, "feature_names_in_") and isinstance(X.columns[0], str)
+            # As in scikit-learn, columns whose labels are not text go by position.
+            return X if is_named else X.set_axis(list(names), axis=1)
         finite = "allow-nan" if self.missing == "impute" else True
         return validate_data(
             self, X, reset=fitting, accept_sparse="csr", ensure_all_finite=finite, allow_nd=True
@@ -105,6 +119,19 @@ class _Predictor(_Estimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_trainer")
 
+    def _names(self) -> tuple[str, ...] | None:
+        state = self._trainer._now.state
+        return state.accumulator.features.schema.names if state.accumulator else state.held[0].names
+
+    def _settings(self) -> dict[str, Any]:
+        """The options that shape the sums."""
+        given = self.get_params(deep=False).items()
+        return {
+            name: value
+            for name, value in given
+            if name not in ("n_threads", "progress", "random_state")
+        }
+
     @property
     def model_(self) -> Model:
         """The model of all the rows so far."""
@@ -120,6 +147,8 @@ class _Predictor(_Estimator):
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         y = y.toarray() if is_sparse(y) else y
+        if dtype is None and np.asarray(y).dtype.kind == "T":
+            y = np.asarray(y).astype(object)
         return np.asarray(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"))
 
     def _options(self, task: str) -> Options:
@@ -146,6 +175,7 @@ class _Predictor(_Estimator):
             model, state = train_resumably(X, y, weights, options, progress)
         self._trainer = Trainer._of(state, self.n_threads, self.progress)
         self._model: Model | None = model
+        self._fitted_settings = self._settings()
 
     def _partial_fit(
         self,
@@ -156,12 +186,23 @@ class _Predictor(_Estimator):
         classes: Array | None = None,
     ) -> None:
         if self.__sklearn_is_fitted__():
+            fitted, now = getattr(self, "_fitted_settings", {}), self._settings()
+            if changed := [name for name in fitted if not _is_same(fitted[name], now[name])]:
+                raise ValueError(
+                    f"{changed[0]} has changed since the first rows, so partial_fit cannot add to "
+                    "them. Set it back, or call fit to start again."
+                )
             trainer = self._trainer
+            trainer._n_threads, trainer._progress = self.n_threads, self.progress
+            if classes is not None and not np.isin(classes, self.classes_).all():
+                trainer = Trainer._of(
+                    trainer._state().declaring(classes), self.n_threads, self.progress
+                )
         else:
             state = State(self._options(task).for_stream(), task, declared_classes=classes)
             trainer = Trainer._of(state, self.n_threads, self.progress)
         trainer.update(X, y, sample_weight=sample_weight)
-        self._trainer, self._model = trainer, None
+        self._trainer, self._model, self._fitted_settings = trainer, None, self._settings()
 
     def predict(self, X: Any) -> Array:
         X = self._checked(X)
@@ -182,12 +223,14 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
         X = self._checked(X, fitting=True)
         self._fit(X, self._checked_target(y, "numeric"), "regression", sample_weight)
         return self
 
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows to those of `fit` and of earlier calls."""
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
         X = self._checked(X, fitting=not self.__sklearn_is_fitted__())
         self._partial_fit(X, self._checked_target(y, "numeric"), "regression", sample_weight)
         return self
@@ -249,6 +292,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         return column_or_1d(labels, warn=True), "classification"
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
         X, (labels, task) = self._checked(X, fitting=True), self._labels_and_task(y)
         self._fit(X, labels, task, sample_weight)
         self.classes_, self._indicator_dtype = np.array(self.model_.classes), labels.dtype
@@ -263,13 +307,15 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     ) -> Self:
         """Add rows to those of `fit` and of earlier calls.
 
-        New classes may appear at any time. On a first call, `classes` may name them in advance.
+        New classes may appear at any time. `classes` may name them in advance.
         """
         first = not self.__sklearn_is_fitted__()
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
         X, (labels, task) = self._checked(X, fitting=first), self._labels_and_task(y)
         declared = None if classes is None or task == "multilabel" else np.unique(classes)
         self._partial_fit(X, labels, task, sample_weight, declared)
-        known = (labels if declared is None else declared) if first else self.classes_
+        known = labels if first else self.classes_
+        known = known if declared is None else np.union1d(known, declared)
         self.classes_ = (
             np.arange(labels.shape[1]) if task == "multilabel" else np.union1d(known, labels)
         )
@@ -326,6 +372,9 @@ class ELMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "features_")
+
+    def _names(self) -> tuple[str, ...] | None:
+        return self.features_.schema.names
 
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         hidden = _TRANSFORMER_LAYER if self.hidden == "auto" else self.hidden

@@ -4,6 +4,7 @@ import ast
 import importlib.metadata
 import os
 import re
+import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -210,3 +211,52 @@ def test_idle_threads_end_and_come_back(python):
             print(max(most) > before, count() - before)
     """)
     assert counts.split() == [str(elm._base.kernels.native.has_openmp), "0"] * 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses libgomp and resource limits")
+def test_a_fork_after_another_library_used_openmp():
+    code = """
+import ctypes, os, signal
+region = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
+ctypes.CDLL("libgomp.so.1").GOMP_parallel(region, None, 4, 0)
+if os.fork() == 0:
+    signal.alarm(120)
+    import numpy as np, elm_native as elm
+    X = np.random.default_rng(0).normal(size=(5000, 20))
+    os._exit(elm.fit(X, X[:, 0], hidden=300, n_threads=4).score(X, X[:, 0]) < 0.9)
+raise SystemExit(os.wait()[1] != 0)
+"""
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses resource limits")
+def test_more_threads_than_the_system_allows(python):
+    """There is room for the fit, but not for a thread's stack."""
+    code = """
+        import ctypes, resource
+        libc, attributes = ctypes.CDLL(None), ctypes.create_string_buffer(128)
+        libc.pthread_attr_init(attributes)
+        libc.pthread_attr_setstacksize(attributes, ctypes.c_size_t(2**36))
+        libc.pthread_setattr_default_np(attributes)
+        resource.setrlimit(resource.RLIMIT_AS, (2**35, 2**35))
+        X = np.random.default_rng(0).normal(size=(5000, 20))
+        print(elm.fit(X, X[:, 0], hidden=300, n_threads=1024).score(X, X[:, 0]) > 0.9)
+    """
+    assert python(code) == "True"
+
+
+def test_the_deepest_layers_work_and_deeper_ones_are_refused(python):
+    code = """
+        import pickle
+        layer = Identity()
+        for _ in range(150):
+            layer = Chain(layer)
+        model = elm.fit(np.eye(9), np.arange(9.0), hidden=pickle.loads(pickle.dumps(layer)))
+        print(pickle.loads(pickle.dumps(model)).n_hidden)
+        for deeper in (lambda: Concat(layer), lambda: cascade(51, 2, modified=True)):
+            try:
+                deeper()
+            except ValueError as error:
+                print("limit" in str(error))
+    """
+    assert python(code).split() == ["9", "True", "True"]

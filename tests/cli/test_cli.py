@@ -299,9 +299,9 @@ def test_the_installed_command_in_a_pipe(table):
 
 
 def test_a_missing_extra_is_named(cli, table, monkeypatch):
-    table.to_parquet("data")
-    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    assert "'cli' extra" in cli.fails("fit", "data", "--target", "y", "-o", "model")
+    table[:20].to_excel("data.xlsx")
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    assert "'cli' extra" in cli.fails("fit", "data.xlsx", "--target", "y", "-o", "model")
 
 
 def test_subtotals_and_the_output_format(cli, tmp_path):

@@ -5,6 +5,7 @@ import datetime
 import gzip
 import io
 import re
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from elm_native._cli.reading import base
+from elm_native._cli.reading import base, delimited
 from elm_native._cli.reading.cells import read_amount
 
 HEADER = ["kind", "Größe cm", "mass_g", "colour", "change"]
@@ -117,6 +118,22 @@ FORMS = {
             ),
         ]
     ),
+    "row names": lambda: frame().set_axis(range(1, 41)).to_csv(index_label=False),
+    "spaces before quotes": lambda: text(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "aligned with blanks": lambda: "\n".join(
+        " ".join(
+            f'"{cell}"'.rjust(12) if cell == "" or " " in str(cell) else f"{cell:>9}"
+            for cell in row
+        )
+        for row in clean_rows()
+    ),
+    "arff": lambda: (
+        "% weighed\n@relation pets\n@attribute kind {cat,dog}\n@attribute 'Größe cm' real\n"
+        "@attribute mass_g integer\n@attribute colour string\n@attribute change numeric\n@data\n"
+        + text(clean_rows()[1:], lambda cell: "?" if cell == "" else cell)
+    ),
+    "short rows": lambda: text([[*HEADER, "remark"], *clean_rows()[1:]]),
+    "a return in a cell": lambda: text().replace("red", "red\r ", 1),
     "pandas index": lambda: frame().to_csv(),
     "parquet": lambda: frame().astype({"colour": "category"}).to_parquet(),
     "xlsx": lambda: workbook(clean_rows()),
@@ -348,8 +365,6 @@ def test_a_change_of_unit_is_refused(cli):
         ("kind,x\n", "no rows of data"),
         ("a,1.5,7\nb,2.5,3\na,3.1,4\n", "line 1 looks like data.*--no-header"),
         ("kind,x\na,1\nb,2,5\n", "line 3 has 3 cells, but the header has 2"),
-        ('kind,x,z\na,1,2\nb,"2,3\na,4,5\n', "quote .* line 3 is never closed"),
-        ('kind,x,z\na,1,ok\nb,2,"5 inch\na,4,ok\n', "quote .* line 3 is never closed"),
         ("a,?,7\nb,2.5,3\na,3.1,4\n", "line 1 looks like data"),
         ("kind,x,x\na,1,2\nb,2,3\n", "2 columns named 'x'"),
         ("kinds,x\na,1\nb,2\n", "no column 'kind'. Is it 'kinds'"),
@@ -372,3 +387,136 @@ def test_tables_that_cannot_be_used(cli, content, message):
         message, cli.fails("fit", write("table", content), "--target", "kind", "-o", "model")
     )
     assert not Path("model").exists()
+
+
+@pytest.mark.parametrize(
+    "form", ["crlf", "quoted", "titles", "totals and a footnote", "empty rows"]
+)
+def test_the_cut_into_blocks_changes_nothing(cli, monkeypatch, form):
+    content = (
+        FORMS[form]().replace("blue", '"bl\nue"').replace('""bl', '"bl').replace('ue""', 'ue"')
+    )
+    fitted(cli, content)
+    expected = predictions(cli, "table")
+    monkeypatch.setattr(delimited.Dialect.blocks, "__defaults__", (7,))
+    pd.testing.assert_frame_equal(predictions(cli, "table"), expected)
+    assert len(expected) == 40
+
+
+def test_lines_are_counted_past_cells_of_several_lines(cli):
+    content = rows_of("x,z,kind", lambda at: f'{"oops" if at == 9 else at},"a\nb",{at % 2}')
+    assert "first at line 20" in fitted(cli, content, "--keep", "x")["notes"][0]
+
+
+def test_a_lone_quote_is_text(cli):
+    content = rows_of(
+        "x,pipe,kind", lambda at: f"""{at % 7},{['"5 inch', 'none"', "ok"][at % 3]},{at % 2}"""
+    )
+    result = fitted(cli, content.replace('none"', "6"))
+    assert (result["rows"], result["columns"][1]["categories"]) == (40, ['"5 inch', "6", "ok"])
+    assert "a quote at line 2 is never closed" in result["notes"][0]
+
+
+def test_aligned_numbers_beside_a_tab_and_no_header(cli):
+    content = "".join(
+        f'{at % 9}.0   {at % 4}   {at * 7 % 11}.5\t"car {at % 2}"\n' for at in range(40)
+    )
+    result = fitted(cli, content, "--no-header", target="0")
+    assert [each["read_as"] for each in result["columns"]] == ["number", "number", "category"]
+
+
+def test_libsvm_needs_no_target(cli):
+    rows = [f"{at % 2 * 2 - 1:+} {1 + at % 2}:{1 + at / 50} 7:{at % 3}" for at in range(60)]
+    result = cli.json("fit", write("train", "\n".join(rows)), "-o", "model")
+    assert (result["classes"], result["score"]) == ([-1, 1], 1)
+    assert cli("predict", "model", write("new", "0 1:1.5\n0 2:1.5\n")).out.split()[1:] == [
+        "-1",
+        "1",
+    ]
+    assert "--target" in cli.fails("fit", write("table", text()), "-o", "model")
+
+
+@pytest.mark.parametrize(
+    ("labels", "encoding"), [(["высокий", "низкий"], "cp1251"), (["高的", "低的"], "gbk")]
+)
+def test_a_legacy_encoding_is_named(cli, labels, encoding):
+    content = rows_of("x,kind", lambda at: f"{at % 7},{labels[at % 2]}").encode(encoding)
+    assert "--encoding" in fitted(cli, content)["notes"][0]
+    assert fitted(cli, content, "--encoding", encoding)["classes"] == sorted(labels)
+    assert fitted(cli, content.decode(encoding))["classes"] == sorted(labels)
+
+
+def test_a_late_accent_is_read(cli):
+    content = rows_of("x,kind", lambda at: f"{at % 7},{'café' if at > 29_000 else 'tea'}", 30_000)
+    assert fitted(cli, content.encode("cp1252"))["classes"] == ["café", "tea"]
+
+
+@pytest.mark.parametrize("parquet", [False, True])
+@pytest.mark.parametrize("code", [-200, 99999])
+def test_a_code_for_missing_values(cli, parquet, code):
+    table = frame().assign(mass_g=lambda rows: rows.mass_g.mask(rows.index % 9 == 0))
+    coded = table.fillna({"mass_g": code})
+    content = coded.to_parquet() if parquet else coded.to_csv(index=False)
+    assert f"pass --na {code}" in fitted(cli, content)["notes"][0]
+    result = fitted(cli, content, "--na", code)
+    assert (result["notes"], result["columns"][1]["missing"]) == ([], 6)
+    blank = predictions(cli, write("blank", table.to_csv(index=False)))
+    pd.testing.assert_frame_equal(predictions(cli, "table"), blank)
+
+
+def test_predict_says_what_it_imputed(cli):
+    fitted(cli, text())
+    rows = [HEADER, *([*row[:4], f"=B{at}*2"] for at, row in enumerate(clean_rows()[1:], 2))]
+    notes = cli("predict", "model", write("new", workbook(rows))).err
+    for words in (
+        "formulas, first in row 2",
+        "no value at all in column 'change'",
+        "43 missing cells",
+    ):
+        assert words in notes
+
+
+def test_durations_are_seconds_in_any_unit(cli):
+    table = pd.DataFrame({"wait": pd.to_timedelta(np.arange(40) * 7 % 23, "s")})
+    table["kind"] = table.wait.dt.seconds > 11
+    fitted(cli, table.astype({"wait": "m8[ns]"}).to_parquet())
+    other = write("other", table.astype({"wait": "m8[ms]"}).to_parquet())
+    pd.testing.assert_frame_equal(predictions(cli, other), predictions(cli, "table"))
+
+
+@pytest.mark.parametrize("dash", ["-", ""])
+def test_codes_that_look_like_amounts_are_identifiers(cli, dash):
+    table = frame().assign(code=[f"{1000 + 37 * at}{dash}AB{chr(65 + at % 9)}" for at in range(40)])
+    assert "identifier" in fitted(cli, table.to_csv(index=False))["columns"][-1]["detail"]
+
+
+def test_thousands_of_categories(cli, rng):
+    shop = rng.integers(3000, size=24_000)
+    table = pd.DataFrame({"shop": [f"s{each}" for each in shop], "y": rng.normal(size=3000)[shop]})
+    result = cli.json("fit", write("table", table.to_csv(index=False)), "--target", "y", "-o", "m")
+    assert result["score"] < 0.2 * result["baseline"]
+
+
+def test_a_small_tables_model_stays_small(cli, rng):
+    table = pd.DataFrame(rng.normal(size=(3000, 6)).round(3), columns=list("abcdey"))
+    table["y"] += table.a * table.b
+    cli("fit", write("table", table.to_csv(index=False)), "--target", "y", "-o", "model")
+    assert (
+        cli.json("update", "model", write("more", table[:99].add(0.01).to_csv(index=False)))[
+            "score"
+        ]
+        > 0.9
+    )
+    assert Path("model").stat().st_size < 1e6
+    assert cli.json("update", "model", "more")["rows"] == 3198
+
+
+def test_an_update_that_fails_late_changes_nothing(cli, monkeypatch):
+    fitted(cli, text())
+    before = Path("model").read_bytes()
+    many = text([HEADER, *([f"k{at}", 1, 2, "red", 3] for at in range(999))])
+    assert "over 1000 classes" in cli.fails("update", "model", write("many", many))
+    monkeypatch.setattr("elm_native._cli.fit.show", lambda *_: signal.raise_signal(signal.SIGTERM))
+    assert "interrupted" in cli.fails("update", "model", "table")
+    assert Path("model").read_bytes() == before
+    assert not list(Path().glob(".*partial"))

@@ -28,6 +28,7 @@ def shops(rng, n_rows, n_shops, effect):
 @pytest.mark.parametrize("container", ["frame", "array", "sparse", "text"])
 @pytest.mark.parametrize("rows", [120, 1200])
 def test_a_blank_cell_is_information(rng, container, rows):
+    n_trained, rows = rows, rows + 500
     blank, size = rng.random(rows) < 0.3, rng.normal(size=rows)
     X = np.column_stack([np.where(blank, np.nan, rng.normal(size=rows)), size])
     X = {
@@ -36,7 +37,9 @@ def test_a_blank_cell_is_information(rng, container, rows):
         "frame": pd.DataFrame(X),
         "text": pd.DataFrame({"garage": np.where(blank, None, "yes"), "size": size}),
     }[container]
-    assert held_out(X, 3 * blank + size + 0.2 * rng.normal(size=rows), missing="impute")[1] > 0.95
+    y = 3 * blank + size + 0.2 * rng.normal(size=rows)
+    model = elm.fit(X[:n_trained], y[:n_trained], missing="impute", random_state=0)
+    assert model.score(X[n_trained:], y[n_trained:]) > 0.95
 
 
 def test_thousands_of_categories_are_all_used(rng):
@@ -115,7 +118,8 @@ def test_cheap_arithmetic_gives_way_where_there_is_no_noise(rng):
     model, score = held_out(X, y)
     assert (model.report.precision, model.transform(X[:1]).dtype) == ("float64", np.float64)
     assert score > 1 - 1e-6
-    noisy = held_out(X, y + rng.normal(size=8000))[0]
+    X = rng.uniform(-1, 1, (20_000, 6))
+    noisy = held_out(X, np.sign(X[:, 0] * X[:, 1]) + rng.normal(size=20_000))[0]
     assert noisy.report.precision == ("int16" if native.integer_instruction else "float64")
 
 
@@ -149,3 +153,22 @@ def test_a_few_doses_with_many_repeats_are_learnt():
 def test_a_trend_in_a_repeated_column(rng):
     X = rng.uniform(0, 10, (3000, 2))[:, [0, 0, 1]]
     assert held_out(X, X[:, 0] + np.sin(X[:, 2]) + 0.1 * rng.normal(size=3000))[1] > 0.998
+
+
+@pytest.mark.parametrize("rows", [200, 2000])
+def test_a_step_is_no_trend(rng, rows):
+    X = rng.uniform(size=(rows, 3))
+    model = elm.fit(X, 5.0 * (X[:, 0] > 0.5) + 0.1 * rng.normal(size=rows), random_state=0)
+    low, high = model.predict([[-2, 0.5, 0.5], [3, 0.5, 0.5]])
+    assert_allclose([low, high], [0, 5], atol=1)
+
+
+def test_many_weak_effects(rng):
+    X = rng.normal(size=(2000, 300))
+    noise = 0.1 * rng.normal(size=2000)
+    assert held_out(X, X @ rng.normal(size=300) / 300**0.5 + noise)[1] > 0.98
+    assert held_out(X[:, :40], np.abs(X[:, :40]).sum(axis=1) + noise)[1] > 0.98
+
+
+def test_no_penalty(smooth):
+    assert held_out(*smooth, alpha=0)[1] > 0.9

@@ -221,7 +221,7 @@ def test_a_container_limit_bounds_memory(tmp_path):
         "proc/meminfo": "MemTotal: 9000 kB\nMemAvailable: 8000 kB",
         "proc/self/cgroup": "0::/",
         "sys/fs/cgroup/memory.max": "5000000",
-        "sys/fs/cgroup/memory.stat": "anon 1000000\nfile 3000000",
+        "sys/fs/cgroup/memory.stat": "anon 600000\nfile 3000000\nshmem 400000",
     }.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)

@@ -57,7 +57,9 @@ def cpu_quota(root: Path = Path("/")) -> int:
 
 def _usable_cpus() -> int:
     # When OpenMP binds threads, the calling thread's mask is one place, not the process's share.
-    bound = "OMP_PROC_BIND" in os.environ or "OMP_PLACES" in os.environ
+    binding = os.environ.get("OMP_PROC_BIND", "").strip().lower()
+    has_places = os.environ.get("OMP_PLACES") or os.environ.get("GOMP_CPU_AFFINITY")
+    bound = binding != "false" and bool(binding or has_places)
     if hasattr(os, "sched_getaffinity") and not bound:
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -92,8 +94,10 @@ def available_memory(root: Path = Path("/")) -> float:
         limit = _words(group / "memory.max") or _words(group / "memory.limit_in_bytes")
         if limit and limit[0].isdigit():
             # Cached file pages count as used too, but the kernel gives them up on demand.
+            # It cannot give up shared memory, which is counted among them.
             used = _counters(group / "memory.stat")
-            bounds.append(int(limit[0]) - used.get("anon", used.get("total_rss", 0)))
+            shared = used.get("total_shmem", used.get("shmem", 0))
+            bounds.append(int(limit[0]) - used.get("anon", used.get("total_rss", 0)) - shared)
     address_space = _counters(root / "proc/self/limits").get("space")
     if address_space is not None:
         bounds.append(address_space - 1024 * _counters(root / "proc/self/status").get("VmSize", 0))

@@ -1,14 +1,34 @@
 """The `elm-native` command."""
 
+import contextlib
 import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 
 from .output import printable
 from .parser import make_parser
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+@contextlib.contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """A request to terminate acts as Ctrl-C does, so that no partial file stays."""
+    is_main = threading.current_thread() is threading.main_thread()
+    stops = [
+        getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if is_main and hasattr(signal, name)
+    ]
+    stops = [each for each in stops if signal.getsignal(each) == signal.SIG_DFL]
+    for each in stops:
+        signal.signal(each, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for each in stops:
+            signal.signal(each, signal.SIG_DFL)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,7 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             )
     options = make_parser().parse_args(arguments)
     try:
-        options.run(options)
+        with _stopping_cleanly():
+            options.run(options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("elm-native: interrupted", file=sys.stderr)

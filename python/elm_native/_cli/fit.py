@@ -13,10 +13,11 @@ from .._base.limits import thread_count
 from .._base.progress import Progress
 from .._data.frames import ColumnTable
 from .._data.targets import Coding
-from .._format.files import write_file
+from .._format.files import writing
 from .._format.table_model import Reading, TableModel
 from .._model.model import Model
-from .._stream.resume import train_resumably
+from .._stream.held import HeldRows, joined
+from .._stream.resume import rows_are_smaller, train_resumably
 from .._stream.state import State
 from .._train.options import Options, read_options
 from .model_file import describe_column, error_figures, open_model
@@ -54,15 +55,25 @@ def _with_rows(
     inputs: Callable[[Batch], Any],
     progress: Progress,
 ) -> State:
-    n_before, classes = state.n_samples, set[Any]()
+    n_before = state.n_samples
+    classes = set(coding.classes.tolist() if coding.classes is not None else ())
     for batch in dataset.batches(coding.n_outputs):
         y = as_targets(batch.y, coding)
         classes.update(y.tolist() if coding.task == "classification" else ())
-        if len(classes) > MOST_CLASSES:
-            raise ValueError(f"These rows have over {MOST_CLASSES} classes, which is the limit.")
+        if len(classes) > max(MOST_CLASSES, coding.n_outputs):
+            raise ValueError(
+                f"With these rows there are over {MOST_CLASSES} classes, which is the limit."
+            )
         state = state.plus(inputs(batch), y, None)
         progress.reach((state.n_samples - n_before) / dataset.n_rows)
     return state
+
+
+def _holding_more(state: State, dataset: Dataset, coding: Coding) -> State:
+    """A state that holds its rows, with those of the table too."""
+    batches = (HeldRows.of(each.X, as_targets(each.y, coding), None) for each in dataset.batches(1))
+    held = joined([*state.held, *(each.matching(state.held[0]) for each in batches)])
+    return replace(state, held=(held,), n_samples=len(held), accumulator=None)
 
 
 def _train(
@@ -72,7 +83,7 @@ def _train(
     coding = summary.coding(options.task)
     y = as_targets(y, coding)
     if len(y) == summary.n_rows:
-        return train_resumably(X, y, None, options, progress)
+        return train_resumably(X, y, None, options, progress, smallest=True)
     options = options.balancing(coding, lambda: summary.counts)
     state = State.from_sample(options, coding, X, y, None, summary.n_rows)
     state = _with_rows(state, dataset, coding, attrgetter("X"), progress).built_from(X)
@@ -113,8 +124,10 @@ def run_fit(arguments: Namespace) -> None:
         )
         model, state = _train(learnt.dataset, X, y, summary, options, progress)
     reading = _with_categories(learnt.reading, model)
-    write_file(TableModel(model, reading, None if arguments.compact else state), arguments.output)
-    _show_fit(arguments, learnt, model, summary, reason)
+    with writing(
+        TableModel(model, reading, None if arguments.compact else state), arguments.output
+    ):
+        _show_fit(arguments, learnt, model, summary, reason)
 
 
 def _show_fit(
@@ -209,9 +222,14 @@ def run_update(arguments: Namespace) -> None:
         progress_of(arguments) as progress,
     ):
         state = opened.state.on_threads(thread_count(arguments.threads))
-        state = _with_rows(state, dataset, opened.model._coding, opened.inputs, progress)
+        state = kept = _with_rows(state, dataset, opened.model._coding, opened.inputs, progress)
+        if (
+            opened.knows_tables
+            and opened.state.held
+            and rows_are_smaller(state.n_samples, opened.model)
+        ):
+            kept = _holding_more(opened.state, dataset, opened.model._coding)
     model = state.solve()
-    write_file(TableModel(model, opened.reading, state) if opened.knows_tables else state, output)
     added, (metric, score) = state.n_samples - opened.state.n_samples, error_figures(model)
     verdict = (
         "unknown" if score is None else f"{metric} {score:{'.4g' if metric == 'RMSE' else '.1%'}}"
@@ -230,4 +248,5 @@ def run_update(arguments: Namespace) -> None:
         "score": score,
         "output": output,
     }
-    show(arguments, aligned(facts, text_columns=2), result, dataset.notes())
+    with writing(TableModel(model, opened.reading, kept) if opened.knows_tables else state, output):
+        show(arguments, aligned(facts, text_columns=2), result, dataset.notes())

@@ -73,6 +73,7 @@ def show(
         print(as_json(result | {"notes": notes}))
     else:
         print(*map(printable, lines), *(f"note: {printable(note)}" for note in notes), sep="\n")
+    sys.stdout.flush()
 
 
 def progress_of(options: Namespace) -> contextlib.AbstractContextManager[Progress]:

@@ -64,7 +64,7 @@ def _add_table(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "data",
         metavar="DATA",
-        help="CSV or TSV (also gzipped), Parquet, xlsx or npy; - is standard input",
+        help="CSV, TSV, Parquet, xlsx, npy, ARFF or LIBSVM, also gzipped; - is standard input",
     )
     parser.add_argument("--threads", type=_COUNT, metavar="N", help="default: all that are allowed")
     parser.add_argument(
@@ -75,15 +75,21 @@ def _add_table(parser: argparse.ArgumentParser) -> None:
     add("--separator", type=_separator, metavar="CHAR", help="between cells, such as ';' or tab")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--encoding", type=_encoding, metavar="NAME", help="such as cp1250")
+    add(
+        "--na",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="a code for a missing value, such as -200; may be repeated",
+    )
     add("--no-header", action="store_true", help="the first row is data; columns are 0, 1, ...")
 
 
 def _add_target(parser: argparse.ArgumentParser, *, required: bool) -> None:
-    default = "" if required else " (default: as in fit)"
+    default = " (a LIBSVM file needs none)" if required else " (default: as in fit)"
     parser.add_argument(
         "--target",
         action="append",
-        required=required,
         metavar="COLUMN",
         help=f"what to predict{default}; -1 is the last column; repeat it for several",
     )
@@ -215,7 +221,7 @@ def make_parser() -> argparse.ArgumentParser:
             epilog=epilog,
             **style,
         )
-        sub.set_defaults(run=run)
+        sub.set_defaults(run=run, refuse=sub.error)
         if name not in ("fit", "significance", "demo"):
             sub.add_argument(
                 "model", metavar="MODEL", help="a file from fit, or from elm_native.save"

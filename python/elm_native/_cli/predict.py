@@ -11,7 +11,7 @@ from typing import Any
 from .._base.files import replacing
 from .model_file import Opened, open_model
 from .output import as_json, as_text_cell, check_output, progress_of, show, tell
-from .reading.cells import as_list
+from .reading.arrays import as_list
 from .reading.columns import find_columns
 from .tables import applying
 
@@ -37,6 +37,10 @@ def _columns(opened: Opened, X: Any, arguments: Namespace) -> dict[str, list[Any
         lower, upper = model.predict_interval(X, coverage=arguments.interval, n_threads=threads)
         columns |= named("lower", lower, suffixes) | named("upper", upper, suffixes)
     return columns
+
+
+def _as_given(cell: Any) -> Any:
+    return cell.lstrip(" ") if isinstance(cell, str) else cell
 
 
 def run(arguments: Namespace) -> None:
@@ -66,7 +70,9 @@ def run(arguments: Namespace) -> None:
             for batch in dataset.batches(opened.model.coef.shape[1]):
                 predicted = _columns(opened, opened.inputs(batch), arguments)
                 columns = {
-                    name + "_given" * (name in predicted): as_list(batch.chunk.columns[at])
+                    name + "_given" * (name in predicted): [
+                        _as_given(cell) for cell in as_list(batch.chunk.columns[at])
+                    ]
                     for name, at in copied.items()
                 } | predicted
                 rows = zip(*columns.values(), strict=True)
@@ -77,13 +83,16 @@ def run(arguments: Namespace) -> None:
                     )
                 else:
                     writer.writerows([map(as_text_cell, columns)] * (n_rows == 0))
-                    writer.writerows(map(as_text_cell, row) for row in rows)
+                    is_numeric = opened.model.task == "regression" and not copied
+                    writer.writerows(
+                        rows if is_numeric else (map(as_text_cell, row) for row in rows)
+                    )
                 n_rows += len(batch)
                 progress.reach(n_rows / dataset.n_rows)
         spool.seek(0)
         if output is not None:
             with replacing(Path(output)) as file:
-                file.writelines(line.encode() for line in spool)
+                file.writelines(map(str.encode, iter(lambda: spool.read(2**20), "")))
         else:
             sys.stdout.write('{"predictions": [' * as_records)
             shutil.copyfileobj(spool, sys.stdout)

@@ -12,6 +12,7 @@ from .reading.columns import (
     find_columns,
     headings,
     input_column,
+    likely_missing_code,
     listed,
     reason_to_set_aside,
     target_column,
@@ -32,9 +33,17 @@ class Learnt:
     notes: list[str]
 
 
-def _open(options: Namespace, wanted: Sequence[str]) -> contextlib.AbstractContextManager[Table]:
+def _open(
+    options: Namespace, wanted: Sequence[str], reading: Reading | None = None
+) -> contextlib.AbstractContextManager[Table]:
     told = ReadOptions(
-        options.encoding, options.separator, options.decimal, options.sheet, not options.no_header
+        encoding=options.encoding,
+        separator=options.separator,
+        decimal=options.decimal,
+        sheet=options.sheet,
+        header=not options.no_header,
+        missing_codes=(*options.na, *(reading.missing_codes if reading else ())),
+        in_seconds=reading is None or reading.in_seconds,
     )
     return open_table(options.data, told, wanted)
 
@@ -64,9 +73,18 @@ def _dataset(
     )
 
 
+def _remarks_on_codes(column: Column, profile: Profile) -> list[str]:
+    if column.spellings is not None or (code := likely_missing_code(profile)) is None:
+        return []
+    return [
+        f"column {column.name!r} holds {code:.15g}, far from its other values; if that means a "
+        f"missing value, pass --na {code:.15g}"
+    ]
+
+
 def _remarks(column: Column, profile: Profile, asked: bool) -> list[str]:
     if column.spellings is None:
-        return []
+        return _remarks_on_codes(column, profile)
     remarks = []
     if profile.units[""] and profile.units[""] < profile.n_numbers + profile.n_words and not asked:
         words = listed([*profile.words] or [unit for unit in profile.units if unit], 3)
@@ -80,8 +98,10 @@ def _remarks(column: Column, profile: Profile, asked: bool) -> list[str]:
 
 @contextlib.contextmanager
 def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
-    with _open(options, options.target) as table:
-        names, targets = headings(table), find_columns(table, options.target)
+    with _open(options, options.target or []) as table:
+        if not (options.target or table.target):
+            options.refuse("the following arguments are required: --target")
+        names, targets = headings(table), find_columns(table, options.target or [table.target])
         if len(set(targets)) < len(targets):
             raise ValueError("--target names one column twice.")
         dropped, kept, coded = (
@@ -96,6 +116,8 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
                 reason := reason_to_set_aside(names[at], profiles[at], found.n_rows)
             ):
                 reasons[at] = reason
+        if table.has_row_names and 0 in others and 0 not in kept | coded:
+            reasons[0] = "it holds row names"
         inputs = [at for at in others if at not in reasons]
         # Where nothing else is left, a column that counts the rows is the input.
         inputs = inputs or [at for at in others if profiles[at].n_numbers > profiles[at].n_words]
@@ -124,6 +146,7 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             table.by_position,
             table.separator,
             options.decimal or found.decimal_beside(),
+            tuple(options.na),
         )
         positions = inputs + targets
         notes = [
@@ -175,7 +198,7 @@ def applying(
         raise ValueError(
             f"Name the column with the true values: pass --target{f' {count} times' * (count > 1)}."
         )
-    with _open(options, [*(each.name for each in reading.inputs), *target_names]) as table:
+    with _open(options, [*(each.name for each in reading.inputs), *target_names], reading) as table:
         targets = find_columns(table, target_names)
         positions = _input_positions(table, reading, targets) + targets
         found = survey(table, positions)
@@ -186,6 +209,7 @@ def applying(
         reading = replace(reading, targets=renamed)
         for column, at in zip(reading.inputs + renamed, positions, strict=True):
             profile = found.profiles[at]
+            table.notes.update({remark: remark for remark in _remarks_on_codes(column, profile)})
             if (
                 column.spellings is None
                 and len(profile.words) > 2

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.arrays import EVERY_ROW, Array
 from .rows import Rows, hash_rows
+from .schema import FrameRows
 from .training_set import TrainingSet
 
 # Below this share, the same inputs often come with different targets.
@@ -65,5 +66,8 @@ def _is_discrete(data: TrainingSet, distinct_rows: Array) -> bool:
     block = data.rows.block(distinct_rows)
     if data.rows.is_sparse:
         return bool(len(np.unique(block.data)) <= len(distinct_rows) / 2)
+    if isinstance(data.rows, FrameRows) and data.rows.schema.encodings:
+        # These inputs only number the categories.
+        block = block * np.array([table is None for table in data.rows.tables])
     n_values = (np.diff(np.sort(block.astype(np.float64), axis=0), axis=0) > 0).sum(axis=0) + 1
     return bool(n_values.max() <= max(len(distinct_rows) / 2, 2))

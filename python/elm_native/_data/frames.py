@@ -2,6 +2,7 @@
 
 import numbers
 import sys
+import warnings
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -53,6 +54,27 @@ def is_frame(X: Any) -> bool:
         or is_from("polars", "DataFrame", X)
         or _is_arrow(X)
     )
+
+
+def in_memory(X: Any) -> Any:
+    """A Dask frame as the pandas one that it stands for, so that its columns keep their names."""
+    return X.compute() if is_from("dask.dataframe", "DataFrame", X) else X
+
+
+def warn_of_other_order(X: Any, **beside: Any) -> None:
+    """Rows are matched by position, which is rarely meant if pandas labels them otherwise."""
+    if not is_from("pandas", "DataFrame", X):
+        return
+    for name, other in beside.items():
+        if not (is_from("pandas", "Series", other) or is_from("pandas", "DataFrame", other)):
+            continue
+        ours, theirs = X.index, other.index
+        if len(ours) == len(theirs) and not ours.equals(theirs) and theirs.isin(ours).all():
+            warnings.warn(
+                f"The index of {name} has the rows of X in another order. Rows are matched by "
+                f"position; to match them by index, pass {name}.loc[X.index].",
+                stacklevel=3,
+            )
 
 
 def _is_one_matrix(frame: Any) -> bool:

@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import reads_as_number
-from .frames import Coded, ColumnTable, frame_columns, is_categorical, is_frame, read_column
+from .frames import (
+    Coded,
+    ColumnTable,
+    frame_columns,
+    in_memory,
+    is_categorical,
+    is_frame,
+    read_column,
+)
 from .images import holds_images, read_images
 from .rows import Rows, SomeColumns, SparseRows, check_shape, numeric_rows
 from .schema import Schema
@@ -58,7 +66,7 @@ def learn_schema(X: Any, notes: list[str], *, automatic: bool = False) -> tuple[
     For the automatic layer, a categorical column keeps all its categories, and is one input that
     numbers them until `encode_table` has seen the targets.
     """
-    if holds_images(X):
+    if holds_images(X := in_memory(X)):
         layout, rows = read_images(X)
         return Schema(layout.size, image=layout, channel_axis=np.ndim(X[0]) == 3), rows
     if not is_frame(X):
@@ -78,7 +86,12 @@ def learn_schema(X: Any, notes: list[str], *, automatic: bool = False) -> tuple[
         else None
         for name, each in read.items()
     )
-    schema = Schema(len(read), tuple(read), categories if any(categories) else None)
+    empty = tuple(
+        name
+        for name, each in read.items()
+        if not isinstance(each, Coded) and each[0] != each[0] and np.isnan(each).all()
+    )
+    schema = Schema(len(read), tuple(read), categories if any(categories) else None, empty=empty)
     if automatic and schema.categories:
         numbered = [
             np.r_[: len(each), np.nan, -1][:, None] if each else None for each in categories

@@ -1,5 +1,6 @@
 """Which columns a model takes, and how text columns become numbers."""
 
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +12,15 @@ import numpy as np
 from .._base.arrays import Array, Selection, frozen
 from .._base.checks import reads_as_number
 from .._base.immutable import Immutable, is_floats
-from .frames import Coded, as_categories, column_values, frame_columns, is_frame
+from .frames import (
+    Coded,
+    ColumnTable,
+    as_categories,
+    column_values,
+    frame_columns,
+    in_memory,
+    is_frame,
+)
 from .images import ImageLayout, holds_images, read_images
 from .rows import (
     KERNEL_TYPES,
@@ -26,6 +35,7 @@ from .rows import (
 
 # The last two rows of a categorical column's table.
 MISSING, UNSEEN = -2, -1
+_FEWEST_JUDGED_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +52,7 @@ class Schema(Immutable):
     # For each categorical column: (categories + 2, inputs), as `column_tables` has them.
     encodings: tuple[Array | None, ...] | None = None
     flagged: Array | None = None  # The inputs that have another to say that they were missing.
+    empty: tuple[str, ...] = ()  # Columns that had no value. Text in them counts as missing.
 
     def _is_consistent(self) -> bool:
         if self.image is not None and self.image.size != self.n_columns:
@@ -104,7 +115,7 @@ class Schema(Immutable):
     def frame_rows(self, columns: dict[str, Any]) -> "FrameRows":
         """The columns are in order. Some may be read already."""
         arrays = [
-            _numbers(name, column)
+            _numbers(name, column, name in self.empty)
             if finder is None
             else finder.codes(column if isinstance(column, Coded) else as_categories(name, column))
             for (name, column), finder in zip(columns.items(), self._finders, strict=True)
@@ -130,6 +141,26 @@ class Schema(Immutable):
     def read(self, X: Any) -> Rows:
         return self.with_flags(self._read_columns(X))
 
+    def read_new(self, X: Any) -> Rows:
+        """Rows to predict for, with a warning if a column's categories are hardly ever known."""
+        rows = self._read_columns(X)
+        # The command line keeps its own account of unseen categories.
+        if (
+            self.categories
+            and rows.shape[0] >= _FEWEST_JUDGED_ROWS
+            and not isinstance(X, ColumnTable)
+        ):
+            assert isinstance(rows, FrameRows)
+            for name, codes, known in zip(rows.names, rows.columns, self.categories, strict=True):
+                if known and len(known) > 1 and (share := np.mean(codes == UNSEEN)) > 0.9:
+                    warnings.warn(
+                        f"In column {name!r}, {share:.0%} of the rows have a category unseen in "
+                        f"the fit, which had {known[0]!r} and others. Has its type or spelling "
+                        "changed?",
+                        stacklevel=3,
+                    )
+        return self.with_flags(rows)
+
     def _read_columns(self, X: Any) -> Rows:
         if self.image is not None:
             return self._read_images(X)
@@ -139,7 +170,7 @@ class Schema(Immutable):
         plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in KERNEL_TYPES
         if plain and self.categories is None and X.shape[1] == self.n_columns:
             return Rows(X)
-        if is_frame(X):
+        if is_frame(X := in_memory(X)):
             return self.frame_rows(self._matched(X))
         if self.categories is None:
             rows = numeric_rows(X)
@@ -240,8 +271,10 @@ def _rounded(label: str) -> float | None:
     return float(np.float32(label)) if is_fraction else None
 
 
-def _numbers(name: str, column: Any) -> Array:
+def _numbers(name: str, column: Any, was_empty: bool) -> Array:
     values = column_values(name, column)
+    if values.dtype.kind == "O" and was_empty:
+        return np.full(len(values), np.nan)
     if values.dtype.kind == "O":
         row = next((row for row, item in enumerate(values) if isinstance(item, str | bytes)), 0)
         raise TypeError(

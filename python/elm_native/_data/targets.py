@@ -1,6 +1,9 @@
 """Reading y: the task, the classes and the matrix T that the readout is fitted to."""
 
+import datetime
 from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ from .rows import is_sparse
 
 TASKS = ("regression", "classification", "multilabel")
 MOST_INFERRED_CLASSES = 100
+_FEW_DATES = 10  # So few may be labels.
 _CHUNK_ROWS, _FEW_LABELS = 2**16, 1000
 
 
@@ -117,6 +121,8 @@ def _typed(values: Array) -> Array:
         if missing is not None:
             row = np.unravel_index(missing, values.shape)[0]
             raise ValueError(f"y has a missing value (NaN or None) at row {row}. Remove such rows.")
+    if types == {bytes} and not any(item.endswith(b"\0") for item in items):
+        return values.astype(bytes)
     if all(issubclass(kind, int | float | np.number | np.bool_) for kind in types):
         return np.array(items).reshape(values.shape)
     return values
@@ -136,8 +142,8 @@ def target_array(y: Any, n_rows: int) -> Array:
         )
     if len(values) != n_rows:
         raise ValueError(f"X has {n_rows} rows but y has {len(values)}. Pass one target a row.")
-    if values.dtype.kind == "O":
-        values = _typed(values)
+    if values.dtype.kind in "OT":
+        values = _typed(values.astype(object, copy=False))
     if values.dtype.kind in "mM" and np.isnat(values).any():
         raise ValueError(f"y has NaT at row {np.argwhere(np.isnat(values))[0, 0]}. Remove it.")
     return as_finite("y", values) if values.dtype.kind in "fc" else values
@@ -217,8 +223,16 @@ def are_class_codes(codes: Array) -> bool:
 
 
 def infer_task(values: Array) -> str:
-    if values.dtype.kind == "f":
+    first = values.flat[0]
+    if values.dtype.kind == "f" or isinstance(first, Decimal | Fraction):
         return "regression"
+    is_date = values.dtype.kind == "M" or isinstance(first, datetime.date | datetime.time)
+    is_label = is_date and len(distinct(values.ravel())) <= _FEW_DATES
+    if (is_date and not is_label) or isinstance(first, np.timedelta64 | datetime.timedelta):
+        raise TypeError(
+            f"y holds times, such as {first}. Make them numbers, such as seconds from a start; "
+            "or if they are labels, pass task='classification'."
+        )
     if values.size > len(values):
         if _is_indicator(values):
             return "multilabel"

@@ -191,7 +191,7 @@ class InSequence(Neurons):
         pairs = zip(self.stages, self.stages[1:], strict=False)
         return bool(self.stages) and all(one.shape[1] == two.shape[0] for one, two in pairs)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return self.stages[0].shape[0], self.stages[-1].shape[1]
 

@@ -58,10 +58,13 @@ def save(model_or_trainer: Model | Trainer | Result, path: str | os.PathLike[str
             f"not a {type(model_or_trainer).__name__}. An estimator's Model is its model_."
         )
     saved = model_or_trainer
-    write_file(saved._state() if isinstance(saved, Trainer) else saved, path)
+    with writing(saved._state() if isinstance(saved, Trainer) else saved, path):
+        pass
 
 
-def write_file(document: Document, path: str | os.PathLike[str]) -> None:
+@contextlib.contextmanager
+def writing(document: Document, path: str | os.PathLike[str]) -> Iterator[None]:
+    """Writes the file, which takes its place only if the block then succeeds."""
     arrays: list[Array] = []
     content = flatten(document, arrays)
     # An array that several parts share is written once.
@@ -77,16 +80,21 @@ def write_file(document: Document, path: str | os.PathLike[str]) -> None:
         "content": content,
         "arrays": entries,
     }
-    with replacing(as_path(path)) as file, zipfile.ZipFile(file, "w") as archive:
-        # ZipInfo's fixed date makes equal models equal files.
-        archive.writestr(
-            zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1, default=_refuse_label)
-        )
-        for index, array in enumerate(arrays):
-            if entries[index] == f"{index}.npy":
-                with archive.open(zipfile.ZipInfo(f"{index}.npy"), "w", force_zip64=True) as member:
-                    np.save(member, array, allow_pickle=False)
-        _check_sizes(archive, path)
+    with replacing(as_path(path)) as file:
+        with zipfile.ZipFile(file, "w") as archive:
+            # ZipInfo's fixed date makes equal models equal files.
+            archive.writestr(
+                zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1, default=_refuse_label)
+            )
+            for index, array in enumerate(arrays):
+                if entries[index] == f"{index}.npy":
+                    with archive.open(
+                        zipfile.ZipInfo(f"{index}.npy"), "w", force_zip64=True
+                    ) as member:
+                        np.save(member, array, allow_pickle=False)
+            _check_sizes(archive, path)
+        file.flush()
+        yield
 
 
 def _check_sizes(archive: zipfile.ZipFile, path: object) -> int:

@@ -92,7 +92,7 @@ _DATA = [
         "n_columns": int, "names": Texts | None, "categories": tuple[Texts | None, ...] | None,
         "used": ndarray | None, "image": ImageLayout | None, "channel_axis": bool,
         "encodings": Field(tuple[ndarray | None, ...] | None, default=None),
-        "flagged": Field(ndarray | None, default=None),
+        "flagged": Field(ndarray | None, default=None), "empty": Field(Texts, default=()),
     }),
     Kind("scaling", Scaling, {"method": str, "table": ndarray}),
     Kind("coding", Coding, {
@@ -146,7 +146,7 @@ _RECIPES = [
     Kind("kernel recipe", Kernel, {
         "n": int | None, "shape": str, "width": float | str, "metric": str, "penalty": float,
     }),
-    Kind("ramps recipe", Ramps, {"n": int, "penalty": float}),
+    Kind("ramps recipe", Ramps, {"n": int, "extrapolate": bool, "penalty": float}),
     Kind("boxes recipe", Boxes, {"n": int, "penalty": float}),
     Kind("conv recipe", Conv, {
         "n": int, "size": int | str, "grid": int | str, "stride": int | str,
@@ -182,7 +182,8 @@ _MODELS = [
     Kind("table column", Column, {"name": str, "spellings": Texts | None, "unit": str}),
     Kind("table reading", Reading, {
         "inputs": tuple[Column, ...], "targets": tuple[Column, ...], "by_position": bool,
-        "separator": str | None, "decimal": str | None,
+        "separator": str | None, "decimal": str | None, "missing_codes": Field(Texts, default=()),
+        "in_seconds": Field(bool, default=False),
     }),
     Kind("table model", TableModel, {"model": Model, "reading": Reading, "state": State | None}),
 ]

@@ -26,6 +26,8 @@ class Reading:
     # Those of the training file, which settle a later file that leaves its decimal mark open.
     separator: str | None = None
     decimal: str | None = None
+    missing_codes: tuple[str, ...] = ()
+    in_seconds: bool = True  # False for a model that took durations in their file's own unit.
 
 
 @dataclass(frozen=True, eq=False)

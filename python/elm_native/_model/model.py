@@ -12,6 +12,7 @@ from .._base.checks import as_number
 from .._base.immutable import Immutable
 from .._base.kernels import native
 from .._base.limits import thread_count
+from .._data.frames import warn_of_other_order
 from .._data.rows import Rows
 from .._data.targets import Coding
 from .._data.weights import read_weights
@@ -85,11 +86,11 @@ class Model(Immutable):
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
         """The hidden matrix H, (rows, n_hidden)."""
-        return self.features.transform(self.features.schema.read(X), thread_count(n_threads))
+        return self.features.transform(self.features.schema.read_new(X), thread_count(n_threads))
 
     def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
         """`transform(X) @ coef + intercept`, (rows, outputs), without holding H whole."""
-        return self._scores(self.features.schema.read(X), n_threads)
+        return self._scores(self.features.schema.read_new(X), n_threads)
 
     def _scores(self, rows: Rows, n_threads: int | None) -> Array:
         features, n_rows = self.features, rows.shape[0]
@@ -114,7 +115,7 @@ class Model(Immutable):
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Values shaped as y was, class labels, or a matrix of 0 and 1 for a multilabel task."""
-        rows, coding = self.features.schema.read(X), self._coding
+        rows, coding = self.features.schema.read_new(X), self._coding
         if coding.task != "classification" or rows.shape[0] * coding.n_outputs <= _MOST_SCORES:
             return coding.decode(self._scores(rows, n_threads))
         threads = thread_count(n_threads)
@@ -153,6 +154,7 @@ class Model(Immutable):
         n_threads: int | None = None,
     ) -> float:
         """R2 averaged over outputs, or the fraction of rows with every label right."""
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
         predicted = self.predict(X, n_threads=n_threads)
         return default_score(
             self._coding, y, predicted, read_weights(sample_weight, len(predicted))

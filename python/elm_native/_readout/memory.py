@@ -57,7 +57,7 @@ def training_block_rows(usual: int, width: int, n_outputs: int) -> int:
     """The rows of H and T that are summed at a time, where the layer alone would take `usual`."""
     # Each block reads and writes all the sums, so large sums need rows to pay for that.
     rows = max(
-        min(usual, block_rows(n_outputs), _LIVE_ROWS),
+        min(usual, block_rows(n_outputs), 6 * _RUN_ROWS),
         min(max(width, n_outputs) // 2, 2048, 2**22 // n_outputs),
     )
     return rows if rows < _RUN_ROWS else round(rows / _RUN_ROWS) * _RUN_ROWS

@@ -73,6 +73,12 @@ def for_automatic_layer(asked: str | None, size: ProblemSize) -> list[tuple[str,
     return [(first if first == "int16" else "float64", FLOAT32_FLOOR), ("float64", 1e-12)]
 
 
+def survives_removal(precision: str, hidden: float, targets: float) -> bool:
+    """Whether sums outlast the removal of rows whose H and T are so many times the rest."""
+    epsilon, tolerance = (6e-8, 1e-3) if precision == "float32" else (1e-16, 1e-6)
+    return epsilon * max(hidden, 1) * max(hidden, targets) <= tolerance
+
+
 def solver_of(precision: str) -> str:
     return "svd" if precision == "qr" else "cholesky"
 

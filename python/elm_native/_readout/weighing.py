@@ -50,12 +50,19 @@ def weigh_parts(
     """Minimises the sample's squared error by Gauss-Newton steps, each one factorisation.
 
     The readout is `B = inv(H'H + sum_k w_k P_k) H'T`, so its derivative by `log w_k` is one more
-    solve, for `-w_k P_k B`. Each part's penalty also gets the share `floor` of its neurons' mean
-    sum of squares. None if the first factorisation breaks down.
+    solve, for `-w_k P_k B`. Each part's penalty also gets the share `floor` of its neurons'
+    sums of squares. None if the first factorisation breaks down.
     """
     sample, threads = equations.sample, equations.threads
     edges = np.cumsum([0, *(len(part.diagonal) for part in parts)])
-    floors = floor * np.add.reduceat(equations.square.diagonal(), edges[:-1]) / np.diff(edges)
+    squares = np.split(equations.square.diagonal(), edges[1:-1])
+    # A kernel's neurons are alike in size, and it needs its floor as low as can be.
+    floors = floor * np.array(
+        [
+            each.mean() if part.corner else each.max()
+            for part, each in zip(parts, squares, strict=True)
+        ]
+    )
     mix = np.diag(1 / criterion.units[: _MOST_OUTPUTS + 1])
     if (n_outputs := len(criterion.units)) > _MOST_OUTPUTS:
         mix = np.random.default_rng(0).standard_normal((n_outputs, _MOST_OUTPUTS))

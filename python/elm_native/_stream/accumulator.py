@@ -1,5 +1,6 @@
 """A stream once its features are built."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +19,7 @@ from .._model.model import Model
 from .._readout.factor import is_accurate
 from .._readout.hidden_rows import HiddenRows, training_blocks
 from .._readout.memory import ProblemSize, require_fit_memory
+from .._readout.precision import survives_removal
 from .._readout.solve import solve
 from .._readout.sources import StatisticsProblem
 from .._readout.statistics import Statistics
@@ -120,13 +122,25 @@ class Accumulator(Immutable):
         statistics.check_finite()
         return replace(self, statistics=statistics, reservoir=reservoir, n_arrived=n_arrived)
 
-    def minus(self, blocks: Blocks, threads: int) -> "Accumulator":
+    def minus(self, blocks: Blocks, threads: int, *, checks: bool = False) -> "Accumulator":
+        """With `checks`, refuses rows so large that their rounding errors would drown the rest."""
         part, reservoir, workspace = self.statistics.emptied(), self.reservoir, Workspace()
+        extremes = []
         for block in blocks():
             reservoir = reservoir.without(block, self.statistics.n_rows - part.n_rows, threads)
             part.add(block, threads, workspace)
+            extremes.append(self.reservoir.excess_of(block) if checks else np.zeros(2))
         check_removal(part.weight, self.statistics.weight)
-        return replace(self, statistics=self.statistics.without(part, threads), reservoir=reservoir)
+        rest = self.statistics.without(part, threads)
+        if checks and part.n_rows < self.statistics.n_rows:
+            sizes = np.max(extremes, axis=0) / math.sqrt(max(rest.weight, 1e-300))
+            if rest.weight == 0 or not survives_removal(rest.precision, *sizes):
+                raise ValueError(
+                    "These rows, or their weights, are so much larger than the others that adding "
+                    "them cost the sums their precision, and removing them cannot bring it back. "
+                    "Nothing was removed. Train again without them."
+                )
+        return replace(self, statistics=rest, reservoir=reservoir)
 
     def built_from(self, X: Any, threads: int) -> "Accumulator":
         """For features built from a sample X that the rows did not arrive in the order of: finds

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .._base.arrays import Array
+from .._base.checks import as_finite
 from .._data.frames import is_categorical
 from .._data.targets import MOST_INFERRED_CLASSES, Coding, are_class_codes, distinct, infer_task
 from .._data.weights import misspelt_labels
@@ -19,6 +20,11 @@ def stream_task(task: str, y: Any, values: Array) -> str:
     if is_vector and values.dtype.kind in "iu" and _are_small(values):
         return task
     return infer_task(values)
+
+
+def as_stored(task: str, values: Array) -> Array:
+    """Quantities that came as objects, such as `Decimal`, become floats."""
+    return as_finite("y", values) if task == "regression" and values.dtype.kind == "O" else values
 
 
 def are_codes(integers: Array) -> bool:

@@ -3,11 +3,13 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 
 from .._base.arrays import Array
 from .._base.immutable import Immutable
+from .._base.linalg import multiply
 from .._data.duplicates import MOST_STACKED_COPIES, pair_hashes
 from .._data.rows import hash_rows
 from .._readout.equations import Sample
@@ -15,6 +17,7 @@ from .._readout.hidden_rows import HiddenRows
 from .._train.held_out import sample_size
 
 _FEWEST_DISTINCT = 40
+_UNUSUAL_SIZE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,17 +87,60 @@ class Reservoir(Immutable):
 
     def without(self, block: HiddenRows, n_rows: int, threads: int) -> "Reservoir":
         """Less the rows of the block, which is part of `n_rows`. Of equal rows, the sample gives up
-        its share."""
-        removed = Counter(
-            _row_hashes(block.hidden[:: self.group], block.targets[:: self.group], threads).tolist()
-        )
+        its share.
+
+        Rows match to rounding: another CPU level, or a sparse copy, changes the last bits of H.
+        """
+        if len(self.keys) == 0:
+            return self
+        ours = _signatures(self.hidden[:, 0], self.targets, threads)
+        theirs = _signatures(block.hidden[:: self.group], block.targets[:: self.group], threads)
+        norms = np.sqrt(np.einsum("ij,ij->i", *[self.hidden[:, 0]] * 2, dtype=float))
+        reach = (1e-4 if self.hidden.dtype == np.float32 else 1e-9) * norms
+        theirs = theirs[np.argsort(theirs[:, 0])]
+        starts = np.searchsorted(theirs[:, 0], ours[:, 0] - reach, "left")
+        stops = np.searchsorted(theirs[:, 0], ours[:, 0] + reach, "right")
         share = min(len(self.keys) * self.group / max(n_rows, 1), 1)
-        hashes = _row_hashes(self.hidden[:, 0], self.targets, threads)
-        kept = np.ones(len(self.keys), bool)
-        for each in removed.keys() & hashes.tolist():
-            equal = np.flatnonzero(hashes == np.uint64(each))
-            kept[equal[: math.ceil(share * removed[each])]] = False
+        kept, given_up = np.ones(len(self.keys), bool), Counter[int]()
+        for row in np.flatnonzero(starts < stops).tolist():
+            near = theirs[starts[row] : stops[row]]
+            is_close = (np.abs(near - ours[row])[:, :-1] <= reach[row]).all(axis=1)
+            equal = starts[row] + np.flatnonzero(is_close & (near[:, -1] == ours[row, -1]))
+            if len(equal) and given_up[equal[0]] < math.ceil(share * len(equal)):
+                kept[row] = False
+                given_up[equal[0]] += 1
         return self.take(kept)
+
+    @cached_property
+    def _usual(self) -> tuple[float, Array, Array]:
+        """The usual size of a row of H, and each target's median and usual distance from it."""
+
+        def typical(sizes: Array) -> float:
+            return (
+                float(np.quantile(sizes[sizes > 0], 0.5, method="lower")) if sizes.any() else np.inf
+            )
+
+        middle = np.quantile(self.targets, 0.5, axis=0, method="nearest")
+        spreads = np.array([typical(each) for each in np.abs(self.targets - middle).T])
+        # A lone departure from a constant is judged by the size of that constant.
+        is_lone = np.count_nonzero(self.targets != middle, axis=0) < 3
+        spreads[is_lone] = np.where(middle == 0, np.inf, np.abs(middle))[is_lone]
+        return typical(np.abs(self.hidden[:, 0]).max(axis=1)), middle, spreads
+
+    def excess_of(self, block: HiddenRows) -> Array:
+        """How many times the usual size the block's largest weighted entries of H and of T are."""
+        if len(self.keys) == 0:
+            return np.zeros(2)
+        size, middle, spreads = self._usual
+        hidden, targets = np.abs(block.hidden), np.abs(block.targets - middle) / spreads
+        if block.weights is not None:
+            roots = np.sqrt(block.weights)[:, None]
+            hidden, targets = hidden * roots, targets * roots
+        return np.array([hidden.max() / size, targets.max()])
+
+    def is_usual(self, block: HiddenRows) -> bool:
+        """Whether removing the block surely leaves the sums accurate."""
+        return len(self.keys) > 0 and self.excess_of(block).max() < _UNUSUAL_SIZE
 
     def decayed(self, factor: float) -> "Reservoir":
         return replace(self, weights=self.weights * factor)
@@ -103,6 +149,14 @@ class Reservoir(Immutable):
         targets = np.zeros((len(self.targets), n_outputs))
         targets[:, places] = self.targets
         return replace(self, targets=targets)
+
+
+def _signatures(hidden: Array, targets: Array, threads: int) -> Array:
+    """(rows, 5): four random projections of H, and a hash of the targets."""
+    directions = np.random.default_rng(0).standard_normal((hidden.shape[1], 4))
+    return np.column_stack(
+        [multiply(hidden, directions, threads), hash_rows(targets, threads) >> np.uint64(12)]
+    )
 
 
 def _row_hashes(hidden: Array, targets: Array, threads: int) -> Array:

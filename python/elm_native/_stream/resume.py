@@ -18,16 +18,31 @@ from .reservoir import Reservoir
 from .state import State
 
 
+def rows_are_smaller(n_rows: int, model: Model) -> bool:
+    """Than the triangle of sums and the sample of hidden rows."""
+    n_cells = n_rows * (model.features.schema.n_columns + 2)
+    return n_cells < model.n_hidden * (model.n_hidden / 2 + min(n_rows, sample_size(1)))
+
+
 def train_resumably(
-    X: Any, y: Array, weights: Array | None, options: Options, progress: Progress
+    X: Any,
+    y: Array,
+    weights: Array | None,
+    options: Options,
+    progress: Progress,
+    *,
+    smallest: bool = False,
 ) -> tuple[Model, State]:
-    """The model of `fit`, and a state that keeps its statistics, or its rows if those are fewer."""
+    """The model of `fit`, and a state that keeps its statistics, or its rows if those are fewer.
+
+    With `smallest`, it keeps the rows whenever they take less room.
+    """
     training = read_training(X, y, weights, options)
     model, path = train(training, progress)
     options = replace(training.options.for_stream(), hidden=model.features)
     n_rows = len(y)
     equations = path.equations
-    if equations is None:
+    if equations is None or (smallest and rows_are_smaller(n_rows, model)):
         held = (HeldRows.of(X, y, weights),)
         return model, State(options, model.task, n_samples=n_rows, held=held, n_basis=n_rows)
     width, sample, group = model.n_hidden, equations.sample, equations.sample.group

@@ -29,7 +29,7 @@ from .early import (
     wanted_rows,
 )
 from .held import HeldRows, joined
-from .labels import check_inferred_classes, first_coding, stream_task
+from .labels import as_stored, check_inferred_classes, first_coding, stream_task
 
 # The targets and weights of a batch on disk are read this many rows at a time.
 _STORED_ROWS = 2**20
@@ -134,6 +134,16 @@ class State(Immutable):
         empty = self._started(basis.X, basis.y, basis.weights, self._coding(held.y))
         return replace(self, accumulator=self._fed_held(empty, held))
 
+    def declaring(self, classes: Array) -> "State":
+        """With outputs for these classes, although no row may have them yet."""
+        known = (
+            classes if self.declared_classes is None else np.union1d(self.declared_classes, classes)
+        )
+        accumulator = self.accumulator and self.accumulator.recoded(
+            self.accumulator.coding.including(classes)
+        )
+        return replace(self, declared_classes=known, accumulator=accumulator)
+
     def settled(self) -> "State":
         """With the features fixed for good, however few rows there are."""
         return replace(self.with_accumulator(), held=(), n_basis=0)
@@ -154,7 +164,7 @@ class State(Immutable):
                 state, accumulator=self._fed(accumulator, rows, values, weights, progress)
             )
         state = replace(state, task=stream_task(self.task, y, values))
-        return state._plus_early(X, rows, values, weights, progress)
+        return state._plus_early(X, rows, as_stored(state.task, values), weights, progress)
 
     def _plus_in_parts(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> "State":
         count = y.shape[0]
@@ -224,6 +234,9 @@ class State(Immutable):
         if enough:
             earlier, basis = joined(self.held), joined(held)
             every_y = np.concatenate([earlier.y, values.reshape(-1, *earlier.y.shape[1:])])
+            # Given features recognise the rows that they were built from only by themselves.
+            is_given = isinstance(self.options.hidden, Features)
+            basis = earlier.take(np.arange(self.n_basis)) if is_given else basis
             empty = self._started(basis.X, basis.y, basis.weights, self._coding(every_y))
             return replace(
                 self, accumulator=fed(self._fed_held(empty, earlier)), held=(), n_basis=0
@@ -239,7 +252,9 @@ class State(Immutable):
         accumulator = state.accumulator
         assert accumulator is not None
         data = state.removal(accumulator, X, y, sample_weight, self.n_samples)
-        accumulator = accumulator.minus(accumulator.blocks_of(data, threads, progress), threads)
+        accumulator = accumulator.minus(
+            accumulator.blocks_of(data, threads, progress), threads, checks=True
+        )
         return replace(state, accumulator=accumulator, n_samples=self.n_samples - data.n_rows)
 
     def removal(

@@ -1,8 +1,10 @@
 """`Trainer`: a fit that takes its rows as they come."""
 
-from collections.abc import Mapping, Sequence
+import functools
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,6 +16,7 @@ from .._base.limits import thread_count
 from .._base.progress import ProgressOption, check_progress, reporting
 from .._base.seeds import RandomState
 from .._data.augment import Augment
+from .._data.frames import in_memory, warn_of_other_order
 from .._data.targets import target_array
 from .._data.training_set import TrainingSet
 from .._data.weights import read_weights
@@ -47,6 +50,23 @@ class _Now:
         return self.state.n_samples + self.backlog.tally.net_rows
 
 
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _in_turn(
+    method: Callable[Concatenate["Trainer", _Arguments], _Result],
+) -> Callable[Concatenate["Trainer", _Arguments], _Result]:
+    """Even a prediction changes a trainer's caches, so every call holds its lock."""
+
+    @functools.wraps(method)
+    def locked(self: "Trainer", /, *given: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
+        with self._lock:
+            return method(self, *given, **named)
+
+    return locked
+
+
 class Trainer:
     """Learns from batches of any size, exactly as one `fit` on the same features and alpha would.
 
@@ -54,7 +74,7 @@ class Trainer:
 
     The other options are those of `fit`. The first rows, 1000 to 8000 of them, are kept until the
     features can be built for good; a trainer predicts meanwhile too. A call that fails or is
-    interrupted leaves the trainer as it was. One thread at a time may use a trainer.
+    interrupted leaves the trainer as it was. Threads may share a trainer; their calls take turns.
     """
 
     def __init__(
@@ -105,6 +125,14 @@ class Trainer:
         trainer._now, trainer._n_threads, trainer._progress = _Now(state), n_threads, progress
         return trainer
 
+    @property
+    def _lock(self) -> "threading.RLock":
+        """Made at first use, since a trainer from an old pickle has none."""
+        lock: threading.RLock = vars(self).get("_turn") or vars(self).setdefault(
+            "_turn", threading.RLock()
+        )
+        return lock
+
     def __repr__(self) -> str:
         state = self._now.state
         features = (
@@ -119,6 +147,7 @@ class Trainer:
         """The rows added, less those removed."""
         return self._now.n_samples
 
+    @_in_turn
     def _state(self) -> State:
         """With the backlog summed in, and on the threads that are allowed now."""
         now, accumulator = self._now, self._now.state.accumulator
@@ -168,8 +197,11 @@ class Trainer:
         data = training_set(rows, accumulator.coding.encode(values), weights, state.options)
         return self._small_block(accumulator, data, False)
 
+    @_in_turn
     def update(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> None:
         """Add rows. X may also be on disk: a memory-mapped array, or an HDF5 or Zarr data set."""
+        if type(X) is not np.ndarray:
+            warn_of_other_order(X := in_memory(X), y=y, sample_weight=sample_weight)
         state = self._now.state
         if state.accumulator is not None and _may_wait(state, y):
             block = self._small_addition(state.accumulator, X, y, sample_weight)
@@ -192,12 +224,15 @@ class Trainer:
         block = self._small_addition(after, X, y, sample_weight)
         return cached if block and cached[0].follow([block]) else None
 
+    @_in_turn
     def remove(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> None:
         """Take out rows that were added, given with the weights that they had.
 
         Neurons and scaling that were built from those rows stay as they are.
         """
         self._refuse_forgetting("remove")
+        if type(X) is not np.ndarray:
+            warn_of_other_order(X, y=y, sample_weight=sample_weight)
         now, accumulator = self._now, self._now.state.accumulator
         if accumulator is not None and _may_wait(now.state, y):
             data = now.state.removal(accumulator, X, y, sample_weight, now.n_samples)
@@ -205,7 +240,12 @@ class Trainer:
             removed = data.n_rows if data.weights is None else data.weights.sum()
             check_removal(removed, present)
             # Later rows must not be taken for what rounding left of a trainer that was emptied.
-            if 2 * removed < present and self._defer(self._small_block(accumulator, data, True)):
+            block = self._small_block(accumulator, data, True)
+            if (
+                2 * removed < present
+                and accumulator.reservoir.is_usual(block)
+                and self._defer(block)
+            ):
                 return
         with reporting(self._progress) as progress:
             state = self._state().minus(X, y, sample_weight, progress)
@@ -225,6 +265,7 @@ class Trainer:
             self._now = _Now(state := state.with_accumulator())
         return state
 
+    @_in_turn
     def solve(self) -> Model:
         """The exact model of the rows so far. The trainer can go on afterwards."""
         if self._now.model is None or self._now.model[1] != self._now.backlog.tally.n_blocks:
@@ -252,6 +293,7 @@ class Trainer:
         self._now.online = None if fresh is None else (fresh, 0)
         return fresh
 
+    @_in_turn
     def predict(self, X: Any) -> Array:
         """As `solve().predict(X)`. With one alpha above zero, a row's update and a prediction
         cost only L^2; under forgetting, the penalty here may then be below alpha."""
@@ -261,7 +303,7 @@ class Trainer:
         if online is None or accumulator is None:
             return self.solve().predict(X, n_threads=self._n_threads)
         features = accumulator.features
-        rows = features.schema.read(X)
+        rows = features.schema.read_new(X)
         if rows.shape[0] <= FEW_ROWS:
             return accumulator.coding.decode(
                 online.scores(features.of_few(rows, self._n_threads), 1)
@@ -273,6 +315,7 @@ class Trainer:
             [coding.decode(online.scores(hidden, threads)) for _, hidden in blocks]
         )
 
+    @_in_turn
     def spawn(self) -> "Trainer":
         """An empty trainer on the same features, which this call fixes if they are still open."""
         state = self._state()
@@ -299,7 +342,10 @@ class Trainer:
             raise TypeError("merge takes another Trainer, such as one from spawn().")
         self._refuse_forgetting("merge")
         other._refuse_forgetting("merge")
-        self._now = _Now(self._state().merged(other._state()))
+        # One lock at a time, or two trainers that merge each other would wait for ever.
+        theirs = other._state()
+        with self._lock:
+            self._now = _Now(self._state().merged(theirs))
 
 
 def _may_wait(state: State, y: Any) -> bool:

@@ -26,7 +26,13 @@ from ..layers._base import Size
 from ..layers._source import Source
 from .auto.images import image_layer
 from .auto.penalties import averaged, solve_with_penalties
-from .auto.table import largest_size, learns_from_targets, small_table_layer, table_layer
+from .auto.table import (
+    largest_size,
+    learns_from_targets,
+    small_table_layer,
+    table_layer,
+    unpenalised_layer,
+)
 from .held_out import (
     CALIBRATION_ROWS,
     for_automatic_layer,
@@ -170,6 +176,8 @@ def _build_automatic(
     source = _source(None, schema, replace(data, rows=training), split, options)
     if hidden := image_layer(source, options.effort):
         return _build(hidden, source, rows)
+    if options.policy.has_zero_alpha:
+        return _build(unpenalised_layer(source), source, rows)
     if not learns_from_targets(len(split.order), source.n_inputs):
         return _build(small_table_layer(source), source, rows)
     is_final = options.alphas is None and options.solver != "svd" and data.augment is None

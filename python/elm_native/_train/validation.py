@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import EVERY_ROW, Array
+from .._data.frames import warn_of_other_order
 from .._data.rows import Rows
 from .._data.schema import Schema
 from .._data.targets import Coding
@@ -47,6 +48,7 @@ class Validation:
 def read_validation(validation: Any, schema: Schema, coding: Coding) -> Validation:
     if not isinstance(validation, tuple | list) or len(validation) != 2:
         raise TypeError("validation must be a pair (X, y), or None.")
+    warn_of_other_order(validation[0], y=validation[1])
     try:
         rows = schema.read(validation[0])
         return Validation(

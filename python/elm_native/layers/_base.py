@@ -36,6 +36,11 @@ class Layer(Immutable, ABC):
     def _uses_targets(self) -> bool:
         return False
 
+    @property
+    def _depth(self) -> int:
+        """How deeply other recipes lie inside this one."""
+        return 0
+
     def _nests(self) -> bool:
         """Whether a narrower layer is the start of a wider one."""
         return True

@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from .._data.schema import Schema
 from .._features import DirectLinks, InSequence, Neurons, SideBySide, penalised
 from ._base import Layer, Size
 from ._source import Source
+
+# Deeper layers would run out of stack when they are built, compared or saved.
+DEEPEST = 150
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,14 @@ class _Composite(Layer):
                     f"Identity()), not {layer!r}."
                 )
         object.__setattr__(self, "layers", layers)
+        if self._depth > DEEPEST:
+            raise ValueError(
+                f"Layers lie more than {DEEPEST} deep inside one another, which is the limit."
+            )
+
+    @cached_property
+    def _depth(self) -> int:
+        return 1 + max(layer._depth for layer in self.layers)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self.layers))})"

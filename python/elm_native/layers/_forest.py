@@ -39,6 +39,10 @@ def grow_forest(
     block, shares = source.rough_inputs(rows), source.data.shares_of(pool)
     targets = source.data.condensed_targets(rows, native.most_tree_outputs)
     by_line = _linear_relevance(block, targets, shares, threads)
+    if isinstance(block, np.ndarray):
+        # A curve that is even has no slope, and trees are slow to find many weak ones.
+        folded = np.abs(block[:_SORTED_ROWS] - block[:_SORTED_ROWS].mean(axis=0))
+        by_line = np.maximum(by_line, _linear_relevance(folded, targets, shares, threads))
     used = np.sort(np.argsort(-by_line, kind="stable")[:MOST_DENSE_INPUTS])
     if isinstance(block, SparseBlock) or len(used) < n_inputs:
         block = dense_columns(block, used).astype(np.float32)

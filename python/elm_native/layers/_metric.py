@@ -21,6 +21,7 @@ _RELEVANCE_BOXES, _MOST_ROUNDS = 140, 8
 _WIDTH, _ALPHAS = 1.5, (1e-2, 1)
 # The metric is this power of the mean outer product of the gradients.
 _POWER = 0.75
+_MARGIN = 0.05  # Of the range of the pilot's rows, which are only a sample.
 
 
 class _Pilot:
@@ -130,9 +131,12 @@ def learn_metric(source: Source, rounds: int = 2) -> Metric:
             best = rival
     if transform.ndim == 1:
         return best.metric
+    assert isinstance(inputs, np.ndarray)
     transform = np.zeros((n_inputs, best.metric.transform.shape[1]))
     transform[columns] = best.metric.transform
-    return replace(best.metric, transform=transform)
+    low, high, bounds = inputs.min(axis=0), inputs.max(axis=0), np.zeros((2, n_inputs))
+    bounds[:, columns] = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+    return replace(best.metric, transform=transform, bounds=bounds)
 
 
 def _n_dimensions(transform: Array) -> float:

@@ -11,7 +11,7 @@ from .._data.blocks import moments
 from .._features import InSequence, Neurons, TrainedNeurons
 from ._autoencoder import Autoencoder
 from ._base import Layer, Size
-from ._compose import Chain, Concat, Identity
+from ._compose import DEEPEST, Chain, Concat, Identity
 from ._dense import Dense
 from ._source import Source
 
@@ -79,6 +79,10 @@ def cascade(
         return Identity()
     if not as_flag("modified", modified):
         return Chain(*[stage] * n_stages)
+    if 3 * n_stages > DEEPEST:
+        raise ValueError(
+            f"n_stages is {n_stages}, but a modified cascade's limit is {DEEPEST // 3}."
+        )
     network = stage
     for _ in range(n_stages - 1):
         network = Chain(Concat(Identity(), FittedOutputs(network)), stage)
@@ -90,6 +94,10 @@ class FittedOutputs(Layer):
     """The scores of a readout on `layer`, centred, and as loud as the inputs beside them."""
 
     layer: Layer
+
+    @property
+    def _depth(self) -> int:
+        return 1 + self.layer._depth
 
     def _size(self, n_inputs: int) -> Size:
         size = self.layer._size(n_inputs)

@@ -16,6 +16,7 @@ from .._features import (
     KernelNeurons,
     Neurons,
     RadialNeurons,
+    RampNeurons,
     penalised,
 )
 from ._base import Layer, Size
@@ -39,7 +40,8 @@ class RBF(Layer):
     shape: "gaussian" is `exp(-r**2)`, "laplacian" is `exp(-r)`, and "matern" lies between them:
         `(1 + s) * exp(-s)`, with `s = sqrt(3) * r`.
     metric: "euclidean", or "learnt" to measure distance along the directions that matter to the
-        target. The mean distance between rows is then about 1.
+        target. The mean distance between rows is then about 1, and with up to 96 inputs that
+        matter, each stops just beyond its training range.
     """
 
     n: int
@@ -77,7 +79,7 @@ class RBF(Layer):
         if self.centers == "kmeans":
             centres = _cluster(centres, stretch / stretch.max(), source)
         neurons = RadialNeurons(centres, stretch * self.gain, self.shape)
-        return InSequence((projection, neurons)) if projection else neurons
+        return InSequence((*projection.stages, neurons)) if projection else neurons
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,9 @@ class Kernel(Layer):
         else:
             centres = sampled_centres(int(self.n), source)
         neurons = KernelNeurons(centres, stretch, self.shape, _JITTER if self.n else _EXACT_JITTER)
-        return penalised(InSequence((projection, neurons)) if projection else neurons, self.penalty)
+        return penalised(
+            InSequence((*projection.stages, neurons)) if projection else neurons, self.penalty
+        )
 
 
 def _check_geometry(recipe: RBF | Kernel) -> None:
@@ -147,14 +151,19 @@ def _check_geometry(recipe: RBF | Kernel) -> None:
         as_number("width", recipe.width)
 
 
-def _geometry(recipe: RBF | Kernel, source: Source) -> tuple[Neurons | None, Array, Source]:
-    """The linear neurons that come first, if any; one over the length scale of each of their
+def _geometry(recipe: RBF | Kernel, source: Source) -> tuple[InSequence | None, Array, Source]:
+    """The neurons that come first, if any; one over the length scale of each of their
     outputs; and the rows as the radial neurons see them."""
     projection, stretch = None, np.ones(source.n_inputs)
     if recipe.metric == "learnt":
-        stretch = (source.metric or learn_metric(source)).transform
-        if stretch.ndim == 2:
-            projection = DenseNeurons(stretch.copy(), np.zeros(stretch.shape[-1]), "identity")
+        metric = source.metric or learn_metric(source)
+        stretch = metric.transform
+        if metric.bounds is not None:
+            used = np.flatnonzero(stretch.any(axis=1))
+            low, high = metric.bounds[:, used]
+            clipped = RampNeurons(source.n_inputs, used, low, np.ones(len(used)), high - low)
+            mixed = DenseNeurons(stretch[used], np.zeros(stretch.shape[-1]), "identity")
+            projection = InSequence((clipped, mixed))
             source, stretch = source.after(projection), np.ones(stretch.shape[-1])
     if recipe.width == "auto":
         width = mean_distance(source.inputs(source.split.pool[:DISTANCE_ROWS]), stretch)

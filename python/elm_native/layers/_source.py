@@ -35,6 +35,9 @@ class Metric:
     transform: Array  # (inputs, directions), or (inputs,) for a diagonal matrix.
     error: float  # Of a small radial network, on the held-out rows.
     width: float = 1.0  # Of the neurons in that network, over their usual width.
+    # (2, inputs), with a full matrix: each input stops there, so that neurons level off beyond
+    # the data and do not fade.
+    bounds: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Recipes for neurons that compare single inputs with thresholds."""
 
 import functools
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import numpy as np
 
 from .._base.arrays import Array, frozen
-from .._base.checks import as_count, as_number
+from .._base.checks import as_count, as_flag, as_number
 from .._data.blocks import dense_columns, moments
 from .._features import BoxNeurons, Neurons, RampNeurons, penalised
 from ._base import Layer, Size
@@ -44,8 +44,15 @@ class Ramps(_Thresholds):
     The inputs take turns. Each first gets a hinge to either side of its median, which carry a trend
     beyond the data. Then come steps that rise from 0 at one quantile to 1 at another, ever finer.
 
+    extrapolate: with False, the hinges level off at the ends of the data.
     penalty: how many times as hard alpha bears on these neurons.
     """
+
+    extrapolate: bool = field(default=True, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        as_flag("extrapolate", self.extrapolate)
 
     def _build(self, source: Source) -> Neurons:
         block = source.inputs(source.split.order[:_QUANTILE_ROWS])
@@ -54,7 +61,8 @@ class Ramps(_Thresholds):
         if len(varying):
             sample = dense_columns(block, varying).T
             rows = [
-                _ramps_of(np.unique(values), at) for at, values in zip(varying, sample, strict=True)
+                _ramps_of(np.unique(values), at, self.extrapolate)
+                for at, values in zip(varying, sample, strict=True)
             ]
         table = np.concatenate(rows)
         _, columns, knots, slopes, caps = table[np.argsort(table[:, 0], kind="stable")].T
@@ -74,17 +82,19 @@ def _halvings(count: int) -> Array:
     return frozen(np.concatenate(spans)[: count - 1])
 
 
-def _ramps_of(values: Array, column: int) -> Array:
+def _ramps_of(values: Array, column: int, extrapolate: bool) -> Array:
     """A row for each ramp on these rising values: its turn, column, knot, slope and cap."""
     count = len(values)
     starts, stops = values[_halvings(count)].T
-    table = np.ones((len(starts) + 2, 5))
+    table = np.ones((len(starts), 5))
     table[:, 0], table[:, 1] = np.arange(len(table)), column
-    table[2:, 2], table[2:, 3] = starts, 1 / (stops - starts)
-    if count < 3:
-        return table[2:] - [2, 0, 0, 0, 0]
-    slope = 1 / (values[-1 - count // 10] - values[count // 10])
-    table[:2, 2:] = [values[count // 2], slope, np.inf], [values[count // 2], -slope, np.inf]
+    table[:, 2], table[:, 3] = starts, 1 / (stops - starts)
+    if count > 2:
+        # Inside the data, the hinges span the same as the first two steps, which they replace.
+        slope = 1 / (values[-1 - count // 10] - values[count // 10])
+        table[:2, 2:] = [stops[1], slope, np.inf], [stops[1], -slope, np.inf]
+        if not extrapolate:
+            table[:2, 4] = slope * np.abs(values[[-1, 0]] - stops[1])
     return table
 
 

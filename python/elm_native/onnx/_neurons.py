@@ -94,8 +94,9 @@ def _convolved(graph: Graph, inputs: str, conv: ConvNeurons) -> str:
     both_signs = np.stack([filters, -filters], axis=1).reshape(-1, filters.shape[1])
     maps = graph("Relu", graph.affine(patches, both_signs.T, -conv.threshold))
     pooling = np.kron(_window_means(down, conv.grid), _window_means(across, conv.grid))
-    means = graph("MatMul", graph("Transpose", maps, perm=[0, 2, 1]), pooling)
-    return graph("Flatten", graph("Sqrt", means))
+    # onnxruntime fuses a Transpose into the MatMul beside it, and before 1.26 only in float32.
+    roots = graph("Sqrt", graph("MatMul", pooling.T, maps))
+    return graph("Flatten", graph("Transpose", roots, perm=[0, 2, 1]))
 
 
 def add_neurons(graph: Graph, inputs: str, neurons: Neurons) -> str:
@@ -119,7 +120,8 @@ def add_neurons(graph: Graph, inputs: str, neurons: Neurons) -> str:
         case DirectLinks():
             return graph("Gather", inputs, neurons.columns, axis=1)
         case Rescaled():
-            return graph("Mul", add_neurons(graph, inputs, neurons.neurons), float(neurons.factor))
+            factors = np.full(neurons.shape[1], float(neurons.factor))
+            return graph("Mul", add_neurons(graph, inputs, neurons.neurons), factors)
         case SideBySide():
             return graph(
                 "Concat", *(add_neurons(graph, inputs, part) for part in neurons.parts), axis=1

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ..._base.arrays import Array
+from .arrays import Cells, as_list, take
 
 MOST_COLUMNS = 20_000
 _CHUNK_CELLS = 2**18
-
-# Text as it was written, or numbers that the format itself has typed.
-Cells: TypeAlias = Sequence[Any] | Array
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,8 @@ class ReadOptions:
     decimal: str | None = None
     sheet: str | None = None
     header: bool = True
+    missing_codes: tuple[str, ...] = ()
+    in_seconds: bool = True  # Whether durations are converted, or left in the file's own unit.
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,10 @@ class Chunk:
     lines: Array  # Where each row is in the file, counted as its user would.
 
     def take(self, rows: Array) -> "Chunk":
-        picked = rows.tolist()
-        columns = [
-            cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in picked]
-            for cells in self.columns
-        ]
-        return Chunk(columns, self.lines[rows])
+        return Chunk([take(cells, rows) for cells in self.columns], self.lines[rows])
+
+    def row(self, at: int) -> list[Any]:
+        return [as_list(cells)[0] for cells in self.take(np.array([at])).columns]
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,8 @@ class Table:
     by_position: bool = False  # Whether the names are only the columns' numbers.
     # What the user should hear of, once for each key.
     notes: dict[str, str] = field(default_factory=dict)
+    target: str | None = None  # If the format says which column that is.
+    has_row_names: bool = False  # In its first column.
 
 
 def chunk_rows(n_columns: int) -> int:

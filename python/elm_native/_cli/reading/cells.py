@@ -5,21 +5,15 @@ import re
 import unicodedata
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..._base.arrays import Array
-from .base import Cells
-
 _MISSING = re.compile(
     r"|na|n/a|n\.a\.?|-?nan|nat|null|\(null\)|none|nil|missing|<na>|\\n|\?|--?|\.|\u2013|\u2014"
     r"|#(n/?a|div/0!|value!|ref!|num!|name\?|null!)",
     re.IGNORECASE,
 )
-_USUALLY_MISSING = frozenset(["", "NA", "N/A", "NULL", "null", "?"])
 CURRENCIES = "$€£¥₹"
 _AMOUNT = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[{CURRENCIES}])? ?(?P<inner>-)?"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?)(?P<power>[eE][-+]?\d+)?(?P<minus>-)?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?)(?P<power>[eE][-+]?\d+)?(?P<minus>-(?![^\W\d_]))?"
     rf" ?(?P<unit>[%{CURRENCIES}]|°?[^\W\d_]{{1,5}}(?:/[^\W\d_]{{1,3}})?[23]?|°)?(?(open)\))"
 )
 _DIGITS = {
@@ -103,30 +97,3 @@ def read_amount(cell: Any) -> Amount | None:
     if not any(map(math.isfinite, values)):
         return None
     return Amount(values[0], values[1], (found["currency"] or "") + (found["unit"] or ""))
-
-
-def plain_numbers(cells: Cells, decimal: str | None) -> Array | None:
-    """All the cells at once, with NaN where missing; None if some need a closer look.
-
-    With no decimal mark given, only whole numbers are plain.
-    """
-    if not isinstance(cells, np.ndarray):
-        text = "\n".join([cell for cell in cells if type(cell) is str])
-        if "_" in text or (decimal != "." and "." in text):
-            return None
-        if decimal == "," and "," in text:
-            cells = [cell.replace(",", ".") if type(cell) is str else cell for cell in cells]
-    try:
-        values = np.array(cells, np.float64)
-    except ValueError:
-        try:
-            values = np.array(
-                [math.nan if cell in _USUALLY_MISSING else cell for cell in cells], np.float64
-            )
-        except ValueError:
-            return None
-    return None if np.isinf(values).any() else values
-
-
-def as_list(cells: Cells) -> list[Any]:
-    return cells.tolist() if isinstance(cells, np.ndarray) else list(cells)

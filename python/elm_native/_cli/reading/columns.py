@@ -20,6 +20,7 @@ _FEWEST_ROWS_OF_AN_IDENTIFIER = 10
 # A column of shorter codes, such as genotypes or single letters, may differ in case alone.
 _SHORTEST_FOLDED_WORD = 3
 _LEAST_SHARE_OF_A_LABEL_NONE = 0.05
+_FEWEST_VALUES_BESIDE_A_CODE = 5
 
 
 def headings(table: Table) -> list[str]:
@@ -84,7 +85,7 @@ def _spellings(profile: Profile, labels: Sequence[str] = ()) -> tuple[str, ...]:
 
 
 def input_column(name: str, profile: Profile, categorical: bool) -> Column:
-    if not categorical and (profile.n_words + profile.n_numbers == 0 or _holds_numbers(profile)):
+    if not categorical and profile.n_words + profile.n_numbers and _holds_numbers(profile):
         return Column(name, unit=_unit(profile))
     return Column(name, _spellings(profile))
 
@@ -109,6 +110,22 @@ def target_column(name: str, profile: Profile, n_rows: int, task: str) -> Column
     return Column(name, _spellings(profile, nones if is_label else ()))
 
 
+def likely_missing_code(profile: Profile) -> float | None:
+    """A whole number that recurs far outside a column's other values, or alone below zero."""
+    if len(profile.distinct) < _FEWEST_VALUES_BESIDE_A_CODE:
+        return None
+    for sign, end, other in (
+        (1, profile.lowest, profile.highest),
+        (-1, profile.highest, profile.lowest),
+    ):
+        code, gap, span = sign * end.value, end.next - end.value, -other.next - end.next
+        is_nines = re.fullmatch(r"9{2,}(\.9+|\.0)", str(abs(code))) is not None
+        stands_out = gap > max(span, 0) or (code <= -9 and sign == 1 and end.next >= 0)
+        if stands_out and code != 0 and (is_nines or (code % 1 == 0 and end.count > 2)):
+            return code
+    return None
+
+
 def reason_to_set_aside(name: str, profile: Profile, n_rows: int) -> str | None:
     present = profile.n_numbers + profile.n_words
     if present == 0:
@@ -119,11 +136,16 @@ def reason_to_set_aside(name: str, profile: Profile, n_rows: int) -> str | None:
         return "it holds dates or times"
     if present < _FEWEST_ROWS_OF_AN_IDENTIFIER:
         return None
+    first = profile.first_numbers
     if not _holds_numbers(profile):
         n_single = profile.n_unlisted + sum(count == 1 for count in profile.words.values())
+        # Codes such as 1234AB look like amounts, each in a unit of its own.
+        if len(profile.units) > 4 and len(set(first)) > 0.8 * len(first):
+            n_single += profile.n_numbers
         return "it looks like an identifier or free text" if n_single > 0.8 * present else None
-    first = profile.first_numbers
     if not profile.whole or len(set(first)) < 0.9 * len(first):
         return None
-    counts_rows = profile.high - profile.low + 1 == present and not _TIME_NAME.search(name)
+    counts_rows = (
+        1 - profile.highest.value - profile.lowest.value == present and not _TIME_NAME.search(name)
+    )
     return "it looks like an identifier" if counts_rows or _IDENTIFIER_NAME.search(name) else None

@@ -7,8 +7,9 @@ import numpy as np
 
 from ..._base.arrays import Array
 from ..._format.table_model import Column, Reading
-from .base import Cells, Chunk, Table
-from .cells import CURRENCIES, as_list, folded, means_missing, plain_numbers, read_amount, tidy
+from .arrays import Cells, factorised, plain_numbers, take
+from .base import Chunk, Table
+from .cells import CURRENCIES, folded, means_missing, read_amount, tidy
 from .columns import listed
 from .survey import Profile, Survey
 
@@ -38,17 +39,21 @@ class Converter:
 
     def read(self, chunk: Chunk) -> Array:
         cells = chunk.columns[self._position]
-        values = plain_numbers(cells, self._decimal) if self.column.spellings is None else None
-        if values is None:
-            values = self._read_each(cells, chunk.lines)
-        self.n_missing += int(absent(values).sum())
-        return np.asarray(values)
+        if self.column.spellings is not None:
+            distinct, codes = factorised(cells)
+            labels = np.array([self._category(tidy(cell)) for cell in distinct], object)
+            self.n_missing += int(absent(labels)[codes].sum())
+            return np.asarray(labels.take(codes))
+        values, odd = plain_numbers(cells, self._decimal)
+        if len(odd):
+            # Beside amounts in thousands or millions, a bare number is in doubt too.
+            odd = odd if self._takes("") else np.arange(len(values))
+            values[odd] = self._read_each(take(cells, odd), chunk.lines[odd])
+        self.n_missing += int(np.isnan(values).sum())
+        return values
 
     def _read_each(self, cells: Cells, lines: Array) -> Array:
-        places: dict[Any, int] = {}
-        codes = np.array([places.setdefault(cell, len(places)) for cell in as_list(cells)], int)
-        if self.column.spellings is not None:
-            return np.array([self._category(tidy(cell)) for cell in places], object).take(codes)
+        places, codes = factorised(cells)
         values = np.array([self._number(cell) for cell in places])
         counts = np.bincount(codes)
         for at, cell in enumerate(places):

@@ -92,6 +92,19 @@ class Dataset:
             for each in self.inputs
             if self.is_new and each.unseen
         ]
+        gaps = {
+            each.column.name: each.n_missing
+            for each in self.inputs
+            if self.is_new and each.n_missing
+        }
+        n_read = self.n_rows - self.n_unlabelled
+        if empty := [name for name, count in gaps.items() if count == n_read > 1]:
+            notes.append(f"there is no value at all in column {listed(empty)}")
+        if gaps:
+            total = sum(gaps.values())
+            notes.append(
+                f"{total} missing cell{'s' * (total > 1)} imputed, in column {listed([*gaps])}"
+            )
         if self.n_unlabelled:
             rows = (
                 "1 row has no target and is"

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import re
 import shutil
 import sys
 import tempfile
@@ -9,7 +10,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from .arrays import blanked, matches
 from .base import Chunk, ReadOptions, Table
+from .cells import read_amount, tidy
 from .text import text_table
 from .typed import npy_table, parquet_table, sheet_table
 
@@ -60,8 +65,26 @@ def _table(path: Path, start: bytes, options: ReadOptions, wanted: Sequence[str]
     if is_xlsx:
         return sheet_table(path, options, wanted)
     if is_parquet:
-        return parquet_table(path)
+        return parquet_table(path, options)
     return npy_table(path) if is_npy else text_table(path, options, wanted)
+
+
+def _without_codes(chunk: Chunk, codes: Sequence[str]) -> Chunk:
+    """With these values missing. A whole number matches with zeros after a decimal mark too."""
+    if not codes:
+        return chunk
+    pattern = "|".join(re.escape(tidy(code)) for code in codes)
+    numbers = [amount.point for amount in map(read_amount, codes) if amount]
+    columns = [
+        blanked(
+            cells,
+            np.isin(cells, np.array(numbers, cells.dtype if cells.dtype.kind == "f" else float))
+            if isinstance(cells, np.ndarray)
+            else matches(cells, rf"^\s*({pattern})([.,]0*)?\s*$"),
+        )
+        for cells in chunk.columns
+    ]
+    return Chunk(columns, chunk.lines)
 
 
 @contextlib.contextmanager
@@ -81,6 +104,7 @@ def open_table(name: str, options: ReadOptions, wanted: Sequence[str]) -> Iterat
             n_cells = 0
             with _naming(name):
                 for chunk in table.chunks():
+                    chunk = _without_codes(chunk, options.missing_codes)
                     n_cells += len(chunk.lines) * len(table.names)
                     seen = [*seen, chunk] if n_cells <= _MOST_KEPT_CELLS else []
                     yield chunk

@@ -1,20 +1,21 @@
 """Finding the table among the rows of a text file or a sheet."""
 
 import itertools
-import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..._base.arrays import Array
+from .arrays import Cells, equals, is_blank, matches, of_values, take
 from .base import Chunk, Table, chunk_rows, numbered_names
 from .cells import folded, means_missing, name_key, read_amount, tidy
 
 Line: TypeAlias = tuple[int, list[Any]]  # Its number, and its cells.
 
 HEAD_ROWS, _TAIL_ROWS = 200, 10
-_SUBTOTAL = re.compile(r"(\s|\bsub-?)total:?\s*$", re.IGNORECASE)
+_SUBTOTAL = r"(?i)(\s|\bsub-?)total:?\s*$"
 _TOTALS = frozenset(["total", "totals", "grand total", "sum", "summe", "gesamt"])
 
 
@@ -80,21 +81,57 @@ def _holds_units(cells: list[Any], below: list[Line]) -> bool:
     return is_wordy and not any(map(_is_number, cells))
 
 
+def chunk_of(lines: Sequence[Line], width: int) -> Chunk:
+    """Rows of any length, as at least so many columns."""
+    width = max(
+        [
+            width,
+            *(
+                _filled(cells)[-1] + 1
+                for _, cells in lines
+                if any(map(str, cells[width:])) and _filled(cells)
+            ),
+        ]
+    )
+    columns = zip(*((cells + [""] * width)[:width] for _, cells in lines), strict=True)
+    return Chunk(
+        [of_values(list(cells)) for cells in columns], np.array([line[0] for line in lines])
+    )
+
+
+def chunks_of(lines: Iterator[Line], after: int, width: int) -> Iterator[Chunk]:
+    remaining = (line for line in lines if line[0] > after)
+    while some := list(itertools.islice(remaining, chunk_rows(width))):
+        yield chunk_of(some, width)
+
+
+def _has_row_names(header: list[Any], body: list[Line]) -> bool:
+    """R writes no heading above them, so that the header is one cell short."""
+    is_longer = len(body) > 1 and all(len(cells) == len(header) + 1 for _, cells in body)
+    is_full = is_longer and not all(_is_blank(cells[-1]) for _, cells in body)
+    return is_full and len({cells[0] for _, cells in body}) == len(body)
+
+
 def grid_table(
-    read: Callable[[], Iterator[Line]],
+    head: list[Line],
+    read: Callable[[int, int], Iterator[Chunk]],
     wanted: Sequence[str],
     has_header: bool,
     separator: str | None,
+    notes: dict[str, str],
 ) -> Table:
-    """`read` gives the rows that are not empty. `wanted` names columns that the header may have."""
-    head, word = list(itertools.islice(read(), HEAD_ROWS)), "row" if separator is None else "line"
+    """`head` holds the first rows that are not empty. `read(start, width)` gives the rows after
+    number `start`, as that many columns or more. `wanted` names columns that the header may have.
+    """
+    word, has_row_names = "row" if separator is None else "line", False
     if not head:
         raise ValueError("it is empty")
     chunk_rows(max(_filled(cells)[-1] + 1 for _, cells in head))
-    notes: dict[str, str] = {}
     if has_header:
         at, is_named = _find_header(head, wanted)
         (number, header), body = head[at], head[at + 1 :]
+        if has_row_names := separator is not None and _has_row_names(header, body):
+            header = ["", *header]
         if not is_named and _is_data(header, body):
             raise ValueError(
                 f"{word} {number} looks like data, not column names. Add a header, or pass "
@@ -114,64 +151,87 @@ def grid_table(
         width = max([width, *(_filled(cells)[-1] + 1 for _, cells in head[skipped:])])
     names = (names + [""] * width)[:width]
 
-    def fitted(number: int, cells: list[Any]) -> list[Any]:
-        if not all(map(_is_blank, cells[width:])):
-            raise ValueError(
-                f"{word} {number} has {_filled(cells)[-1] + 1} cells, but the header has {width}. "
-                "Name every column, and quote cells that hold the separator"
-            )
-        if len(cells) < width and separator is not None:
-            notes.setdefault(
-                "short",
-                f"some rows end early, first at line {number}; the rest of them counts as missing",
-            )
-        return (cells + [""] * width)[:width]
-
     # Under a header of numbers, an equal row is data.
-    repeated = None if all(map(_is_number, header)) else header[1:]
+    repeated = None if all(map(_is_number, header)) else (header + [""] * width)[:width]
 
-    def body_rows() -> Iterator[Line]:
-        previous = head[skipped - 1][0] if skipped else 0
-        for number, cells in itertools.islice(read(), skipped, None):
-            if cells[1:] == repeated and tidy(cells[0]) == names[0]:
-                notes.setdefault(
-                    "repeated", f"the header is repeated, first at {word} {number}, and skipped"
+    def data_rows(chunk: Chunk) -> Chunk:
+        for cells in chunk.columns[width:]:
+            if not (blank := is_blank(cells)).all():
+                at = int(blank.argmin())
+                raise ValueError(
+                    f"{word} {chunk.lines[at]} has {_filled(chunk.row(at))[-1] + 1} cells, but the "
+                    f"header has {width}. Name every column, and quote cells that hold the "
+                    "separator"
                 )
-                continue
-            if _is_subtotal(cells[0]):
-                notes.setdefault(
-                    "subtotal", f"{word} {number} looks like a subtotal, and is read as data"
+        chunk, kept = Chunk(chunk.columns[:width], chunk.lines), np.ones(len(chunk.lines), bool)
+        if width > 1:  # In a single column, an empty row is an empty cell.
+            kept[_rows_where(chunk, lambda _, cells: is_blank(cells))] = False
+        if repeated:
+            for at in _rows_where(
+                chunk,
+                lambda at, cells: (
+                    equals(cells, str(repeated[at]))
+                    if at
+                    else equals(cells, str(repeated[0])) | (width > 1)
+                ),
+            ).tolist():
+                if tidy(chunk.row(at)[0]) == names[0]:
+                    kept[at] = False
+                    notes.setdefault(
+                        "repeated",
+                        f"the header is repeated, first at {word} {chunk.lines[at]}, and skipped",
+                    )
+        for at in (
+            []
+            if "subtotal" in notes
+            else np.flatnonzero(matches(chunk.columns[0], _SUBTOTAL)).tolist()
+        ):
+            if folded(tidy(chunk.row(at)[0])).rstrip(":") not in _TOTALS:
+                notes["subtotal"] = (
+                    f"{word} {chunk.lines[at]} looks like a subtotal, and is read as data"
                 )
-            if width == 1:
-                # In a single column, an empty row is an empty cell.
-                yield from ((gap, [""]) for gap in range(previous + 1, number))
-                previous = number
-            yield number, cells if len(cells) == width else fitted(number, cells)
-
-    def rows() -> Iterator[Line]:
-        tail: deque[Line] = deque()
-        for line in body_rows():
-            tail.append(line)
-            if len(tail) > _TAIL_ROWS:
-                yield tail.popleft()
-        while len(tail) > 1:
-            number, cells = tail[-1]
-            if _is_total(cells, [line for line in head[skipped:] if line[0] < number]):
-                notes[f"end {number}"] = f"{word} {number} holds totals, and is skipped"
-            elif _is_footnote(cells):
-                notes[f"end {number}"] = f"{word} {number} holds only a remark, and is skipped"
-            else:
                 break
-            tail.pop()
-        yield from tail
+        return chunk if kept.all() else chunk.take(np.flatnonzero(kept))
+
+    def ends_the_data(number: int, cells: list[Any]) -> bool:
+        if not _filled(cells):
+            return True
+        if _is_total(cells, [line for line in head[skipped:] if line[0] < number]):
+            notes[f"end {number}"] = f"{word} {number} holds totals, and is skipped"
+        elif _is_footnote(cells):
+            notes[f"end {number}"] = f"{word} {number} holds only a remark, and is skipped"
+        return f"end {number}" in notes
 
     def chunks() -> Iterator[Chunk]:
-        remaining = rows()
-        while lines := list(itertools.islice(remaining, chunk_rows(width))):
-            numbers, cells = zip(*lines, strict=True)
-            yield Chunk(list(zip(*cells, strict=True)), np.array(numbers))
+        """The last rows wait, since they may turn out to be totals or remarks."""
+        waiting: deque[Chunk] = deque()
+        for chunk in map(data_rows, read(head[skipped - 1][0] if skipped else 0, width)):
+            if len(chunk.lines):
+                waiting.append(chunk)
+            while (
+                waiting
+                and sum(len(each.lines) for each in waiting) - len(waiting[0].lines) > _TAIL_ROWS
+            ):
+                yield waiting.popleft()
+        while waiting:
+            last = waiting.pop()
+            left = len(last.lines)
+            while left > (not waiting) and ends_the_data(last.lines[left - 1], last.row(left - 1)):
+                left -= 1
+            if left:
+                yield from (*waiting, last.take(np.arange(left)))
+                return
 
-    return Table(tuple(names), chunks, separator, word, not has_header, notes)
+    return Table(tuple(names), chunks, separator, word, not has_header, notes, None, has_row_names)
+
+
+def _rows_where(chunk: Chunk, holds: Callable[[int, Cells], Array]) -> Array:
+    """The rows in which every column's cell passes the test. Few get beyond the first."""
+    rows = np.arange(len(chunk.lines))
+    for at, cells in reversed(list(enumerate(chunk.columns))):
+        if len(rows):
+            rows = rows[holds(at, cells if len(rows) == len(cells) else take(cells, rows))]
+    return rows
 
 
 def _is_footnote(cells: list[Any]) -> bool:
@@ -179,12 +239,6 @@ def _is_footnote(cells: list[Any]) -> bool:
     text = tidy(cells[_filled(cells)[0]]) if len(cells) > 2 else ""
     is_remark = text.count(" ") > 1 or ":" in text or text.startswith(("`", "#", "*"))
     return is_remark and len(_filled(cells)) == 1
-
-
-def _is_subtotal(cell: Any) -> bool:
-    if not isinstance(cell, str) or not _SUBTOTAL.search(cell[-12:]):
-        return False
-    return folded(tidy(cell)).rstrip(":") not in _TOTALS
 
 
 def _is_total(cells: list[Any], earlier: list[Line]) -> bool:

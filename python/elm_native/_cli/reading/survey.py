@@ -1,7 +1,6 @@
 """A first pass over a table: what each column holds, in bounded memory."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,14 +9,30 @@ from functools import cached_property
 import numpy as np
 
 from ..._base.arrays import Array
-from .base import Cells, Table
-from .cells import as_list, is_date, means_missing, plain_numbers, read_amount, tidy
+from .arrays import Cells, factorised, matches, plain_numbers, take
+from .base import Table
+from .cells import is_date, means_missing, read_amount, tidy
 
 MOST_DISTINCT = 100_000
 _SAMPLED_NUMBERS = 200
 # No thousands separator is followed by anything but three digits.
-_SURELY_DECIMAL = re.compile(r"\.(?!\d{3}\b)")
-_LEADING_ZERO = re.compile(r"^0\d", re.MULTILINE)
+_SURELY_DECIMAL = r"\d*\.(\d{0,2}|\d{4,})(\D|$)"
+
+
+@dataclass
+class Extreme:
+    """The least value, how often it occurs, and the next one."""
+
+    value: float = math.inf
+    count: int = 0
+    next: float = math.inf
+
+    def add(self, values: Array) -> None:
+        least = min(self.value, float(values.min()))
+        others = values.min(initial=math.inf, where=values > least)
+        self.next = min(others, self.value if self.value > least else self.next)
+        self.count = self.count * (self.value == least) + int(np.count_nonzero(values == least))
+        self.value = least
 
 
 @dataclass
@@ -25,8 +40,8 @@ class Profile:
     n_numbers: int = 0
     n_words: int = 0
     n_dates: int = 0
-    low: float = math.inf
-    high: float = -math.inf
+    lowest: Extreme = field(default_factory=Extreme)
+    highest: Extreme = field(default_factory=Extreme)  # Of the values' negatives.
     whole: bool = True
     first_numbers: list[float] = field(default_factory=list)
     distinct: set[float] = field(default_factory=set)  # Complete only while they are few.
@@ -48,33 +63,37 @@ class Profile:
     def _add_numbers(self, values: Array) -> None:
         values = values[~np.isnan(values)]
         if len(values):
-            self.low, self.high = min(self.low, values.min()), max(self.high, values.max())
-            self.whole = self.whole and not (values % 1).any()
+            self.lowest.add(values)
+            self.highest.add(-values)
+            self.whole = self.whole and not (values != np.rint(values)).any()
             self.first_numbers += values[: _SAMPLED_NUMBERS - len(self.first_numbers)].tolist()
             if len(self.distinct) < _SAMPLED_NUMBERS:
                 self.distinct.update(np.unique(values)[:_SAMPLED_NUMBERS].tolist())
             self.n_numbers += len(values)
 
-    def _add_plain(self, cells: Cells) -> bool:
+    def _add_plain(self, cells: Cells) -> Cells:
+        """Returns the cells that need a closer look."""
         decimal = self.decimal
+        if decimal is None and not isinstance(cells, np.ndarray | list):
+            # A point among words, or beside other marks, settles nothing.
+            is_clear = matches(cells, _SURELY_DECIMAL).any() and not len(
+                plain_numbers(cells, ".")[1]
+            )
+            decimal = "." if is_clear else None
         if decimal is None and not isinstance(cells, np.ndarray):
-            text = "\n".join([cell for cell in cells if type(cell) is str])
-            decimal = "." if _SURELY_DECIMAL.search(text) else None
-            self.has_leading_zeros |= _LEADING_ZERO.search(text) is not None
-        values = plain_numbers(cells, decimal)
-        if values is None:
-            return False
+            self.has_leading_zeros |= bool(matches(cells, r"^ *0\d").any())
+        values, odd = plain_numbers(cells, decimal)
         self._add_numbers(values)
-        self.units[""] += int(np.count_nonzero(~np.isnan(values)))
-        if decimal:
-            self.marks[decimal] += len(values)
-        return True
+        if count := int(np.count_nonzero(~np.isnan(values))):
+            self.units[""] += count
+            if decimal and len(odd) == 0:
+                self.marks[decimal] += count
+        return take(cells, odd)
 
     def add(self, cells: Cells) -> None:
-        if self._add_plain(cells):
-            return
+        distinct, codes = factorised(self._add_plain(cells))
         values, counts = [], []
-        for cell, count in Counter(as_list(cells)).items():
+        for cell, count in zip(distinct, np.bincount(codes).tolist(), strict=True):
             amount = read_amount(cell)
             if amount is None:
                 self._add_word(tidy(cell), count)

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..._base.arrays import Array, spans
 from ..._base.extras import import_extra
-from .base import Cells, Chunk, ReadOptions, Table, chunk_rows, numbered_names
+from .arrays import Cells, of_values
+from .base import Chunk, ReadOptions, Table, chunk_rows, numbered_names
 from .cells import tidy
-from .grid import HEAD_ROWS, Line, grid_table, name_counter, without_empty
+from .grid import HEAD_ROWS, Line, chunks_of, grid_table, name_counter, without_empty
 
 # A workbook's text is held in memory whole.
 _MOST_SHARED_TEXT_BYTES = 2**30
@@ -36,22 +38,37 @@ def _cells(values: Array) -> Cells:
     if values.dtype.kind in "iuf":
         return np.array(values)
     plain = values.astype(str) if values.dtype.kind in "mM" else values
-    return [_cell(value) for value in plain.tolist()]
+    return of_values([_cell(value) for value in plain.tolist()])
 
 
 @contextlib.contextmanager
-def _workbook(path: Path) -> Iterator[Any]:
+def _workbook(path: Path, *, data_only: bool = True) -> Iterator[Any]:
     openpyxl = import_extra("openpyxl", "Reading xlsx", "cli")
     with open(path, "rb") as file:
         # It warns of styles and extensions, which hold no data.
         warnings.filterwarnings("ignore", module="openpyxl")
-        yield openpyxl.load_workbook(file, read_only=True, data_only=True)
+        yield openpyxl.load_workbook(file, read_only=True, data_only=data_only)
 
 
-def _lines_of(sheet: Any) -> Iterator[Line]:
+def _lines_of(sheet: Any, *, keep_empty: bool = False) -> Iterator[Line]:
     sheet.reset_dimensions()  # Many programs state them wrongly.
     rows = enumerate(sheet.iter_rows(values_only=True), 1)
-    return without_empty((number, [_cell(value) for value in row]) for number, row in rows)
+    lines = ((number, [_cell(value) for value in row]) for number, row in rows)
+    return lines if keep_empty else without_empty(lines)
+
+
+def _notes_on_formulas(path: Path, title: str, head: list[Line]) -> dict[str, str]:
+    """Programs that write formulas without working them out store no value."""
+    values = dict(head)
+    with _workbook(path, data_only=False) as book:
+        for number, cells in itertools.islice(_lines_of(book[title]), HEAD_ROWS):
+            for cell, value in itertools.zip_longest(cells, values.get(number, []), fillvalue=""):
+                if value == "" and str(cell).startswith("=") and '""' not in cell:
+                    return {
+                        "formulas": f"formulas, first in row {number}, have no stored value and "
+                        "count as missing; open the workbook in a spreadsheet and save it"
+                    }
+    return {}
 
 
 def sheet_table(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Table:
@@ -79,29 +96,38 @@ def sheet_table(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Tabl
             f"it has no sheet {title!r}. Its sheets are {', '.join(map(repr, titles))}"
         )
 
-    def read() -> Iterator[Line]:
+    def read(after: int, width: int) -> Iterator[Chunk]:
         with _workbook(path) as book:
-            yield from _lines_of(book[title])
+            yield from chunks_of(_lines_of(book[title], keep_empty=width == 1), after, width)
 
-    table = grid_table(read, wanted, options.header, None)
+    with _workbook(path) as book:
+        head = list(itertools.islice(_lines_of(book[title]), HEAD_ROWS))
+    notes = _notes_on_formulas(path, title, head)
+    try:
+        table = grid_table(head, read, wanted, options.header, None, notes)
+    except ValueError as error:
+        raise ValueError("; ".join([str(error), *notes.values()])) from error
     if len(titles) > 1 and options.sheet is None:
         table.notes["sheet"] = f"of {len(titles)} sheets, {title!r} is read; --sheet picks another"
     return table
 
 
-def parquet_table(path: Path) -> Table:
-    parquet = import_extra("pyarrow.parquet", "Reading Parquet", "cli")
-    types = import_extra("pyarrow.types", "Reading Parquet", "cli")
+def parquet_table(path: Path, options: ReadOptions) -> Table:
+    import pyarrow.parquet as parquet
+
     names = tuple(map(tidy, parquet.read_schema(path).names))
     step = chunk_rows(len(names))
 
     def cells(column: Any) -> Cells:
-        if types.is_floating(column.type) or types.is_integer(column.type):
+        column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        kind = column.type
+        if pa.types.is_duration(kind) and options.in_seconds:
+            return np.asarray(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+        if pa.types.is_floating(kind) or pa.types.is_integer(kind):
             return _cells(column.to_numpy(zero_copy_only=False))
-        is_time = types.is_temporal(column.type)
-        return [
-            _cell(value) for value in (column.cast("string") if is_time else column).to_pylist()
-        ]
+        if pa.types.is_temporal(kind) or pa.types.is_string(kind) or pa.types.is_large_string(kind):
+            return column.cast("string").fill_null("")
+        return of_values([_cell(value) for value in column.to_pylist()])
 
     def chunks() -> Iterator[Chunk]:
         first = 1

@@ -94,9 +94,16 @@ def solve_with_penalties(
             threads,
         )
         n_trials = _TRIALS[is_last] + 3 * (options.effort == "high")
-        while not (found := weigh_parts(equations, penalties, start, criterion, floor, n_trials)):
-            floor, start = 10 * floor, 10 * start
-            check_finite(start)
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = weigh_parts(equations, penalties, start, criterion, floor, n_trials)
+            if found is None:
+                found = weigh_parts(equations, penalties, start, criterion, 10 * floor, n_trials)
+            while found is None and is_last:
+                check_finite(start := 10 * start)
+                floor *= 10
+                found = weigh_parts(equations, penalties, start, criterion, floor, n_trials)
+        if found is None:
+            continue
         start = found.weights
         progress.reach(0.9)
         if found.floor_cost > LARGEST_FLOOR_COST and not is_last:

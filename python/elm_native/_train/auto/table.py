@@ -12,6 +12,7 @@ from ...layers._base import Size
 from ...layers._forest import SMALL_TABLE_ROWS, grow_forest
 from ...layers._metric import learn_metric
 from ...layers._source import Source
+from .trends import trending_inputs
 
 EFFORTS = ("normal", "high")
 # With fewer rows, too few could be held out to choose by.
@@ -39,11 +40,26 @@ def small_table_layer(source: Source) -> Layer:
         return kernel
     # A few direct links are nearly free, so that they carry the trends.
     links = Identity(penalty=n_inputs**2 / len(source.split.order))
-    return Concat(kernel, links, Ramps(min(6 * n_inputs, 120), penalty=8))
+    return Concat(kernel, links, Ramps(min(6 * n_inputs, 120), extrapolate=False, penalty=8))
 
 
 def _on_columns(inputs: Array, layer: Layer, source: Source) -> Layer:
     return Chain(Columns(np.unique(source.schema.owners[inputs]).tolist()), layer)
+
+
+def _direct_links(relevant: Array, source: Source) -> list[Layer]:
+    """To all inputs if the rows can bear that; and to the relevant ones, if all are many."""
+    n_rows, n_inputs, links = source.data.n_to_fit, source.n_inputs, Identity(penalty=300)
+    if n_inputs <= max(min(n_rows / 8, 100), 16):
+        return [links]
+    to_all = [Identity(penalty=3000)] if n_inputs <= min(0.7 * n_rows, 1000) else []
+    return [_on_columns(relevant, links, source), *to_all]
+
+
+def unpenalised_layer(source: Source) -> Layer:
+    """For alpha=0, which needs far fewer neurons than rows."""
+    count = min(max(len(source.split.order) // 8, 1), 1000)
+    return Kernel(count, shape="matern", metric="learnt")
 
 
 def table_layer(source: Source, effort: str, progress: Progress) -> tuple[Concat, Source]:
@@ -77,22 +93,20 @@ def table_layer(source: Source, effort: str, progress: Progress) -> tuple[Concat
 
     n_relevant = np.count_nonzero(forest.relevance > 2e-3 * forest.relevance.max())
     relevant = np.argsort(-forest.relevance, kind="stable")[: max(n_relevant, 1)]
-    n_links = int(100 * room)
-    is_narrow = n_inputs <= max(min(n_rows / 8, n_links), 16)
-    links = Identity(penalty=300)
-    parts: list[Layer] = [
-        kernel,
-        links if is_narrow else _on_columns(relevant[:n_links], links, source),
-    ]
+    parts: list[Layer] = [kernel, *_direct_links(relevant[: int(100 * room)], source)]
     is_number = np.array([each is None for each in source.schema.column_categories])
     graded = relevant[forest.is_graded[relevant] & is_number[source.schema.owners[relevant]]]
-    if len(bent := graded[: int(8 * room)]):
-        n_ramps = min(14, 2 + int(size) // 3) * len(bent)
-        parts.append(_on_columns(bent, Ramps(n_ramps, penalty=1500), source))
-        # Nearly free, so that they carry a trend, and not the kernel, which fades beyond the data.
+    if len(graded):
+        # Where many columns matter alike, each gets fewer ramps.
+        n_alike = np.count_nonzero(forest.relevance[graded] > 0.1 * forest.relevance[graded[0]])
+        bent = graded[: int(np.clip(n_alike, 8 * room, 64 * room))]
+        each = min(14 if len(bent) <= 16 * room else 6, 2 + int(size) // 3)
         parts.append(
-            _on_columns(graded[: 2 + n_rows // 200][:n_links], Identity(penalty=3e-4), source)
+            _on_columns(bent, Ramps(each * len(bent), extrapolate=False, penalty=1500), source)
         )
+        # Nearly free, so that they carry a trend, and not the kernel, which fades beyond the data.
+        if len(trending := trending_inputs(graded[: min(2 + n_rows // 200, 100)], source)):
+            parts.append(_on_columns(trending, Identity(penalty=3e-4), source))
     if n_rows <= _MOST_ROWS_OF_A_FULL_KERNEL and metric.error < 0.85 * forest.error:
         # A metric from so few rows is noisy, so a kernel that has learnt nothing joins it.
         parts.append(Kernel())
