@@ -162,7 +162,8 @@ class Dialect:
                 f"some rows end early, first at line {line}; the rest of them counts as missing",
             )
         for cells in columns if len(text) > _LONGEST_CELL else ():
-            if (lengths := np.asarray(pc.utf8_length(cells))).max() > _LONGEST_CELL:
+            is_long = np.asarray(pc.binary_length(cells)).max() > _LONGEST_CELL
+            if is_long and (lengths := np.asarray(pc.utf8_length(cells))).max() > _LONGEST_CELL:
                 line = numbers[lengths.argmax()]
                 raise ValueError(
                     f"line {line} has a huge cell, of over {_LONGEST_CELL:,} characters"

@@ -12,7 +12,7 @@ from ...layers._base import Size
 from ...layers._forest import SMALL_TABLE_ROWS, grow_forest
 from ...layers._metric import learn_metric
 from ...layers._source import Source
-from .trends import trending_inputs
+from .trends import levelling_inputs
 
 EFFORTS = ("normal", "high")
 # With fewer rows, too few could be held out to choose by.
@@ -47,13 +47,21 @@ def _on_columns(inputs: Array, layer: Layer, source: Source) -> Layer:
     return Chain(Columns(np.unique(source.schema.owners[inputs]).tolist()), layer)
 
 
-def _direct_links(relevant: Array, source: Source) -> list[Layer]:
+def _direct_links(relevant: Array, levelling: Array, source: Source) -> list[Layer]:
     """To all inputs if the rows can bear that; and to the relevant ones, if all are many."""
-    n_rows, n_inputs, links = source.data.n_to_fit, source.n_inputs, Identity(penalty=300)
-    if n_inputs <= max(min(n_rows / 8, 100), 16):
-        return [links]
-    to_all = [Identity(penalty=3000)] if n_inputs <= min(0.7 * n_rows, 1000) else []
-    return [_on_columns(relevant, links, source), *to_all]
+    n_rows, n_inputs = source.data.n_to_fit, source.n_inputs
+    choices = [(np.arange(n_inputs), 300)]
+    if n_inputs > max(min(n_rows / 8, 100), 16):
+        choices = [
+            (relevant, 300),
+            (np.arange(n_inputs * (n_inputs <= min(0.7 * n_rows, 1000))), 3000),
+        ]
+    kept = [(np.setdiff1d(inputs, levelling), Identity(penalty=each)) for inputs, each in choices]
+    return [
+        links if len(inputs) == n_inputs else _on_columns(inputs, links, source)
+        for inputs, links in kept
+        if len(inputs)
+    ]
 
 
 def unpenalised_layer(source: Source) -> Layer:
@@ -93,20 +101,21 @@ def table_layer(source: Source, effort: str, progress: Progress) -> tuple[Concat
 
     n_relevant = np.count_nonzero(forest.relevance > 2e-3 * forest.relevance.max())
     relevant = np.argsort(-forest.relevance, kind="stable")[: max(n_relevant, 1)]
-    parts: list[Layer] = [kernel, *_direct_links(relevant[: int(100 * room)], source)]
     is_number = np.array([each is None for each in source.schema.column_categories])
     graded = relevant[forest.is_graded[relevant] & is_number[source.schema.owners[relevant]]]
-    if len(graded):
-        # Where many columns matter alike, each gets fewer ramps.
-        n_alike = np.count_nonzero(forest.relevance[graded] > 0.1 * forest.relevance[graded[0]])
-        bent = graded[: int(np.clip(n_alike, 8 * room, 64 * room))]
+    # Where many columns matter alike, more are bent, each by fewer ramps.
+    n_alike = np.count_nonzero(forest.relevance[graded] > 0.1 * forest.relevance[graded[:1]].sum())
+    bent = graded[: int(np.clip(n_alike, 8 * room, 64 * room))]
+    levelling = levelling_inputs(bent, source) if len(bent) else bent
+    parts: list[Layer] = [kernel, *_direct_links(relevant[: int(100 * room)], levelling, source)]
+    if len(bent):
         each = min(14 if len(bent) <= 16 * room else 6, 2 + int(size) // 3)
         parts.append(
             _on_columns(bent, Ramps(each * len(bent), extrapolate=False, penalty=1500), source)
         )
-        # Nearly free, so that they carry a trend, and not the kernel, which fades beyond the data.
-        if len(trending := trending_inputs(graded[: min(2 + n_rows // 200, 100)], source)):
-            parts.append(_on_columns(trending, Identity(penalty=3e-4), source))
+    # Nearly free, so that they carry a trend, and not the kernel, which stops at the data's edge.
+    if len(trending := np.setdiff1d(graded[: min(2 + n_rows // 200, 100)], levelling)):
+        parts.append(_on_columns(trending, Identity(penalty=3e-4), source))
     if n_rows <= _MOST_ROWS_OF_A_FULL_KERNEL and metric.error < 0.85 * forest.error:
         # A metric from so few rows is noisy, so a kernel that has learnt nothing joins it.
         parts.append(Kernel())

@@ -1,4 +1,4 @@
-"""Which inputs the target keeps following at the ends of their range."""
+"""Which inputs the target stops following at the ends of their range."""
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from ...layers._source import Source
 _ROWS = 2000
 
 
-def trending_inputs(inputs: Array, source: Source) -> Array:
-    """Those left once the ones that clearly level off, as after a threshold, are taken out.
+def levelling_inputs(inputs: Array, source: Source) -> Array:
+    """Those of the inputs whose effect clearly levels off at both ends, as around a threshold.
 
     A line through a step has a slope, which would be a false trend beyond the data.
     """
@@ -35,4 +35,4 @@ def trending_inputs(inputs: Array, source: Source) -> Array:
         change = (x * y).sum(axis=0) / squares
         errors = np.sqrt(np.square(y - change * x).mean(axis=0)) / np.sqrt(squares)
         levels_off.append((change < -0.5 * sizes) & (change < -2 * errors))
-    return np.asarray(inputs[~np.any(levels_off, axis=0)])
+    return np.asarray(inputs[np.all(levels_off, axis=0)])
