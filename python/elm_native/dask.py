@@ -1,5 +1,6 @@
 """Training and prediction on Dask arrays and frames."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -274,10 +275,11 @@ def predict(model: Model, X: Any, *, n_threads: int | None = None) -> Any:
     _check_collection(X)
     threads = 1 if n_threads is None else thread_count(n_threads)
     nothing = model._coding.decode(np.empty((0, model.coef.shape[1])))
-    arguments = _dask.delayed(model, traverse=False), threads, _dask.delayed(nothing)
     if not isinstance(X, _dask.array.Array):
-        meta = _predict_frame(X._meta, model, threads, nothing)
-        return X.map_partitions(_predict_frame, *arguments, meta=meta)
+        # Bound in, since older versions of Dask hand a delayed argument on as it is.
+        task = functools.partial(_predict_frame, model=model, threads=threads, nothing=nothing)
+        return X.map_partitions(task, meta=task(X._meta))
+    arguments = _dask.delayed(model, traverse=False), threads, _dask.delayed(nothing)
     pieces = [_dask.delayed(_predict_rows)(piece, *arguments) for (piece,) in _partitions(X)]
     return _dask.array.concatenate(
         [

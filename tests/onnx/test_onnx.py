@@ -54,7 +54,9 @@ def assert_predicts_alike(run, model, X):
     exact = replace(model, features=replace(model.features, dtype="float64")).predict(X)
     rounding = np.abs(model.predict(X) - exact).max()
     assert rounding < 1e-3
-    assert_allclose(run(model, X)["prediction"], exact, atol=1e-7 + 5 * rounding, strict=True)
+    exported = run(model, X)["prediction"]
+    assert (exported.shape, exported.dtype) == (exact.shape, exact.dtype)
+    assert_allclose(exported, exact, atol=1e-7 + 5 * rounding)
 
 
 @pytest.fixture

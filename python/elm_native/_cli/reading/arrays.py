@@ -94,9 +94,9 @@ def _parsed(cells: Any, decimal: str | None) -> tuple[Array, Array]:
             pass  # It is several times faster than matching, where every cell is a number.
     cells = pc.utf8_trim_whitespace(cells)
     is_plain = matches(cells, f"^({_PLAIN[decimal]})$")
-    plain, values = cells.filter(is_plain), np.full(len(cells), np.nan)
+    plain, values = cells.filter(pa.array(is_plain)), np.full(len(cells), np.nan)
     plain = pc.replace_substring(plain, ",", ".") if decimal == "," else plain
     values[is_plain] = np.asarray(plain.cast(pa.float64()))
     is_odd = ~is_plain
-    is_odd[is_odd] = ~matches(cells.filter(is_odd), f"^({_USUALLY_MISSING})$")
+    is_odd[is_odd] = ~matches(cells.filter(pa.array(is_odd)), f"^({_USUALLY_MISSING})$")
     return values, is_odd
