@@ -149,6 +149,8 @@ def test_rows_keep_their_targets(smooth, tmp_path, step):
     }[step]()
     X, options = list("abcde"), {"alpha": 0.1, "sample_weight": 2.0}
     model = elm.dask.fit(frame[X], frame["y"], hidden=30, **options)
+    in_memory = elm.fit(frame[X], frame["y"], hidden=model.features, **options)
+    assert_allclose(in_memory.coef, model.coef, atol=1e-8)
     assert_allclose(
         model.coef, elm.fit(rows[X], rows.y, hidden=model.features, **options).coef, atol=1e-8
     )

@@ -28,7 +28,7 @@ from ._base.limits import thread_count
 from ._base.progress import ProgressOption, reporting
 from ._base.seeds import RandomState
 from ._data.augment import Augment
-from ._data.frames import in_memory, is_frame, is_from, warn_of_other_order
+from ._data.frames import in_memory, is_frame, is_from, row_for_row
 from ._data.rows import is_sparse
 from ._data.targets import read_targets
 from ._data.training_set import TrainingSet
@@ -223,14 +223,14 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        warn_of_other_order(X, y=y, sample_weight=sample_weight)
+        X, y, sample_weight = row_for_row(X, y, sample_weight)
         X = self._checked(X, fitting=True)
         self._fit(X, self._checked_target(y, "numeric"), "regression", sample_weight)
         return self
 
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows to those of `fit` and of earlier calls."""
-        warn_of_other_order(X, y=y, sample_weight=sample_weight)
+        X, y, sample_weight = row_for_row(X, y, sample_weight)
         X = self._checked(X, fitting=not self.__sklearn_is_fitted__())
         self._partial_fit(X, self._checked_target(y, "numeric"), "regression", sample_weight)
         return self
@@ -292,7 +292,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         return column_or_1d(labels, warn=True), "classification"
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        warn_of_other_order(X, y=y, sample_weight=sample_weight)
+        X, y, sample_weight = row_for_row(X, y, sample_weight)
         X, (labels, task) = self._checked(X, fitting=True), self._labels_and_task(y)
         self._fit(X, labels, task, sample_weight)
         self.classes_, self._indicator_dtype = np.array(self.model_.classes), labels.dtype
@@ -310,7 +310,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         New classes may appear at any time. `classes` may name them in advance.
         """
         first = not self.__sklearn_is_fitted__()
-        warn_of_other_order(X, y=y, sample_weight=sample_weight)
+        X, y, sample_weight = row_for_row(X, y, sample_weight)
         X, (labels, task) = self._checked(X, fitting=first), self._labels_and_task(y)
         declared = None if classes is None or task == "multilabel" else np.unique(classes)
         self._partial_fit(X, labels, task, sample_weight, declared)

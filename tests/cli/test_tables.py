@@ -134,6 +134,7 @@ FORMS = {
     ),
     "short rows": lambda: text([[*HEADER, "remark"], *clean_rows()[1:]]),
     "a return in a cell": lambda: text().replace("red", "red\r ", 1),
+    "returns and a last line feed": lambda: text(lineterminator="\r") + "\n",
     "pandas index": lambda: frame().to_csv(),
     "parquet": lambda: frame().astype({"colour": "category"}).to_parquet(),
     "xlsx": lambda: workbook(clean_rows()),
@@ -366,6 +367,7 @@ def test_a_change_of_unit_is_refused(cli):
         ("a,1.5,7\nb,2.5,3\na,3.1,4\n", "line 1 looks like data.*--no-header"),
         ("kind,x\na,1\nb,2,5\n", "line 3 has 3 cells, but the header has 2"),
         ("a,?,7\nb,2.5,3\na,3.1,4\n", "line 1 looks like data"),
+        ("kind,x\n7,16,5\n9,14,58\n8,1,2\n", "line 2 has 3 cells"),
         ("kind,x,x\na,1,2\nb,2,3\n", "2 columns named 'x'"),
         ("kinds,x\na,1\nb,2\n", "no column 'kind'. Is it 'kinds'"),
         ("kind\na\nb\n", "no column to predict from"),
@@ -520,3 +522,24 @@ def test_an_update_that_fails_late_changes_nothing(cli, monkeypatch):
     assert "interrupted" in cli.fails("update", "model", "table")
     assert Path("model").read_bytes() == before
     assert not list(Path().glob(".*partial"))
+
+
+def test_arff_keeps_its_declared_types(cli):
+    head = "@relation\tr\n@attribute\tc {1,2}\n@attribute d date\n@attribute kind integer\n@data"
+    result = fitted(cli, rows_of(head, lambda at: f"{at % 2 + 1},2024-01-0{at % 9 + 1},{at}.5"))
+    assert [each["read_as"] for each in result["columns"]] == ["category", "set aside"]
+    assert "fractions" in result["task_reason"]
+
+
+def test_numpys_text_with_a_code_in_its_own_spelling(cli, rng):
+    np.savetxt("saved", np.where(np.eye(30, 3), -99.9, rng.random((30, 3))), header="a b kind")
+    result = fitted(cli, Path("saved").read_text(), "--na", "-99.9")
+    assert (result["rows"], [each["missing"] for each in result["columns"]]) == (29, [1, 1])
+
+
+def test_blanks_between_thousands_separate_no_columns(cli):
+    fitted(cli, rows_of("x,kind", lambda at: f"{at * 100},{at > 20}"))
+    printed = cli(
+        "predict", "model", write("new", "My data\nx\n1 200\n3 400\n3 100\n3 500\n1 100\n")
+    )
+    assert printed.out.split()[1:3] == ["False", "True"]

@@ -19,7 +19,7 @@ from elm_native.sklearn import ELMClassifier, ELMRegressor, ELMTransformer
 OPTIONS = {"hidden": 20, "alpha": 0.1, "random_state": 0, "missing": "impute", "dtype": "float64"}
 CONTAINERS = [
     lambda frame: frame,
-    pl.from_pandas,
+    lambda frame: pl.from_arrow(pa.Table.from_pandas(frame)),
     pa.Table.from_pandas,
     pa.RecordBatch.from_pandas,
     lambda frame: dd.from_pandas(frame, npartitions=2),

@@ -138,6 +138,7 @@ def test_a_function_is_pickled_under_its_public_name():
 
 
 @pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="cloudpickle stores Python's bytecode")
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 cannot read the arrays in this pickle")
 def test_a_trainer_from_cloudpickle_under_release_1():
     trainer = pickle.loads((GOLDEN / "1" / "rows-trainer.cloudpickle").read_bytes())
     with np.load(GOLDEN / "1" / "expected.npz") as expected:

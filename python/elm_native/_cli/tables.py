@@ -108,6 +108,7 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             set(find_columns(table, each))
             for each in (options.drop, options.keep, options.categorical)
         )
+        coded |= table.categorical - set(targets)
         others = [at for at in range(len(names)) if at not in targets and at not in dropped]
         found = survey(table, others + targets)
         profiles, reasons = found.profiles, dict.fromkeys(dropped - set(targets), "--drop names it")

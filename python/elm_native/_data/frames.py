@@ -58,7 +58,27 @@ def is_frame(X: Any) -> bool:
 
 def in_memory(X: Any) -> Any:
     """A Dask frame as the pandas one that it stands for, so that its columns keep their names."""
+    if is_from("pyarrow", "RecordBatch", X):
+        return sys.modules["pyarrow"].Table.from_batches([X])
     return X.compute() if is_from("dask.dataframe", "DataFrame", X) else X
+
+
+def row_for_row(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+    """The three in memory. Dask frames come from one graph, or a shuffle would part them."""
+    given = [X, y, sample_weight]
+    if type(X) is np.ndarray:
+        return X, y, sample_weight
+    kinds = ("DataFrame", "Series")
+    if lazy := [
+        at
+        for at, each in enumerate(given)
+        if any(is_from("dask.dataframe", kind, each) for kind in kinds)
+    ]:
+        graphs = [given[at].to_delayed(optimize_graph=False) for at in lazy]
+        for at, parts in zip(lazy, sys.modules["dask"].compute(*graphs), strict=True):
+            given[at] = sys.modules["pandas"].concat(parts)
+    warn_of_other_order(given[0], y=given[1], sample_weight=given[2])
+    return given[0], given[1], given[2]
 
 
 def warn_of_other_order(X: Any, **beside: Any) -> None:
@@ -73,7 +93,7 @@ def warn_of_other_order(X: Any, **beside: Any) -> None:
             warnings.warn(
                 f"The index of {name} has the rows of X in another order. Rows are matched by "
                 f"position; to match them by index, pass {name}.loc[X.index].",
-                stacklevel=3,
+                stacklevel=4,
             )
 
 

@@ -12,7 +12,7 @@ from .._base.checks import as_number
 from .._base.immutable import Immutable
 from .._base.kernels import native
 from .._base.limits import thread_count
-from .._data.frames import warn_of_other_order
+from .._data.frames import row_for_row
 from .._data.rows import Rows
 from .._data.targets import Coding
 from .._data.weights import read_weights
@@ -154,7 +154,7 @@ class Model(Immutable):
         n_threads: int | None = None,
     ) -> float:
         """R2 averaged over outputs, or the fraction of rows with every label right."""
-        warn_of_other_order(X, y=y, sample_weight=sample_weight)
+        X, y, sample_weight = row_for_row(X, y, sample_weight)
         predicted = self.predict(X, n_threads=n_threads)
         return default_score(
             self._coding, y, predicted, read_weights(sample_weight, len(predicted))

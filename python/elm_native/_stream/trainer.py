@@ -16,7 +16,7 @@ from .._base.limits import thread_count
 from .._base.progress import ProgressOption, check_progress, reporting
 from .._base.seeds import RandomState
 from .._data.augment import Augment
-from .._data.frames import in_memory, warn_of_other_order
+from .._data.frames import row_for_row
 from .._data.targets import target_array
 from .._data.training_set import TrainingSet
 from .._data.weights import read_weights
@@ -200,8 +200,7 @@ class Trainer:
     @_in_turn
     def update(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> None:
         """Add rows. X may also be on disk: a memory-mapped array, or an HDF5 or Zarr data set."""
-        if type(X) is not np.ndarray:
-            warn_of_other_order(X := in_memory(X), y=y, sample_weight=sample_weight)
+        X, y, sample_weight = row_for_row(X, y, sample_weight)
         state = self._now.state
         if state.accumulator is not None and _may_wait(state, y):
             block = self._small_addition(state.accumulator, X, y, sample_weight)
@@ -231,8 +230,7 @@ class Trainer:
         Neurons and scaling that were built from those rows stay as they are.
         """
         self._refuse_forgetting("remove")
-        if type(X) is not np.ndarray:
-            warn_of_other_order(X, y=y, sample_weight=sample_weight)
+        X, y, sample_weight = row_for_row(X, y, sample_weight)
         now, accumulator = self._now, self._now.state.accumulator
         if accumulator is not None and _may_wait(now.state, y):
             data = now.state.removal(accumulator, X, y, sample_weight, now.n_samples)

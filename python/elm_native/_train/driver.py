@@ -14,7 +14,7 @@ import numpy as np
 from .._base.arrays import EVERY_ROW, Array
 from .._base.checks import check_finite
 from .._base.progress import SILENT, Progress
-from .._data.frames import warn_of_other_order
+from .._data.frames import row_for_row
 from .._data.rows import Rows
 from .._data.schema import Schema
 from .._data.targets import Targets, read_targets
@@ -57,7 +57,7 @@ def read_training(
     X: Any, y: Any, sample_weight: Any, options: Options, first_width: int | None = None
 ) -> Training:
     """Also refuses, before any long work, a fit that cannot have the memory it needs."""
-    warn_of_other_order(X, y=y, sample_weight=sample_weight)
+    X, y, sample_weight = row_for_row(X, y, sample_weight)
     notes: list[str] = []
     schema, rows = read_rows(X, options, notes)
     targets = read_targets(y, options.task, rows.shape[0])

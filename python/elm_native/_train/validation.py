@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import EVERY_ROW, Array
-from .._data.frames import warn_of_other_order
+from .._data.frames import row_for_row
 from .._data.rows import Rows
 from .._data.schema import Schema
 from .._data.targets import Coding
@@ -48,12 +48,10 @@ class Validation:
 def read_validation(validation: Any, schema: Schema, coding: Coding) -> Validation:
     if not isinstance(validation, tuple | list) or len(validation) != 2:
         raise TypeError("validation must be a pair (X, y), or None.")
-    warn_of_other_order(validation[0], y=validation[1])
+    X, y, _ = row_for_row(validation[0], validation[1], None)
     try:
-        rows = schema.read(validation[0])
-        return Validation(
-            rows, comparable_truth(validation[1], rows.shape[0], coding), None, coding
-        )
+        rows = schema.read(X)
+        return Validation(rows, comparable_truth(y, rows.shape[0], coding), None, coding)
     except (TypeError, ValueError) as error:
         raise type(error)(f"In validation: {error}") from error
 

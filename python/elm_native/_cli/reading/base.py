@@ -49,6 +49,7 @@ class Table:
     notes: dict[str, str] = field(default_factory=dict)
     target: str | None = None  # If the format says which column that is.
     has_row_names: bool = False  # In its first column.
+    categorical: frozenset[int] = frozenset()  # The columns that the format declares so.
 
 
 def chunk_rows(n_columns: int) -> int:

@@ -61,9 +61,8 @@ class Dialect:
                 at += 1
             elif cell is None and not is_last and len(text) - at < _LONGEST_CELL:
                 return None
-            elif cell and (
-                "\n" not in cell[0] or text[cell.end() : cell.end() + 1] in self.delimiter + "\r\n"
-            ):
+            elif cell and ("\n" not in cell[0] or cell[0][-2] not in self.delimiter + "\r\n"):
+                # Else what closes it would be the opening quote of a later cell.
                 parts.append(text[done:start])
                 done, at = at, cell.end()
             else:
@@ -90,7 +89,8 @@ class Dialect:
                 counts = sorted(
                     line.count(self.delimiter) for line in text[:_BLOCK].split("\n", 20)[:-1]
                 )
-                usual = counts[len(counts) // 2] if counts else 0
+                ends_with_returns = 2 * text.count("\n") < count_lines(text)
+                usual = counts[len(counts) // 2] if counts and not ends_with_returns else 0
             if usual and "\r" in text and text.count("\r") > text.count("\r\n"):
                 text = _joined_at_returns(text, self.delimiter, usual)
             block = self._with_sound_quotes(text, first, is_last) if '"' in text else text

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .arrays import blanked, matches
+from ..._base.arrays import Array
+from .arrays import Cells, blanked, matches, plain_numbers
 from .base import Chunk, ReadOptions, Table
 from .cells import read_amount, tidy
 from .text import text_table
@@ -70,21 +71,20 @@ def _table(path: Path, start: bytes, options: ReadOptions, wanted: Sequence[str]
 
 
 def _without_codes(chunk: Chunk, codes: Sequence[str]) -> Chunk:
-    """With these values missing. A whole number matches with zeros after a decimal mark too."""
+    """With these values missing. A number matches however it is written."""
     if not codes:
         return chunk
-    pattern = "|".join(re.escape(tidy(code)) for code in codes)
-    numbers = [amount.point for amount in map(read_amount, codes) if amount]
-    columns = [
-        blanked(
-            cells,
-            np.isin(cells, np.array(numbers, cells.dtype if cells.dtype.kind == "f" else float))
-            if isinstance(cells, np.ndarray)
-            else matches(cells, rf"^\s*({pattern})([.,]0*)?\s*$"),
-        )
-        for cells in chunk.columns
-    ]
-    return Chunk(columns, chunk.lines)
+    pattern = r"^\s*(" + "|".join(re.escape(tidy(code)) for code in codes) + r")\s*$"
+    amounts = filter(None, map(read_amount, codes))
+    numbers = np.array([each.comma if np.isnan(each.point) else each.point for each in amounts])
+
+    def is_code(cells: Cells) -> Array:
+        if isinstance(cells, np.ndarray):
+            return np.isin(cells, numbers.astype(cells.dtype if cells.dtype.kind == "f" else float))
+        found = [np.isin(plain_numbers(cells, mark)[0], numbers) for mark in ".,"]
+        return np.asarray(matches(cells, pattern) | found[0] | found[1])
+
+    return Chunk([blanked(cells, is_code(cells)) for cells in chunk.columns], chunk.lines)
 
 
 @contextlib.contextmanager

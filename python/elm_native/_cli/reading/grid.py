@@ -107,9 +107,18 @@ def chunks_of(lines: Iterator[Line], after: int, width: int) -> Iterator[Chunk]:
 
 def _has_row_names(header: list[Any], body: list[Line]) -> bool:
     """R writes no heading above them, so that the header is one cell short."""
-    is_longer = len(body) > 1 and all(len(cells) == len(header) + 1 for _, cells in body)
-    is_full = is_longer and not all(_is_blank(cells[-1]) for _, cells in body)
-    return is_full and len({cells[0] for _, cells in body}) == len(body)
+    rows = [cells for _, cells in body]
+    if len(rows) < 2 or any(len(cells) != len(header) + 1 for cells in rows):
+        return False
+    names = [tidy(cells[0]) for cells in rows]
+    is_count = any(names == list(map(str, range(first, first + len(rows)))) for first in (0, 1))
+    # Without a point anywhere, the extra cell may as well come from a bare decimal comma.
+    has_points = any("." in cell for cells in rows for cell in cells[1:])
+    are_names = (
+        is_count or not any(map(_is_number, names)) or (has_points and all(map(str.isdigit, names)))
+    )
+    is_full = 2 * sum(_is_blank(cells[-1]) for cells in rows) < len(rows)
+    return are_names and is_full and len(set(names)) == len(rows)
 
 
 def grid_table(
@@ -132,6 +141,8 @@ def grid_table(
         (number, header), body = head[at], head[at + 1 :]
         if has_row_names := separator is not None and _has_row_names(header, body):
             header = ["", *header]
+        elif separator == " " and header[0] == "#" and body and len(header) > len(body[0][1]):
+            header = header[1:]  # As NumPy writes it.
         if not is_named and _is_data(header, body):
             raise ValueError(
                 f"{word} {number} looks like data, not column names. Add a header, or pass "

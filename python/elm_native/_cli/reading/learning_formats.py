@@ -26,18 +26,28 @@ def is_arff(start: str) -> bool:
     return _ARFF_START.match(start) is not None
 
 
+def _plainly_declared(line: str) -> str:
+    """liac-arff knows neither tabs nor dates in a header, and cuts off an integer's fraction."""
+    if not line.lstrip().startswith("@"):
+        return line
+    line = re.sub(r"(?i)\sinteger$", " numeric", line.replace("\t", " ").strip())
+    return re.sub(r"""(?i)^(@attribute +(?:'[^']*'|"[^"]*"|\S+)) +date\b.*""", r"\1 string", line)
+
+
 def arff_table(path: Path, encoding: str, notes: dict[str, str]) -> Table:
     def rows() -> Iterator[list[Any]]:
-        """The names, and then each row."""
+        """The attributes, and then each row."""
         with open_text(path, encoding) as file:
             try:
-                content = arff.load(file, return_type=arff.DENSE_GEN)
-                yield [name for name, _ in content["attributes"]]
+                content = arff.load(map(_plainly_declared, file), return_type=arff.DENSE_GEN)
+                yield content["attributes"]
                 yield from content["data"]
             except arff.ArffException as error:
                 raise ValueError(f"it is not ARFF that liac-arff reads: {error}") from error
 
-    names = tuple(map(tidy, next(rows())))
+    attributes = next(rows())
+    names = tuple(tidy(name) for name, _ in attributes)
+    nominal = frozenset(at for at, (_, kind) in enumerate(attributes) if isinstance(kind, list))
 
     def chunks() -> Iterator[Chunk]:
         cells = (
@@ -46,7 +56,7 @@ def arff_table(path: Path, encoding: str, notes: dict[str, str]) -> Table:
         )
         return chunks_of(enumerate(cells, 1), 0, len(names))
 
-    return Table(names, chunks, notes=notes)
+    return Table(names, chunks, notes=notes, categorical=nominal)
 
 
 def is_libsvm(start: str) -> bool:

@@ -52,11 +52,17 @@ def _separator(start: str, wanted: Sequence[str]) -> str:
     best, rows = max(merits, key=merits.__getitem__), rows_of(BLANKS)
     # Blanks also stand inside cells, so they need more to speak for them.
     named, agreeing = merit(rows)
-    if agreeing < 0.8 * len(rows) or count_named(start.splitlines()[:1]) or not rows:
+    if agreeing < 0.8 * len(rows) or not rows or count_named(start.splitlines()[:20]):
         return best
+    if all(read_amount(" ".join(cells)) for cells in rows[-5:]) and not named:
+        return best  # The blanks separate thousands.
     is_numeric = 2 * sum(read_amount(cell) is not None for cell in rows[-1]) > len(rows[-1])
     is_unrivalled = 2 * merits[best][1] < len(rows)
-    is_aligned = best == "\t" and len(_ALIGNED_NUMBERS.findall(start)) >= len(rows)
+    is_aligned = (
+        best == "\t"
+        and len(rows_of(best)[-1]) == 2
+        and len(_ALIGNED_NUMBERS.findall(start)) >= len(rows)
+    )
     if named > merits[best][0]:
         return BLANKS if is_unrivalled or is_aligned or is_numeric else best
     return BLANKS if is_numeric and not merits[best][0] and (is_unrivalled or is_aligned) else best

@@ -116,8 +116,12 @@ def table_layer(source: Source, effort: str, progress: Progress) -> tuple[Concat
     # Nearly free, so that they carry a trend, and not the kernel, which stops at the data's edge.
     if len(trending := np.setdiff1d(graded[: min(2 + n_rows // 200, 100)], levelling)):
         parts.append(_on_columns(trending, Identity(penalty=3e-4), source))
-    if n_rows <= _MOST_ROWS_OF_A_FULL_KERNEL and metric.error < 0.85 * forest.error:
-        # A metric from so few rows is noisy, so a kernel that has learnt nothing joins it.
+    if (
+        n_rows <= _MOST_ROWS_OF_A_FULL_KERNEL
+        and n_inputs > 16
+        and metric.error < 0.85 * forest.error
+    ):
+        # A metric of many inputs from few rows is noisy, so a kernel without one joins it.
         parts.append(Kernel())
     if n_boxes:
         parts.append(Boxes(n_boxes, penalty=2500))
