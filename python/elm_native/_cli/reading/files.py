@@ -19,7 +19,8 @@ from .cells import read_amount, tidy
 from .text import text_table
 from .typed import npy_table, parquet_table, sheet_table
 
-_MOST_KEPT_CELLS = 2**20
+# The second is for a cell that is a Python object.
+_MOST_KEPT_BYTES, _CELL_BYTES = 2**26, 64
 _TYPED_STARTS = (b"PK\x03\x04", b"PAR1", b"\x93NUMPY")
 
 
@@ -101,14 +102,17 @@ def open_table(name: str, options: ReadOptions, wanted: Sequence[str]) -> Iterat
                 yield from kept
                 return
             seen: list[Chunk] = []
-            n_cells = 0
+            n_bytes = 0
             with _naming(name):
                 for chunk in table.chunks():
                     chunk = _without_codes(chunk, options.missing_codes)
-                    n_cells += len(chunk.lines) * len(table.names)
-                    seen = [*seen, chunk] if n_cells <= _MOST_KEPT_CELLS else []
+                    n_bytes += sum(
+                        getattr(each, "nbytes", 0) or _CELL_BYTES * len(each)
+                        for each in chunk.columns
+                    )
+                    seen = [*seen, chunk] if n_bytes <= _MOST_KEPT_BYTES else []
                     yield chunk
-                if n_cells == 0:
+                if n_bytes == 0:
                     raise ValueError("it has no rows of data")
             kept.extend(seen)
 
