@@ -17,7 +17,13 @@ ORDER = [
     "selection", "significance", "_format", "_state", "_trainer", "sklearn", "dask", "onnx", "_cli",
     "__init__", "__main__",
 ]  # fmt: skip
-LIBRARIES = {"_base": {"tqdm"}, "sklearn": {"sklearn"}, "dask": {"dask"}, "onnx": {"onnx"}}
+LIBRARIES = {
+    "_base": {"tqdm"},
+    "_cli": {"arff", "charset_normalizer", "pyarrow"},
+    "sklearn": {"sklearn"},
+    "dask": {"dask"},
+    "onnx": {"onnx"},
+}
 FILES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 
 
@@ -69,6 +75,7 @@ def test_direction(file):
         "import elm_native._stream.state",
         "def later():\n    from .._format import kinds",
         "import pandas",
+        "import pyarrow",
     ],
 )
 def test_an_import_the_wrong_way_is_noticed(source):

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
@@ -15,7 +16,7 @@ from sklearn import metrics
 import datasets
 import elm_native as elm
 from elm_native._cli import fit as fit_command
-from elm_native._cli.reading import base, files
+from elm_native._cli.reading import delimited, files
 
 COMMANDS = ("fit", "predict", "evaluate", "update", "significance", "export", "info", "demo")
 
@@ -159,15 +160,24 @@ def test_a_failed_update_leaves_the_file(cli, table):
 
 def test_a_large_file_sorted_by_class_streams(cli, rng, monkeypatch):
     monkeypatch.setattr(fit_command, "_MOST_SAMPLE_ROWS", 2000)
-    monkeypatch.setattr(files, "_MOST_KEPT_CELLS", 10_000)
-    monkeypatch.setattr(base, "_CHUNK_CELLS", 10_000)
-    peaks = []
+    monkeypatch.setattr(files, "_MOST_KEPT_BYTES", 80_000)
+    monkeypatch.setattr(delimited, "_BLOCK", 2**17)
+    peaks, in_arrow, parse = [], [], delimited.Dialect.chunk
+
+    def watched(*arguments):
+        # tracemalloc does not see what PyArrow allocates.
+        in_arrow[-1] = max(in_arrow[-1], pa.total_allocated_bytes() - before)
+        return parse(*arguments)
+
+    monkeypatch.setattr(delimited.Dialect, "chunk", watched)
     for count in (20_000, 100_000):
         y = np.append(np.sort(rng.integers(3, size=count - 1)), 3)
         frame = pd.DataFrame(
             {"a": y + 0.2 * rng.normal(size=count), "b": rng.random(count), "y": y}
         )
         frame.to_csv("data", index=False)
+        before = pa.total_allocated_bytes()
+        in_arrow.append(0)
         tracemalloc.start()
         result = cli.json(
             "fit",
@@ -186,6 +196,7 @@ def test_a_large_file_sorted_by_class_streams(cli, rng, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
+    assert in_arrow[1] < 1.2 * in_arrow[0]
     assert (result["rows"], result["classes"]) == (count, [0, 1, 2, 3])
     model = elm.load("model")
     assert_allclose(

@@ -75,10 +75,10 @@ class Dialect:
                 done = at = stop
         return "".join([*parts, text[done:]])
 
-    def blocks(self, file: IO[str], size: int = _BLOCK) -> Iterator[tuple[int, str]]:
+    def blocks(self, file: IO[str], size: int | None = None) -> Iterator[tuple[int, str]]:
         """Whole rows at a time, each block with the number of its first line."""
         first, text, usual = 1, "", None
-        while more := file.read(size):
+        while more := file.read(size or _BLOCK):
             rest = file.readline(_LONGEST_LINE)
             if len(rest) == _LONGEST_LINE:
                 raise ValueError(f"it has a line of over {_LONGEST_LINE:,} characters")
