@@ -27,6 +27,15 @@ def _filled(cells: list[Any]) -> list[int]:
     return [at for at, cell in enumerate(cells) if not _is_blank(cell)]
 
 
+def _width(cells: list[Any]) -> int:
+    """Up to the last cell that is filled."""
+    return max(_filled(cells), default=-1) + 1
+
+
+def _padded(cells: list[Any], width: int) -> list[Any]:
+    return (cells + [""] * width)[:width]
+
+
 def _is_number(cell: Any) -> bool:
     return read_amount(cell) is not None
 
@@ -83,17 +92,8 @@ def _holds_units(cells: list[Any], below: list[Line]) -> bool:
 
 def chunk_of(lines: Sequence[Line], width: int) -> Chunk:
     """Rows of any length, as at least so many columns."""
-    width = max(
-        [
-            width,
-            *(
-                _filled(cells)[-1] + 1
-                for _, cells in lines
-                if any(map(str, cells[width:])) and _filled(cells)
-            ),
-        ]
-    )
-    columns = zip(*((cells + [""] * width)[:width] for _, cells in lines), strict=True)
+    width = max([width, *(_width(cells) for _, cells in lines if any(map(str, cells[width:])))])
+    columns = zip(*(_padded(cells, width) for _, cells in lines), strict=True)
     return Chunk(
         [of_values(list(cells)) for cells in columns], np.array([line[0] for line in lines])
     )
@@ -135,7 +135,7 @@ def grid_table(
     word, has_row_names = "row" if separator is None else "line", False
     if not head:
         raise ValueError("it is empty")
-    chunk_rows(max(_filled(cells)[-1] + 1 for _, cells in head))
+    chunk_rows(widest := max(_width(cells) for _, cells in head))
     if has_header:
         at, is_named = _find_header(head, wanted)
         (number, header), body = head[at], head[at + 1 :]
@@ -154,23 +154,23 @@ def grid_table(
             notes["units"] = f"{word} {body[0][0]} holds units or a second header, and is skipped"
             at += 1
         skipped, names = at + 1, [tidy(cell) for cell in header]
-        width = _filled(header)[-1] + 1
+        width = _width(header)
     else:
-        width = max(_filled(cells)[-1] + 1 for _, cells in head)
+        width = widest
         skipped, header, names = 0, [], list(numbered_names(width))
     if separator is None:
-        width = max([width, *(_filled(cells)[-1] + 1 for _, cells in head[skipped:])])
-    names = (names + [""] * width)[:width]
+        width = max([width, *(_width(cells) for _, cells in head[skipped:])])
+    names = _padded(names, width)
 
     # Under a header of numbers, an equal row is data.
-    repeated = None if all(map(_is_number, header)) else (header + [""] * width)[:width]
+    repeated = None if all(map(_is_number, header)) else _padded(header, width)
 
     def data_rows(chunk: Chunk) -> Chunk:
         for cells in chunk.columns[width:]:
             if not (blank := is_blank(cells)).all():
                 at = int(blank.argmin())
                 raise ValueError(
-                    f"{word} {chunk.lines[at]} has {_filled(chunk.row(at))[-1] + 1} cells, but the "
+                    f"{word} {chunk.lines[at]} has {_width(chunk.row(at))} cells, but the "
                     f"header has {width}. Name every column, and quote cells that hold the "
                     "separator"
                 )
@@ -192,16 +192,8 @@ def grid_table(
                         "repeated",
                         f"the header is repeated, first at {word} {chunk.lines[at]}, and skipped",
                     )
-        for at in (
-            []
-            if "subtotal" in notes
-            else np.flatnonzero(matches(chunk.columns[0], _SUBTOTAL)).tolist()
-        ):
-            if folded(tidy(chunk.row(at)[0])).rstrip(":") not in _TOTALS:
-                notes["subtotal"] = (
-                    f"{word} {chunk.lines[at]} looks like a subtotal, and is read as data"
-                )
-                break
+        if "subtotal" not in notes and (line := _first_subtotal(chunk)) is not None:
+            notes["subtotal"] = f"{word} {line} looks like a subtotal, and is read as data"
         return chunk if kept.all() else chunk.take(np.flatnonzero(kept))
 
     def ends_the_data(number: int, cells: list[Any]) -> bool:
@@ -252,9 +244,19 @@ def _is_footnote(cells: list[Any]) -> bool:
     return is_remark and len(_filled(cells)) == 1
 
 
+def _says_total(cell: Any) -> bool:
+    return folded(tidy(cell)).rstrip(":") in _TOTALS
+
+
+def _first_subtotal(chunk: Chunk) -> int | None:
+    """The number of its line."""
+    rows = np.flatnonzero(matches(chunk.columns[0], _SUBTOTAL)).tolist()
+    return next((int(chunk.lines[at]) for at in rows if not _says_total(chunk.row(at)[0])), None)
+
+
 def _is_total(cells: list[Any], earlier: list[Line]) -> bool:
     """Whether a last row starts with a word for a total, which no earlier row has there."""
     at = min(_filled(cells), default=0)
-    if folded(tidy(cells[at])).rstrip(":") not in _TOTALS:
+    if not _says_total(cells[at]):
         return False
     return bool(earlier) and not any(other[at : at + 1] == [cells[at]] for _, other in earlier)

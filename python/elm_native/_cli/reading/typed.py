@@ -91,17 +91,16 @@ def sheet_table(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Tabl
     with _workbook(path) as book:
         titles = [sheet.title for sheet in book.worksheets]
         title = options.sheet or max(book.worksheets, key=merit).title
-    if title not in titles:
-        raise ValueError(
-            f"it has no sheet {title!r}. Its sheets are {', '.join(map(repr, titles))}"
-        )
+        if title not in titles:
+            raise ValueError(
+                f"it has no sheet {title!r}. Its sheets are {', '.join(map(repr, titles))}"
+            )
+        head = list(itertools.islice(_lines_of(book[title]), HEAD_ROWS))
 
     def read(after: int, width: int) -> Iterator[Chunk]:
         with _workbook(path) as book:
             yield from chunks_of(_lines_of(book[title], keep_empty=width == 1), after, width)
 
-    with _workbook(path) as book:
-        head = list(itertools.islice(_lines_of(book[title]), HEAD_ROWS))
     notes = _notes_on_formulas(path, title, head)
     try:
         table = grid_table(head, read, wanted, options.header, None, notes)
