@@ -43,6 +43,7 @@ set(KERNELS
     cpp/selection.cpp
     cpp/sparse_product.cpp
     cpp/team.cpp
+    cpp/temporal.cpp
     cpp/thresholds.cpp
     cpp/tile.cpp
     cpp/trees.cpp
@@ -54,6 +55,7 @@ set(BINDINGS
     cpp/bindings/inputs.cpp
     cpp/bindings/layers.cpp
     cpp/bindings/module.cpp
+    cpp/bindings/series.cpp
     cpp/bindings/solvers.cpp
     cpp/bindings/tables.cpp)
 

@@ -64,10 +64,12 @@ build: $(BUILT)
 clean:
 	rm -rf $(VENV) build dist third_party/eigen
 
+# The dependencies come in here, since one that has no wheel needs an isolated build.
 $(VENV)/.tools: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(PIP) install "pip>=25.1" cmake ninja $$($(BIN)/python -c \
-	  "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['build-system']['requires'])")
+	  "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb')); \
+	  print(*p['build-system']['requires'], *p['project']['dependencies'])")
 	touch $@
 
 $(VENV)/.group-%: $(VENV)/.tools

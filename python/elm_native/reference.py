@@ -143,6 +143,30 @@ def conv(
     return np.asarray(np.sqrt(np.stack(means, axis=3))).reshape(len(pixels), -1)
 
 
+def temporal(
+    series: _Array, form: tuple[int, int, int], weights: _Array, thresholds: _Array
+) -> _Array:
+    """The (6, filters) poolings along one series, for (taps, filters) weights."""
+    dilation, padding, lag = form
+    padded = np.pad(np.diff(series, lag), padding)
+    windows = sliding_window_view(padded, (len(weights) - 1) * dilation + 1)[:, ::dilation]
+    pooled = []
+    for responses in (windows @ weights - thresholds).T:
+        length, places = len(responses), np.flatnonzero(responses > 0)
+        runs = [len(run) for run in np.split(places, np.flatnonzero(np.diff(places) > 1) + 1)]
+        pooled.append(
+            [
+                len(places) / length,
+                responses[places].sum() / (len(places) + 1),
+                (places - (length - 1) / 2).sum() / (len(places) + 1) / length,
+                max(runs) / length,
+                np.count_nonzero(runs) / length,
+                responses.max(),
+            ]
+        )
+    return np.array(pooled).T
+
+
 def _interpolation(places: _Array, count: int) -> _Array:
     """For each place on an axis of `count` points, the weight of each point."""
     distances = np.abs(np.clip(places, 0, count - 1)[..., None] - np.arange(count))

@@ -12,6 +12,7 @@ from .._base.immutable import Immutable
 from .rows import Rows, StoredRows, is_stored
 
 _MOST_COLOURS = 4
+_SHORT_SERIES = 16
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,12 @@ class ImageLayout(Immutable):
         if self.planar:
             return np.arange(self.size).reshape(-1, self.height, self.width).transpose(1, 2, 0)
         return np.arange(self.size).reshape(self.height, self.width, -1)
+
+    @property
+    def suggests_series(self) -> bool:
+        """Whether it is too oblong for a picture, with time along either axis."""
+        is_oblong = self.width >= 2 * self.height or self.height >= 4 * self.width
+        return is_oblong and self.channels == 1 and max(self.height, self.width) >= _SHORT_SERIES
 
     def __str__(self) -> str:
         grey = f"{self.height} x {self.width}"
@@ -69,10 +76,10 @@ def holds_images(X: Any) -> bool:
 def read_images(X: Any) -> tuple[ImageLayout, Rows]:
     images = X if is_stored(X) else as_numbers("X", X)
     shape = tuple(map(int, images.shape))
-    if len(shape) not in (3, 4) or 0 in shape or min(shape[1:3]) < 2:
+    if len(shape) not in (3, 4) or 0 in shape or (len(shape) == 4 and min(shape[1:3]) < 2):
         raise ValueError(
-            f"X has shape {shape}. Pass rows x columns, or images of at least 2 x 2 pixels as "
-            "(N, H, W) or (N, H, W, C); channels come last."
+            f"X has shape {shape}. Pass rows x columns, series as (N, channels, T), or images as "
+            "(N, H, W) or (N, H, W, C), where channels come last."
         )
     if len(shape) == 4 and shape[1] <= _MOST_COLOURS < min(shape[2:]):
         raise ValueError(

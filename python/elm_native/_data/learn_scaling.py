@@ -7,6 +7,7 @@ from .._base.kernels import native
 from .._base.linalg import multiply
 from .._base.triangle import Triangle, cholesky
 from .scaling import FACTOR, FILL, SHIFT, WARP_FACTOR, WARP_SHIFT, Scaling, linear_table
+from .schema import Schema
 from .split import RowSplit
 from .summary import ColumnSummary, summarise_columns
 from .training_set import TrainingSet
@@ -35,7 +36,7 @@ def learn_scaling(
     threads: int,
     *,
     straighten: bool,
-    images: bool,
+    schema: Schema,
 ) -> Scaling:
     """With `straighten`, a column that the target follows linearly keeps its tails."""
     n_inputs = data.rows.shape[1]
@@ -47,7 +48,9 @@ def learn_scaling(
         table = _table(summary.low, summary.high - summary.low, summary)
     elif method == "standard":
         table = _table(summary.mean, summary.deviation, summary)
-    elif method == "auto" and images:
+    elif method == "auto" and schema.series:
+        name, table = "by channel", _by_channel(summary, schema.n_channels)
+    elif method == "auto" and schema.image is not None:
         low, span = summary.low.min(), summary.high.max() - summary.low.min()
         name, table = (
             "pixels",
@@ -69,6 +72,16 @@ def learn_scaling(
 def _table(shift: Array, spread: Array, summary: ColumnSummary, constant: float = 1) -> Array:
     factor = np.divide(1, spread, out=np.full(len(spread), float(constant)), where=summary.varies)
     return linear_table(shift, factor)
+
+
+def _by_channel(summary: ColumnSummary, n_channels: int) -> Array:
+    """One mean and one deviation for all the times of a channel, which keeps a series' shape."""
+    means, deviations = (each.reshape(n_channels, -1) for each in (summary.mean, summary.deviation))
+    mean, length = means.mean(axis=1), means.shape[1]
+    spread = np.hypot.reduce(np.hypot(means - mean[:, None], deviations), axis=1) / np.sqrt(length)
+    varies = spread > np.maximum(8 * np.spacing(np.abs(mean)), 1e-300)
+    factor = np.divide(1, spread, out=np.zeros(n_channels), where=varies)
+    return linear_table(mean.repeat(length), factor.repeat(length))
 
 
 def _share_a_unit(summary: ColumnSummary) -> bool:

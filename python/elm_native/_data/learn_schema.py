@@ -98,3 +98,18 @@ def learn_schema(X: Any, notes: list[str], *, automatic: bool = False) -> tuple[
         ]
         schema = replace(schema, encodings=tuple(numbered))
     return schema, schema.frame_rows(read)
+
+
+def learn_series(X: Any) -> tuple[Schema, Rows]:
+    """For a layer that takes the last axis for time."""
+    schema, rows = learn_schema(X, [])
+    if schema.channel_axis:
+        raise ValueError(f"X has shape {np.shape(X)}, but series are (N, T) or (N, channels, T).")
+    for name, categories in zip(schema.names or (), schema.categories or (), strict=False):
+        if categories:
+            raise TypeError(
+                f"A series holds numbers, but X has text in column {name!r}. Drop it, or pick the "
+                "series with Chain(Columns(...), Temporal())."
+            )
+    schema = replace(schema, series=True)
+    return schema, schema.read(X) if schema.image else rows

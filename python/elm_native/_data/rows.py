@@ -152,6 +152,22 @@ class SomeColumns(Rows):
         return self._rows.column_name(self._columns[column])
 
 
+class SeriesRows(Rows):
+    """Other rows, which hold one channel after another."""
+
+    def __init__(self, rows: Rows, length: int) -> None:
+        self._rows, self._length, self.shape = rows, length, rows.shape
+
+    def block(self, selection: Selection) -> Any:
+        return self._rows.block(selection)
+
+    def suits_float32(self) -> bool:
+        return self._rows.suits_float32()
+
+    def column_name(self, column: int) -> str:
+        return f"{column} (channel {column // self._length}, time {column % self._length})"
+
+
 class FlaggedRows(Rows):
     """Other rows, and beside them a 1 wherever one of some columns is missing."""
 

@@ -26,6 +26,7 @@ from .rows import (
     KERNEL_TYPES,
     FlaggedRows,
     Rows,
+    SeriesRows,
     SomeColumns,
     check_shape,
     is_sparse,
@@ -53,6 +54,7 @@ class Schema(Immutable):
     encodings: tuple[Array | None, ...] | None = None
     flagged: Array | None = None  # The inputs that have another to say that they were missing.
     empty: tuple[str, ...] = ()  # Columns that had no value. Text in them counts as missing.
+    series: bool = False  # Whether the last axis is time. The channels are then the image's height.
 
     def _is_consistent(self) -> bool:
         if self.image is not None and self.image.size != self.n_columns:
@@ -126,7 +128,28 @@ class Schema(Immutable):
         return rows if self.flagged is None else FlaggedRows(rows, self.flagged)
 
     def __str__(self) -> str:
+        if self.series:
+            return f"series of {self.image or self.n_columns}"
         return f"{self.n_columns} columns" if self.image is None else f"{self.image} images"
+
+    @property
+    def n_channels(self) -> int:
+        """Of a series."""
+        return self.image.height if self.image else 1
+
+    def _read_series(self, X: Any) -> Rows:
+        """One channel may come with its axis or without."""
+        length = self.n_columns // self.n_channels
+        if holds_images(X):
+            layout, rows = read_images(X)
+            if layout == ImageLayout(self.n_channels, length, 1):
+                return SeriesRows(rows, length)
+        elif self.n_channels == 1 and np.shape(X)[1:] == (length,):
+            return Schema(length, self.names).read(X)
+        raise ValueError(
+            f"X has shape {np.shape(X)}, but the model was fitted on {self}. Pass series with "
+            "those channels and that length; one series is series[None]."
+        )
 
     def _read_images(self, X: Any) -> Rows:
         if holds_images(X):
@@ -162,6 +185,8 @@ class Schema(Immutable):
         return self.with_flags(rows)
 
     def _read_columns(self, X: Any) -> Rows:
+        if self.series and (self.names is None or not is_frame(X)):
+            return self._read_series(X)
         if self.image is not None:
             return self._read_images(X)
         if self.used is not None:

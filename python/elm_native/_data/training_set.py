@@ -20,6 +20,7 @@ class TrainingSet:
     weights: Array | None  # (rows,), or None if all are 1.
     augment: Augment | None = None
     n_whole: int = 0  # If these rows are a sample, the size of the set that will be fitted.
+    is_stream: bool = False  # Whether the fit will keep sums, to which more rows are added.
 
     @property
     def n_rows(self) -> int:

@@ -5,6 +5,7 @@ from .composed import DirectLinks, InSequence, Penalised, Rescaled, SideBySide, 
 from .convolution import ConvNeurons
 from .features import Features
 from .hadamard import HadamardNeurons
+from .temporal import TemporalNeurons
 from .thresholds import BoxNeurons, RampNeurons
 from .weighted import (
     ACTIVATIONS,
@@ -32,6 +33,7 @@ __all__ = [
     "RampNeurons",
     "Rescaled",
     "SideBySide",
+    "TemporalNeurons",
     "TrainedNeurons",
     "penalised",
 ]

@@ -30,7 +30,16 @@ class DirectLinks(Neurons):
         return self.n_inputs, len(self.columns)
 
     def apply(self, inputs: Block, out: Array, threads: int) -> None:
-        out[:] = dense_columns(inputs, self.columns)
+        if isinstance(inputs, np.ndarray) and self._run is not None:
+            out[:] = inputs[:, self._run]
+        else:
+            out[:] = dense_columns(inputs, self.columns)
+
+    @cached_property
+    def _run(self) -> slice | None:
+        """The columns, if they follow one another."""
+        is_run = (np.diff(self.columns) == 1).all()
+        return slice(self.columns[0], self.columns[-1] + 1) if is_run else None
 
     def output_layout(self, layout: ImageLayout | None) -> ImageLayout | None:
         return layout if np.array_equal(self.columns, np.arange(self.n_inputs)) else None

@@ -30,6 +30,7 @@ from .._features import (
     RampNeurons,
     Rescaled,
     SideBySide,
+    TemporalNeurons,
     TrainedNeurons,
 )
 from .._model.model import Model
@@ -56,6 +57,7 @@ from ..layers import (
     Layer,
     Ramps,
     ReceptiveFields,
+    Temporal,
 )
 from ..layers._dense import GivenDense
 from ..layers._networks import FittedOutputs
@@ -93,6 +95,7 @@ _DATA = [
         "used": ndarray | None, "image": ImageLayout | None, "channel_axis": bool,
         "encodings": Field(tuple[ndarray | None, ...] | None, default=None),
         "flagged": Field(ndarray | None, default=None), "empty": Field(Texts, default=()),
+        "series": Field(bool, default=False),
     }),
     Kind("scaling", Scaling, {"method": str, "table": ndarray}),
     Kind("coding", Coding, {
@@ -124,6 +127,10 @@ _NEURONS = [
         "image": ImageLayout, "filters": ndarray, "stride": int, "grid": int, "floor": float,
         "threshold": float,
     }),
+    Kind("temporal", TemporalNeurons, {
+        "n_channels": int, "length": int, "gain": float, "forms": ndarray, "channels": ndarray,
+        "signs": ndarray, "filters": ndarray, "thresholds": ndarray, "factors": ndarray,
+    }),
     Kind("links", DirectLinks, {"n_inputs": int, "columns": ndarray}),
     Kind("rescaled", Rescaled, {"neurons": Neurons, "factor": float}),
     Kind("concat", SideBySide, {"parts": tuple[Neurons, ...]}),
@@ -151,6 +158,7 @@ _RECIPES = [
     Kind("conv recipe", Conv, {
         "n": int, "size": int | str, "grid": int | str, "stride": int | str,
     }),
+    Kind("temporal recipe", Temporal, {"n": int | str}),
     Kind("fields recipe", ReceptiveFields, _ACTIVATED),
     Kind("autoencoder recipe", Autoencoder, _ACTIVATED),
     Kind("identity recipe", Identity, {"penalty": Field(float, default=1.0)}),

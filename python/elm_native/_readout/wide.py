@@ -20,6 +20,9 @@ from .problem import System
 from .solution import Solution, left_out, rank_at, ridge_svd, with_intercept
 from .statistics import GramStatistics, Statistics
 
+# So much of H is kept from the pass for HH' to the pass for the coefficients.
+_MOST_KEPT_ENTRIES = 2**25
+
 
 @dataclass(frozen=True)
 class DualRows:
@@ -49,6 +52,7 @@ class WideSystem(System):
         # Each row's leverage on the intercept.
         self._shares = weights / weights.sum() * problem.fit_intercept
         self._only_block: list[tuple[slice, Array]] = []
+        self._kept: dict[int, Array] = {}
         penalty = problem.features.penalty(problem.threads)
         self._root = None if penalty.is_plain else penalty.root(problem.threads)
 
@@ -81,8 +85,14 @@ class WideSystem(System):
             yield from self._only_block
             return
         for span in spans(features.width, step):
-            part = features.take(np.arange(span.start, span.stop))
-            yield span, self._centred(part.transform(rows, problem.threads), span)
+            if span.start in self._kept:
+                block = self._kept[span.start]
+            else:
+                part = features.take(np.arange(span.start, span.stop))
+                block = self._centred(part.transform(rows, problem.threads), span)
+                if n_rows * span.stop <= _MOST_KEPT_ENTRIES:
+                    self._kept[span.start] = block
+            yield span, block
             problem.progress.reach(span.stop / features.width)
 
     def _hidden_matrix(self, spare_columns: int = 0) -> Array:

@@ -118,7 +118,7 @@ class State(Immutable):
         data = training_set(rows, coding.encode(values), weights, self.options)
         if data.weights is not None and ((data.weights == 1).all() or not data.weights.any()):
             data = replace(data, weights=None)
-        design = build_design(schema, replace(data, n_whole=n_whole), self.options)
+        design = build_design(schema, replace(data, n_whole=n_whole, is_stream=True), self.options)
         notes += notes_on_ignored_columns(design.features, rows)
         empty = Accumulator.empty(design.features, coding, self.options)
         seen_rows = np.sort(design.split.pool) if design.is_built_from_rows else empty.seen_rows

@@ -11,7 +11,7 @@ from .._base.progress import SILENT, Progress
 from .._data.duplicates import merge_duplicates
 from .._data.encoding import encode_table
 from .._data.learn_scaling import learn_scaling
-from .._data.learn_schema import learn_schema
+from .._data.learn_schema import learn_schema, learn_series
 from .._data.rows import Rows
 from .._data.schema import Schema
 from .._data.split import RowSplit
@@ -83,10 +83,17 @@ def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]
             notes.append(
                 f"scale={options.scale!r} was not used: the features have their own ({method})"
             )
+    elif options.hidden is not None and options.hidden._reads_series():
+        schema, rows = learn_series(X)
     else:
         schema, rows = learn_schema(X, notes, automatic=options.hidden is None)
+    if options.hidden is None and schema.image and schema.image.suggests_series:
+        notes.append(
+            f"X was read as {schema}; for series, pass hidden=layers.Temporal(), with X as "
+            "(N, channels, T)"
+        )
     if options.augment:
-        options.augment._check_fits(schema.image)
+        options.augment._check_fits(None if schema.series else schema.image)
     return schema, rows
 
 
@@ -146,7 +153,7 @@ def _source(
         split,
         options.threads,
         straighten=hidden is None,
-        images=schema.image is not None,
+        schema=schema,
     )
     dtype = options.dtype or ("float32" if data.rows.suits_float32() else "float64")
     return Source(

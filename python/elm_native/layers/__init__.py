@@ -8,6 +8,7 @@ from ._dense import Dense
 from ._fields import ReceptiveFields
 from ._networks import broad, cascade, deep, rvfl
 from ._radial import RBF, Kernel
+from ._temporal import Temporal
 from ._thresholds import Boxes, Ramps
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Layer",
     "Ramps",
     "ReceptiveFields",
+    "Temporal",
     "broad",
     "cascade",
     "deep",

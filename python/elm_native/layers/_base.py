@@ -29,6 +29,10 @@ class Layer(Immutable, ABC):
         """Whether `scale="auto"` should leave the inputs alone."""
         return False
 
+    def _reads_series(self) -> bool:
+        """Whether the last axis of X is time."""
+        return False
+
     def _is_built_from_rows(self) -> bool:
         """Whether the neurons depend on single rows, so that only other rows can judge them."""
         return False

@@ -133,6 +133,9 @@ class Concat(_Composite):
     def _wants_raw_inputs(self) -> bool:
         return any(layer._wants_raw_inputs() for layer in self.layers)
 
+    def _reads_series(self) -> bool:
+        return any(layer._reads_series() for layer in self.layers)
+
     def _build(self, source: Source) -> Neurons:
         layers = enumerate(self.layers)
         return SideBySide(tuple(layer._build(source.branch(f"part {at}")) for at, layer in layers))
@@ -150,6 +153,9 @@ class Chain(_Composite):
 
     def _wants_raw_inputs(self) -> bool:
         return self.layers[0]._wants_raw_inputs()
+
+    def _reads_series(self) -> bool:
+        return self.layers[0]._reads_series()
 
     def _build(self, source: Source) -> Neurons:
         stages = []

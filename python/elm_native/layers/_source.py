@@ -60,17 +60,22 @@ class Source:
     def n_inputs(self) -> int:
         return self.earlier_stages[-1].shape[1] if self.earlier_stages else self.scaling.n_inputs
 
+    @property
+    def layout(self) -> ImageLayout | None:
+        """How the inputs form an image, if they do."""
+        layout = self.schema.image
+        for stage in self.earlier_stages:
+            layout = stage.output_layout(layout)
+        return layout
+
     def image_for(self, layer: str) -> ImageLayout:
         """The layout of the inputs, which the named layer needs to be images."""
-        layout = self.schema.image
-        if layout is None:
+        if self.schema.image is None:
             raise ValueError(
                 f"{layer} needs images, but X is rows of {self.schema.n_columns} columns. "
                 "Pass X as (N, H, W) or (N, H, W, C)."
             )
-        for stage in self.earlier_stages:
-            layout = stage.output_layout(layout)
-        if layout is None:
+        if (layout := self.layout) is None:
             raise ValueError(f"{layer} needs images, so in a Chain it comes first or after a Conv.")
         return layout
 

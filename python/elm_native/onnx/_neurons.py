@@ -19,9 +19,11 @@ from .._features import (
     RampNeurons,
     Rescaled,
     SideBySide,
+    TemporalNeurons,
 )
 from .._features.convolution import count_patches
 from ._graph import Graph
+from ._temporal import add_temporal
 
 
 def _activated(graph: Graph, sums: str, activation: str) -> str:
@@ -117,6 +119,8 @@ def add_neurons(graph: Graph, inputs: str, neurons: Neurons) -> str:
             return add_neurons(graph, inputs, neurons.neurons)
         case ConvNeurons():
             return _convolved(graph, inputs, neurons)
+        case TemporalNeurons():
+            return add_temporal(graph, inputs, neurons)
         case DirectLinks():
             return graph("Gather", inputs, neurons.columns, axis=1)
         case Rescaled():

@@ -15,6 +15,8 @@ root_padding: int
 block_side: int
 most_tree_outputs: int
 integer_instruction: str
+bank_shape: tuple[int, int, int]
+longest_series: int
 
 def openmp_thread_limit() -> int: ...
 def phases_of(job: Callable[[], object]) -> list[tuple[str, int, _Array]]: ...
@@ -188,6 +190,19 @@ def add_box_scores(
     lows: _Array,
     highs: _Array,
     coef: _Array,
+    out: _Array,
+    threads: int,
+) -> None: ...
+def temporal_layer(
+    series: _Array,
+    length: int,
+    gain: float,
+    forms: _Array,
+    channels: _Array,
+    signs: _Array,
+    weights: _Array,
+    thresholds: _Array,
+    factors: _Array,
     out: _Array,
     threads: int,
 ) -> None: ...

@@ -1,0 +1,66 @@
+#include "../temporal.hpp"
+#include "arrays.hpp"
+
+namespace elm::bindings {
+namespace {
+
+// Longer series would overflow the sums of counts.
+constexpr Index kLongestSeries = Index(1) << 23;
+
+void check_banks(const FilterBanks& banks, Index n_channels, Index length) {
+  const Index count = banks.forms.rows();
+  const auto is_shaped = [&](const auto& array, Index columns) {
+    return array.rows() == count && array.cols() == columns && columns > 0;
+  };
+  require(count > 0 && is_shaped(banks.forms, kBankFields) &&
+              is_shaped(banks.channels, banks.signs.cols()) &&
+              is_shaped(banks.signs, banks.channels.cols()) &&
+              is_shaped(banks.weights, kTaps * kBankFilters) && banks.weights.colStride() == 1 &&
+              is_shaped(banks.thresholds, kBankFilters) && banks.thresholds.colStride() == 1,
+          "the banks' arrays have the wrong shape");
+  require(banks.channels.minCoeff() >= 0 && banks.channels.maxCoeff() < n_channels,
+          "a channel is out of range");
+  require(banks.forms.minCoeff() >= 0 && banks.forms.maxCoeff() <= length,
+          "the filters do not fit in the series");
+  for (Index bank = 0; bank < count; ++bank) {
+    const auto form = banks.forms.row(bank);
+    require(form[kIsDifferenced] <= 1 &&
+                (kTaps - 1) * form[kDilation] < length - form[kIsDifferenced] + 2 * form[kPadding],
+            "the filters do not fit in the series");
+  }
+}
+
+}  // namespace
+
+void bind_series(py::module_& module) {
+  module.attr("bank_shape") = py::make_tuple(kTaps, kBankFilters, kPoolings);
+  module.attr("longest_series") = kLongestSeries;
+
+  module.def(
+      "temporal_layer",
+      [](const Array& rows, Index length, double gain, const Array& forms, const Array& channels,
+         const Array& signs, const Array& weights, const Array& thresholds, const Array& scales,
+         Array result, int threads) {
+        with_precision_of(rows, [&](auto scalar) {
+          using Scalar = decltype(scalar);
+          const auto series = input_matrix<Scalar>(rows);
+          require(length > 0 && length <= kLongestSeries && series.cols() % length == 0,
+                  "the rows are not series of this length");
+          const FilterBanks banks{input_matrix<std::int64_t>(forms),
+                                  input_matrix<std::int64_t>(channels),
+                                  input_matrix<std::int64_t>(signs), input_matrix<float>(weights),
+                                  input_matrix<float>(thresholds)};
+          check_banks(banks, series.cols() / length, length);
+          require(ceil_div(scales.size(), kBankOutputs) == banks.forms.rows(),
+                  "the factors do not fit the banks");
+          const double* factors = input_vector<double>(scales, scales.size());
+          const auto out = output_matrix<Scalar>(result, series.rows(), scales.size());
+          run(threads,
+              [&](Team& team) { temporal_layer(series, length, gain, banks, factors, out, team); });
+        });
+      },
+      "series"_a, "length"_a, "gain"_a, "forms"_a, "channels"_a, "signs"_a, "weights"_a,
+      "thresholds"_a, "factors"_a, "out"_a, "threads"_a);
+}
+
+}  // namespace elm::bindings
