@@ -29,6 +29,7 @@ set(KERNELS
     cpp/centred_block.cpp
     cpp/cholesky.cpp
     cpp/convolution.cpp
+    cpp/drift.cpp
     cpp/endpoints.cpp
     cpp/gram.cpp
     cpp/hadamard.cpp

@@ -45,7 +45,7 @@ void pool_filters(const float* series, Index count, Index dilation, const float*
     // Summing the count so far adds, for each response above zero, how long ago it came.
     Counts waited = pset1<Counts>(0);
     Floats sum = zero;
-    for (Index t = 0; t < size; ++t) {
+    ELM_UNROLL for (Index t = 0; t < size; ++t) {
       const Floats response = pload<Floats>(responses + t * kStep), mask = pcmp_lt(zero, response);
       const Counts minus_one = preinterpret<Counts>(mask);
       sum = padd(sum, pand(mask, response));

@@ -8,6 +8,8 @@ namespace elm {
 namespace {
 
 constexpr Index kRampRows = 64;
+// Up to so many rows, listing the bounds of boxes costs more than it saves.
+constexpr Index kFewRows = 4;
 
 // Bit r is set where low < values[r] <= high, for as many values as Bits has bits.
 template <typename Bits, typename Scalar>
@@ -115,6 +117,19 @@ void ramp_layer(StridedView<Scalar> inputs, const std::int64_t* columns, const S
 template <typename Scalar>
 void box_layer(StridedView<Scalar> inputs, Boxes<Scalar> boxes, MatrixView<Scalar> out,
                Team& team) {
+  if (inputs.rows() <= kFewRows) {
+    for (Index row = 0; row < inputs.rows(); ++row) {
+      for (Index j = 0; j < out.cols(); ++j) {
+        bool is_inside = true;
+        for (Index k = 0; is_inside && k < boxes.columns.cols() && boxes.columns(j, k) >= 0; ++k) {
+          const Scalar x = inputs(row, boxes.columns(j, k));
+          is_inside = (boxes.lows(j, k) < x) & (x <= boxes.highs(j, k));
+        }
+        out(row, j) = is_inside;
+      }
+    }
+    return;
+  }
   const auto unpack = [&](Index first, Index count, const Bits<Scalar>* words) {
     for (Index r = 0; r < count; ++r) {
       Scalar* __restrict to = &out(first + r, 0);

@@ -25,9 +25,11 @@ class Grower {
  public:
   using S = Sums<Size>;
 
-  Grower(const Binned& binned, const std::vector<S>& rows, Index n_grown, const Boosting& options)
+  Grower(const Binned& binned, const std::vector<S>& rows, const std::int64_t* groups,
+         Index n_grown, const Boosting& options)
       : binned_(binned),
         rows_(rows),
+        groups_(groups),
         n_grown_(n_grown),
         options_(options),
         histograms_(options.splits + 1),
@@ -39,9 +41,11 @@ class Grower {
     seed_ = mixed(seed, ~std::uint64_t(half));
     Index own = 0, other = binned_.rows();
     std::uint64_t bits = 0;
-    for (Index row = 0; row < binned_.rows(); ++row, bits >>= 1) {
-      if (row % 64 == 0) bits = mixed(seed, row);
-      const bool is_own = (Index(bits & 1) == half) & (row < n_grown_);
+    for (Index row = 0, drawn = 1; row < binned_.rows(); ++row) {
+      // One draw serves 64 groups.
+      const std::int64_t group = row < n_grown_ ? groups_[row] : 0, first = group & ~63;
+      if (first != drawn) bits = mixed(seed, drawn = first);
+      const bool is_own = (Index(bits >> (group & 63) & 1) == half) & (row < n_grown_);
       order_[is_own ? own : other - 1] = std::uint32_t(row);
       own += is_own, other -= !is_own;
     }
@@ -195,6 +199,7 @@ class Grower {
 
   const Binned& binned_;
   const std::vector<S>& rows_;
+  const std::int64_t* groups_;
   Index n_grown_;
   Boosting options_;
   std::uint64_t seed_ = 0;
@@ -206,16 +211,16 @@ class Grower {
 };
 
 template <int Size>
-void boost(const Binned& binned, const float* weights, Index n_grown, Boosting options,
-           MatrixView<float> residuals, MatrixView<double> splits, Team& team) {
+void boost(const Binned& binned, const float* weights, const std::int64_t* groups, Index n_grown,
+           Boosting options, MatrixView<float> residuals, MatrixView<double> splits, Team& team) {
   const Index outputs = residuals.cols();
   std::vector<Sums<Size>> rows(binned.rows(), Sums<Size>::Zero());
   for (Index row = 0; row < n_grown; ++row) {
     rows[row][0] = weights[row];
     rows[row].segment(1, outputs) = weights[row] * residuals.row(row).transpose().array();
   }
-  std::array growers{Grower<Size>(binned, rows, n_grown, options),
-                     Grower<Size>(binned, rows, n_grown, options)};
+  std::array growers{Grower<Size>(binned, rows, groups, n_grown, options),
+                     Grower<Size>(binned, rows, groups, n_grown, options)};
   splits.setZero();
   splits.col(kInput).setConstant(-1);
   const double work = 256.0 * double(binned.listed(binned.rows()) - binned.listed(0) +
@@ -242,14 +247,15 @@ void boost(const Binned& binned, const float* weights, Index n_grown, Boosting o
 
 }  // namespace
 
-void boost_trees(const Binned& binned, const float* weights, Index n_grown, Boosting options,
-                 MatrixView<float> residuals, MatrixView<double> splits, Team& team) {
+void boost_trees(const Binned& binned, const float* weights, const std::int64_t* groups,
+                 Index n_grown, Boosting options, MatrixView<float> residuals,
+                 MatrixView<double> splits, Team& team) {
   const Index outputs = residuals.cols();
   const auto kernel = outputs < 2   ? boost<2>
                       : outputs < 4 ? boost<4>
                       : outputs < 8 ? boost<8>
                                     : boost<16>;
-  kernel(binned, weights, n_grown, options, residuals, splits, team);
+  kernel(binned, weights, groups, n_grown, options, residuals, splits, team);
 }
 
 }  // namespace elm

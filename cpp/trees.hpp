@@ -8,7 +8,7 @@ namespace elm {
 constexpr Index kMostTreeOutputs = 15;
 
 struct Boosting {
-  Index rounds;           // Each round grows two trees, on the two halves of a shuffle of the rows.
+  Index rounds;           // Each round grows two trees, on two random halves of the groups.
   Index splits;           // The most in a tree.
   Index depth;            // The most thresholds that bound a leaf.
   float rate;             // The share of the two trees' mean that a round takes off the residuals.
@@ -37,9 +37,11 @@ enum SplitField {
   kSplitFields
 };
 
-// Trees are grown on the first n_grown rows, whose weights have a mean of about 1. `residuals` is
-// rows x outputs, and holds the centred targets. The trees' values are taken off its other rows.
-void boost_trees(const Binned& binned, const float* weights, Index n_grown, Boosting options,
-                 MatrixView<float> residuals, MatrixView<double> splits, Team& team);
+// Trees are grown on the first n_grown rows, whose weights have a mean of about 1. Those with the
+// same number in `groups` stay in one half. `residuals` is rows x outputs, and holds the centred
+// targets. The trees' values are taken off its other rows.
+void boost_trees(const Binned& binned, const float* weights, const std::int64_t* groups,
+                 Index n_grown, Boosting options, MatrixView<float> residuals,
+                 MatrixView<double> splits, Team& team);
 
 }  // namespace elm

@@ -1,3 +1,4 @@
+#include "../drift.hpp"
 #include "../temporal.hpp"
 #include "arrays.hpp"
 
@@ -61,6 +62,33 @@ void bind_series(py::module_& module) {
       },
       "series"_a, "length"_a, "gain"_a, "forms"_a, "channels"_a, "signs"_a, "weights"_a,
       "thresholds"_a, "factors"_a, "out"_a, "threads"_a);
+
+  module.def(
+      "follow_drift",
+      [](const Array& rows, const Array& misses, const Array& row_weights, double discount,
+         double sharpness, double preference, const Array& table, Array covariances, Array coef,
+         Array losses, Array shares, Array result) {
+        const auto inputs = input_matrix<double>(rows), residuals = input_matrix<double>(misses);
+        const auto settings = input_matrix<double>(table);
+        const Index count = settings.rows(), size = inputs.cols();
+        const Index readouts = input_matrix<double>(losses).cols();
+        require(count > 0 && size > 0 && readouts > 0 && settings.cols() == 2 &&
+                    residuals.rows() == inputs.rows() && residuals.cols() % readouts == 0,
+                "the filters do not fit the rows");
+        const Filters filters{settings, output_matrix<double>(covariances, count, size * size),
+                              output_matrix<double>(coef, count, residuals.cols() * size),
+                              output_matrix<double>(losses, count, readouts),
+                              output_matrix<double>(shares, count, readouts)};
+        const double* weights = input_vector<double>(row_weights, inputs.rows());
+        const auto errors =
+            output_matrix<double>(result, inputs.rows(), residuals.cols() / readouts);
+        run(1, [&](Team&) {
+          follow_drift(inputs, residuals, weights, {discount, sharpness, preference}, filters,
+                       errors);
+        });
+      },
+      "inputs"_a, "residuals"_a, "weights"_a, "discount"_a, "sharpness"_a, "preference"_a,
+      "settings"_a, "covariances"_a, "coef"_a, "losses"_a, "shares"_a, "errors"_a);
 }
 
 }  // namespace elm::bindings

@@ -24,16 +24,17 @@ void bind_tables(py::module_& module) {
 
   module.def(
       "boost_trees",
-      [](const Array& rows, const Array& sample, const Array& row_weights, Array targets,
-         Index bins, Index rounds, Index splits, Index depth, float rate, float least_weight,
-         float penalty, float share_of_inputs, float least_kept, std::uint64_t seed, Array result,
-         int threads) {
+      [](const Array& rows, const Array& sample, const Array& row_weights, const Array& row_groups,
+         Array targets, Index bins, Index rounds, Index splits, Index depth, float rate,
+         float least_weight, float penalty, float share_of_inputs, float least_kept,
+         std::uint64_t seed, Array result, int threads) {
         const auto inputs = input_matrix<float>(rows), sorted = input_matrix<float>(sample);
         const auto residuals =
             output_matrix<float>(targets, inputs.rows(), input_matrix<float>(targets).cols());
         const float* weights = input_vector<float>(row_weights, row_weights.size());
         require(row_weights.size() <= inputs.rows(), "there are more weights than rows");
         const Index n_grown = row_weights.size();
+        const auto* groups = input_vector<std::int64_t>(row_groups, n_grown);
         require(inputs.size() > 0 && inputs.rows() < Index(1) << 32 && inputs.cols() < 1 << 24 &&
                     sorted.rows() == inputs.cols() && sorted.cols() > 0 &&
                     (sorted.colStride() == 1 || sorted.cols() == 1),
@@ -45,13 +46,13 @@ void bind_tables(py::module_& module) {
         const Boosting options{rounds,  splits,          depth,      rate, least_weight,
                                penalty, share_of_inputs, least_kept, seed};
         run(threads, [&](Team& team) {
-          boost_trees(Binned(inputs, sorted, bins, team), weights, n_grown, options, residuals, out,
-                      team);
+          boost_trees(Binned(inputs, sorted, bins, team), weights, groups, n_grown, options,
+                      residuals, out, team);
         });
       },
-      "inputs"_a, "sorted"_a, "weights"_a, "residuals"_a, "bins"_a, "rounds"_a, "splits"_a,
-      "depth"_a, "rate"_a, "least_weight"_a, "penalty"_a, "share_of_inputs"_a, "least_kept"_a,
-      "seed"_a, "out"_a, "threads"_a);
+      "inputs"_a, "sorted"_a, "weights"_a, "groups"_a, "residuals"_a, "bins"_a, "rounds"_a,
+      "splits"_a, "depth"_a, "rate"_a, "least_weight"_a, "penalty"_a, "share_of_inputs"_a,
+      "least_kept"_a, "seed"_a, "out"_a, "threads"_a);
 
   module.def(
       "ramp_layer",

@@ -3,6 +3,7 @@
 That code sets `_now = _Now(state)`, `_n_threads` and `_progress` on a new instance.
 """
 
-from ._stream.trainer import Trainer, _Now
+from ._stream.live import Now as _Now
+from ._stream.trainer import Trainer
 
 __all__ = ["Trainer", "_Now"]

@@ -25,6 +25,7 @@ from ._base.limits import thread_count
 from ._base.seeds import RandomState
 from ._data.augment import Augment
 from ._data.frames import warn_of_other_order
+from ._data.groups import read_groups
 from ._data.learn_schema import learn_schema
 from ._data.targets import Coding, target_array
 from ._data.weights import class_totals, read_weights
@@ -57,6 +58,8 @@ class _Survey:
     task: str
     labels: Array  # Its distinct targets, unless they are quantities.
     class_totals: dict[Any, float]
+    rows: Array  # The numbers of the sample's rows, which are shuffled.
+    groups: Array | None  # Their labels.
 
 
 class _Start:
@@ -95,7 +98,7 @@ def _partitions(X: Any, *others: Any) -> list[tuple[Any, ...]]:
     """
     _check_collection(X)
     pieces: list[list[Any]] = []
-    for name, each in zip(("X", "y", "sample_weight"), (X, *others), strict=False):
+    for name, each in zip(("X", "y", "sample_weight", "groups"), (X, *others), strict=False):
         if each is None or np.isscalar(each):
             pieces.append([each] * len(pieces[0]))
             continue
@@ -129,7 +132,7 @@ def _aligned(name: str, array: Any, X: Any) -> Any:
 
 
 def _survey(
-    X: Any, y: Any, sample_weight: Any, task: str, quota: int, seed: tuple[int, ...]
+    X: Any, y: Any, sample_weight: Any, groups: Any, task: str, quota: int, seed: tuple[int, ...]
 ) -> _Survey | None:
     n_rows = X.shape[0]
     if n_rows == 0:
@@ -137,7 +140,7 @@ def _survey(
     values = target_array(y, n_rows)
     weights = read_weights(sample_weight, n_rows, allow_all_zero=True)
     learn_schema(X, [])  # Refuses what `fit` would.
-    warn_of_other_order(X, y=y, sample_weight=sample_weight)
+    warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups)
     task = stream_task(task, y, values)
     values = as_stored(task, values)
     labels, totals = values[:1], {}
@@ -146,19 +149,25 @@ def _survey(
         assert coding.classes is not None
         labels, totals = coding.classes, class_totals(coding.encode(values), weights)
     rows = np.random.default_rng(seed).choice(n_rows, min(quota, n_rows), replace=False)
-    return _Survey(n_rows, HeldRows.of(X, values, weights, rows), task, labels, totals)
-
-
-def _sample(surveys: list[_Survey], n_sampled: int) -> HeldRows:
-    """Rows from each partition in proportion to its size."""
-    share, first = n_sampled / sum(each.n_rows for each in surveys), surveys[0].sample
-    counts = [min(int(np.ceil(share * each.n_rows)), len(each.sample)) for each in surveys]
-    return joined(
-        [
-            each.sample.take(np.arange(count)).matching(first)
-            for each, count in zip(surveys, counts, strict=True)
-        ]
+    sampled = (
+        None if read_groups(groups, n_rows) is None else np.asarray(groups, object).ravel()[rows]
     )
+    sample = HeldRows.of(X, values, weights, rows)
+    return _Survey(n_rows, sample, task, labels, totals, rows, sampled)
+
+
+def _sample(
+    surveys: list[_Survey], n_sampled: int, *, ordered: bool
+) -> tuple[HeldRows, Array | None]:
+    """Rows from each partition in proportion to its size, and their groups."""
+    share, first = n_sampled / sum(each.n_rows for each in surveys), surveys[0].sample
+    parts, groups = [], []
+    for each in surveys:
+        rows = each.rows[: math.ceil(share * each.n_rows)]
+        places = np.argsort(rows) if ordered else np.arange(len(rows))
+        parts.append(each.sample.take(places).matching(first))
+        groups += [] if each.groups is None else [each.groups[places]]
+    return joined(parts), np.concatenate(groups) if groups else None
 
 
 def _learn(start: _Start, X: Any, y: Any, sample_weight: Any) -> _Sums:
@@ -188,6 +197,8 @@ def fit(
     fit_intercept: bool = True,
     solver: str = "auto",
     sample_weight: Any = None,
+    groups: Any = None,
+    ordered: bool = False,
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
     augment: Augment | None = None,
@@ -199,8 +210,9 @@ def fit(
     """`elm_native.fit` on the current Dask scheduler, in two passes over the partitions.
 
     The first draws a sample from all of them, from which this process builds the features. The
-    second sums each partition, and merges the sums as a tree. y and `sample_weight` are
-    partitioned as X is. `n_threads` is for each task; None means 1, since Dask runs a task a core.
+    second sums each partition, and merges the sums as a tree. y, `sample_weight` and `groups` are
+    partitioned as X is. With `groups` or `ordered`, alpha and the estimates come from a fit to the
+    sample. `n_threads` is for each task; None means 1, since Dask runs a task a core.
     """
     options = read_options(
         hidden=hidden,
@@ -214,10 +226,11 @@ def fit(
         augment=augment,
         dtype=dtype,
         effort=effort,
+        ordered=ordered,
         random_state=random_state,
         n_threads=n_threads,
     )
-    partitions = _partitions(X, y, sample_weight)
+    partitions = _partitions(X, y, sample_weight, groups)
     n_sampled = most_sampled_rows(math.prod(X.shape[1:]))
     quota = max(_OVERSAMPLING * n_sampled // len(partitions), 1)
     found = _dask.compute(
@@ -232,8 +245,11 @@ def fit(
     coding = first_coding(surveys[0].task, np.concatenate([each.labels for each in surveys]))
     totals = (Counter(each.class_totals) for each in surveys)
     options = options.balancing(coding, lambda: sum(totals, Counter()))
-    sample, n_rows = _sample(surveys, n_sampled), sum(each.n_rows for each in surveys)
-    state = State.from_sample(options, coding, sample.X, sample.y, sample.weights, n_rows)
+    sample, sampled_groups = _sample(surveys, n_sampled, ordered=options.ordered)
+    n_rows = sum(each.n_rows for each in surveys)
+    state = State.from_sample(
+        options, coding, sample.X, sample.y, sample.weights, n_rows, sampled_groups
+    )
     assert state.accumulator is not None
 
     threads = 1 if n_threads is None else options.threads
@@ -241,7 +257,7 @@ def fit(
     for_tasks = replace(options, hidden=None, alphas=alphas, threads=threads)
     start = _dask.delayed(_Start(for_tasks, state.accumulator.features, coding), traverse=False)
     level = [
-        _dask.delayed(_learn)(start, *piece)
+        _dask.delayed(_learn)(start, *piece[:3])
         for piece, survey in zip(partitions, found, strict=True)
         if survey is not None
     ]

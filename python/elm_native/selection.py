@@ -50,6 +50,8 @@ def grow(
     fit_intercept: bool = True,
     solver: str = "auto",
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    ordered: bool = False,
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
     augment: Augment | None = None,
@@ -61,8 +63,9 @@ def grow(
     """Add the neurons of `hidden` in order, `step` at a time, while held-out error improves.
 
     Growth ends at the width of `hidden`, or after `patience` steps that do not lower the error by
-    the share `tol`. The error is that on `validation`, a pair (X, y), or else the leave-one-out
-    squared error. Returns the model of the last step that did. Other options are those of `fit`.
+    the share `tol`. The error is that on `validation`, a pair (X, y), or else the squared error
+    on rows that are left out. Returns the model of the last step that did. Other options are those
+    of `fit`.
     """
     options = read_options(
         hidden=hidden,
@@ -75,12 +78,13 @@ def grow(
         missing=missing,
         augment=augment,
         dtype=dtype,
+        ordered=ordered,
         random_state=random_state,
         n_threads=n_threads,
     ).require_layer()
     step, patience = as_count("step", step), as_count("patience", patience)
     tol = as_number("tol", tol, allow_zero=True)
-    training = read_training(X, y, sample_weight, options, first_width=step)
+    training = read_training(X, y, sample_weight, groups, options, first_width=step)
     coding = training.data.targets.coding
     held_out = None if validation is None else read_validation(validation, training.schema, coding)
     with reporting(progress) as whole:
@@ -136,6 +140,8 @@ def prune(
     n_hidden: int | str = "auto",
     alpha: str | float | Sequence[float] | Array = "auto",
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    ordered: bool = False,
     class_weight: str | Mapping[Any, float] | None = None,
     augment: Augment | None = None,
     random_state: RandomState = 0,
@@ -147,7 +153,7 @@ def prune(
     Neurons are ranked greedily, each by what it adds to those before it. `n_hidden="auto"` keeps
     the fewest whose held-out squared error is within 3% of the least. `random_state` picks the
     rows that are held out of the ranking. The other options are those of `fit`. A model does not
-    keep its `sample_weight`, `class_weight` or `augment`, so pass them again.
+    keep its weights, `groups`, `ordered` or `augment`, so pass them again.
     """
     check_model(model)
     options = read_options(
@@ -157,6 +163,7 @@ def prune(
         fit_intercept=model.report.fit_intercept,
         class_weight=class_weight,
         augment=augment,
+        ordered=ordered,
         random_state=random_state,
         n_threads=n_threads,
     )
@@ -166,7 +173,7 @@ def prune(
         raise ValueError(
             f"n_hidden is {n_hidden}, but the model has only {model.n_hidden} neurons."
         )
-    training = read_training(X, y, sample_weight, options)
+    training = read_training(X, y, sample_weight, groups, options)
     with reporting(progress) as whole:
         design, count = training.design(), None if isinstance(n_hidden, str) else int(n_hidden)
         kept = np.sort(_most_useful(design, options, model.alpha, count, whole.part(0, 0.8)))

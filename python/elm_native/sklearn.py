@@ -1,6 +1,7 @@
 """scikit-learn estimators. Their options are those of `elm_native.fit`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -99,6 +100,7 @@ class _Predictor(_Estimator):
         augment: Augment | None = None,
         dtype: DTypeLike | None = None,
         effort: str = "normal",
+        ordered: bool = False,
         random_state: RandomState = None,
         n_threads: int | None = None,
         progress: ProgressOption = "auto",
@@ -112,6 +114,7 @@ class _Predictor(_Estimator):
         self.augment = augment
         self.dtype = dtype
         self.effort = effort
+        self.ordered = ordered
         self.random_state = random_state
         self.n_threads = n_threads
         self.progress = progress
@@ -164,15 +167,18 @@ class _Predictor(_Estimator):
             augment=self.augment,
             dtype=self.dtype,
             effort=self.effort,
+            ordered=self.ordered,
             random_state=self.random_state,
             n_threads=self.n_threads,
         )
 
-    def _fit(self, X: Any, y: Array, task: str, sample_weight: ArrayLike | None) -> None:
+    def _fit(
+        self, X: Any, y: Array, task: str, sample_weight: ArrayLike | None, groups: Any
+    ) -> None:
         """Also keeps what `partial_fit` needs: the sums, or the rows where those are smaller."""
         options, weights = self._options(task), read_weights(sample_weight, len(y))
         with reporting(self.progress) as progress:
-            model, state = train_resumably(X, y, weights, options, progress)
+            model, state = train_resumably(X, y, weights, options, progress, groups=groups)
         self._trainer = Trainer._of(state, self.n_threads, self.progress)
         self._model: Model | None = model
         self._fitted_settings = self._settings()
@@ -199,16 +205,20 @@ class _Predictor(_Estimator):
                     trainer._state().declaring(classes), self.n_threads, self.progress
                 )
         else:
-            state = State(self._options(task).for_stream(), task, declared_classes=classes)
+            state = replace(State.new(self._options(task), task), declared_classes=classes)
             trainer = Trainer._of(state, self.n_threads, self.progress)
         trainer.update(X, y, sample_weight=sample_weight)
         self._trainer, self._model, self._fitted_settings = trainer, None, self._settings()
 
-    def predict(self, X: Any) -> Array:
+    def _ask(self, method: str, X: Any, **options: Any) -> Any:
+        """Of the model of `fit`, or after `partial_fit` of the trainer, which is quicker."""
         X = self._checked(X)
         if self._model is None:
-            return self._trainer.predict(X)
-        return self._model.predict(X, n_threads=self.n_threads)
+            return getattr(self._trainer, method)(X, **options)
+        return getattr(self._model, method)(X, n_threads=self.n_threads, **options)
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self._ask("predict", X))
 
 
 class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
@@ -222,10 +232,17 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        X, y, sample_weight = row_for_row(X, y, sample_weight)
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        X, y, sample_weight, groups = row_for_row(X, y, sample_weight, groups)
         X = self._checked(X, fitting=True)
-        self._fit(X, self._checked_target(y, "numeric"), "regression", sample_weight)
+        self._fit(X, self._checked_target(y, "numeric"), "regression", sample_weight, groups)
         return self
 
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -236,8 +253,8 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
         return self
 
     def predict_interval(self, X: Any, *, coverage: float = 0.9) -> tuple[Array, Array]:
-        X = self._checked(X)
-        return self.model_.predict_interval(X, coverage=coverage, n_threads=self.n_threads)
+        lower, upper = self._ask("predict_interval", X, coverage=coverage)
+        return lower, upper
 
 
 class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
@@ -259,6 +276,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         augment: Augment | None = None,
         dtype: DTypeLike | None = None,
         effort: str = "normal",
+        ordered: bool = False,
         random_state: RandomState = None,
         n_threads: int | None = None,
         progress: ProgressOption = "auto",
@@ -273,6 +291,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
             augment=augment,
             dtype=dtype,
             effort=effort,
+            ordered=ordered,
             random_state=random_state,
             n_threads=n_threads,
             progress=progress,
@@ -291,10 +310,17 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
             return labels, "multilabel"
         return column_or_1d(labels, warn=True), "classification"
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        X, y, sample_weight = row_for_row(X, y, sample_weight)
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        X, y, sample_weight, groups = row_for_row(X, y, sample_weight, groups)
         X, (labels, task) = self._checked(X, fitting=True), self._labels_and_task(y)
-        self._fit(X, labels, task, sample_weight)
+        self._fit(X, labels, task, sample_weight, groups)
         self.classes_, self._indicator_dtype = np.array(self.model_.classes), labels.dtype
         return self
 
@@ -329,14 +355,12 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         )
 
     def predict_proba(self, X: Any) -> Array:
-        X = self._checked(X)
-        return self.model_.predict_proba(X, n_threads=self.n_threads)
+        return np.asarray(self._ask("predict_proba", X))
 
     def decision_function(self, X: Any) -> Array:
         """A score a class. For two classes, one score that is positive for the second."""
-        X = self._checked(X)
-        scores = self.model_.decision_function(X, n_threads=self.n_threads)
-        if self.model_.task == "multilabel":
+        scores: Array = self._ask("decision_function", X)
+        if self._trainer._now.state.task == "multilabel":
             return scores - 0.5
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 

@@ -50,7 +50,9 @@ def boost(native, X, T, weights, *, rounds=1, splits=1, threads=1, least_kept=-n
     out, residuals = np.empty((2 * rounds * splits, 8)), T.astype(np.float32)
     X, weights = X.astype(np.float32), weights.astype(np.float32)
     options = 255, rounds, splits, 8, 0.5, 3, 2, 1, least_kept, 7
-    native.boost_trees(X, np.sort(X.T.copy()), weights, residuals, *options, out, threads)
+    native.boost_trees(
+        X, np.sort(X.T.copy()), weights, np.arange(len(weights)), residuals, *options, out, threads
+    )
     return out, residuals
 
 

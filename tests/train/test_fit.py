@@ -167,7 +167,7 @@ def test_overflow_is_an_error_not_a_model_of_nan(smooth, alpha, rows):
     ("change", "error", "message"),
     [
         ({"X": np.ones(4)}, ValueError, "X must be 2-D.*reshape"),
-        ({"X": np.ones((4, 2, 2, 2, 2))}, ValueError, "Pass rows x columns, or images"),
+        ({"X": np.ones((4, 2, 2, 2, 2))}, ValueError, "Pass rows x columns, series as"),
         ({"X": np.ones((0, 2))}, ValueError, "X is empty"),
         ({"X": np.ones((4, 0))}, ValueError, "X is empty"),
         ({"X": [[1, 2], [3]]}, ValueError, "X is not a rectangular"),

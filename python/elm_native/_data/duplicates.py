@@ -34,6 +34,8 @@ def merge_duplicates(data: TrainingSet, threads: int, fewest_left: int = 0) -> T
     The objective is the same, but leaving a row out no longer leaves its copy in. If fewer than
     `fewest_left` rows would remain, they are taken to recur by nature.
     """
+    if not data.is_independent:  # A copy in another group, or at another time, is a row of its own.
+        return data
     if (glimpse := data.rows.glimpse()) is not None and _count(
         hash_rows(glimpse, threads)
     ) == data.n_rows:

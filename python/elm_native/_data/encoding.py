@@ -15,6 +15,7 @@ from .training_set import TrainingSet
 _MOST_INDICATORS = 8
 _MOST_MEANS, _FOLDS = 7, 8
 _FLAG_ROWS = 8192
+_FEWEST_ROWS_OF_A_STREAMED_MEAN = 10
 
 
 def encode_table(
@@ -30,7 +31,7 @@ def encode_table(
         schema, rows, training = _encode_categories(rows, data, split, impute, seed)
     if impute and schema.image is None and len(flagged := _often_missing(rows, split)):
         schema = replace(schema, flagged=flagged)
-    return schema, schema.with_flags(rows), schema.with_flags(training)
+    return schema, schema.extended(rows), schema.extended(training)
 
 
 def _often_missing(rows: Rows, split: RowSplit) -> Array:
@@ -95,13 +96,28 @@ def _target_means(places: Array, n_levels: int, targets: Array, shares: Array) -
     return np.asarray((sums - totals[:, :, None] * overall[:, None]) / (totals[:, :, None] + prior))
 
 
+def _bear_their_own_rows(levels: Array, n_levels: int, targets: Array, shares: Array) -> Array:
+    """(levels,): whether a mean may be summed with the rows that it comes from, as a stream does.
+
+    It needs many rows, and the column's means must differ by clearly more than chance.
+    """
+    totals = np.bincount(levels, shares, n_levels)
+    sums = np.stack([np.bincount(levels, shares * each, n_levels) for each in targets.T], axis=1)
+    is_common = totals >= _FEWEST_ROWS_OF_A_STREAMED_MEAN
+    explained = (np.square(sums[is_common]).sum(axis=1) / totals[is_common]).sum()
+    count = np.count_nonzero(is_common)  # What chance explains, as the targets' variance is 1.
+    return np.asarray(is_common & (explained > count + 3 * np.sqrt(2 * count)))
+
+
 def _encode_categories(
     rows: FrameRows, data: TrainingSet, split: RowSplit, impute: bool, seed: Seed
 ) -> tuple[Schema, FrameRows, FrameRows]:
     is_used = np.ones(data.n_rows, bool) if data.weights is None else data.weights > 0
-    is_used[split.held_out] = False
+    is_used[split.aside] = False
     used, folds = np.flatnonzero(is_used), np.full(data.n_rows, _FOLDS)
-    folds[used] = seed.stream("folds").integers(_FOLDS, size=len(used))
+    # The rows of a group share a fold, or each would learn of its target from the others.
+    units = np.arange(len(used)) if data.groups is None else data.groups[used]
+    folds[used] = seed.stream("folds").integers(_FOLDS, size=units.max(initial=0) + 1)[units]
     targets, shares = data.condensed_targets(used, _MOST_MEANS), data.shares_of(used)
     tables: list[Array | None] = [None] * len(rows.columns)
     by_fold, places = tables.copy(), list(rows.columns)
@@ -115,6 +131,8 @@ def _encode_categories(
         if np.count_nonzero(counts) > _MOST_INDICATORS:
             places[at] = folds * n_levels + levels
             means = _target_means(places[at][used], n_levels, targets, shares)
+            if data.keeps_up:
+                means *= _bear_their_own_rows(levels[used], n_levels, targets, shares)[:, None]
             stacked = np.concatenate([stacked.repeat(_FOLDS + 1, axis=0), means], axis=2)
         if not impute:
             stacked[:, MISSING] = np.nan

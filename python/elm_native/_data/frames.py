@@ -63,11 +63,11 @@ def in_memory(X: Any) -> Any:
     return X.compute() if is_from("dask.dataframe", "DataFrame", X) else X
 
 
-def row_for_row(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
-    """The three in memory. Dask frames come from one graph, or a shuffle would part them."""
-    given = [X, y, sample_weight]
+def row_for_row(X: Any, y: Any, sample_weight: Any, *groups: Any) -> tuple[Any, ...]:
+    """Each of them in memory. Dask frames come from one graph, or a shuffle would part them."""
+    given = [X, y, sample_weight, *groups]
     if type(X) is np.ndarray:
-        return X, y, sample_weight
+        return X, y, sample_weight, *groups
     kinds = ("DataFrame", "Series")
     if lazy := [
         at
@@ -77,8 +77,10 @@ def row_for_row(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
         graphs = [given[at].to_delayed(optimize_graph=False) for at in lazy]
         for at, parts in zip(lazy, sys.modules["dask"].compute(*graphs), strict=True):
             given[at] = sys.modules["pandas"].concat(parts)
-    warn_of_other_order(given[0], y=given[1], sample_weight=given[2])
-    return given[0], given[1], given[2]
+    warn_of_other_order(
+        given[0], **dict(zip(("y", "sample_weight", "groups"), given[1:], strict=False))
+    )
+    return tuple(given)
 
 
 def warn_of_other_order(X: Any, **beside: Any) -> None:

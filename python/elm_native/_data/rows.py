@@ -1,6 +1,8 @@
 """The user's X, read a block at a time and never copied whole."""
 
 import sys
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,8 @@ class Rows:
     """An array of numbers. The subclasses hold the other kinds of input."""
 
     is_sparse = False
+    # For each categorical column that has any, the categories that the schema lacks.
+    unseen: Mapping[int, list[str]] = MappingProxyType({})
 
     def __init__(self, data: Any) -> None:
         self._data = data
@@ -43,6 +47,11 @@ class Rows:
         """(selected rows, columns), in a type that the kernels read."""
         block = self._data if selection is EVERY_ROW else self._data[selection]
         return block if block.dtype in KERNEL_TYPES else block.astype(np.float64)
+
+    def cells(self, selection: Selection, columns: Array) -> Array:
+        """(selected rows, columns) of X itself, with a category as its number."""
+        block = self.block(selection)[:, columns]
+        return np.asarray(block.toarray() if self.is_sparse else block, np.float64)
 
     def take(self, rows: Array) -> "Rows":
         """A copy of some rows."""
@@ -168,27 +177,35 @@ class SeriesRows(Rows):
         return f"{column} (channel {column // self._length}, time {column % self._length})"
 
 
-class FlaggedRows(Rows):
-    """Other rows, and beside them a 1 wherever one of some columns is missing."""
+class ExtendedRows(Rows):
+    """Other rows; a 1 wherever one of the `flagged` inputs is missing; and the `late` cells."""
 
-    def __init__(self, rows: Rows, columns: Array) -> None:
-        self._rows, self._columns = rows, columns
-        self.is_sparse, self.shape = rows.is_sparse, (rows.shape[0], rows.shape[1] + len(columns))
+    def __init__(self, rows: Rows, flagged: Array | None, late: Array | None) -> None:
+        self._rows, self.is_sparse, self.unseen = rows, rows.is_sparse, rows.unseen
+        self._flagged, self._late = (
+            np.empty(0, int) if at is None else at for at in (flagged, late)
+        )
+        self.shape = rows.shape[0], rows.shape[1] + len(self._flagged) + len(self._late)
 
     def block(self, selection: Selection) -> Any:
         block = self._rows.block(selection)
-        flags = block[:, self._columns]
+        flags = block[:, self._flagged]
+        late = [self.cells(selection, self._late)] if len(self._late) else []
         if not self.is_sparse:
-            return np.hstack([block, np.isnan(flags)])
+            return np.hstack([block, np.isnan(flags), *late])
         flags.data = np.isnan(flags.data).astype(np.float64)
-        return sys.modules["scipy.sparse"].hstack([block, flags], format="csr")
+        parts = [block, flags, *map(type(block), late)]
+        return sys.modules["scipy.sparse"].hstack(parts, format="csr")
+
+    def cells(self, selection: Selection, columns: Array) -> Array:
+        return self._rows.cells(selection, columns)
 
     def suits_float32(self) -> bool:
         return self._rows.suits_float32()
 
     def column_name(self, column: int) -> str:
-        beyond = column - self._rows.shape[1]
-        return self._rows.column_name(column if beyond < 0 else self._columns[beyond])
+        """A fault in a flag or a late cell is found first in the input that it comes from."""
+        return self._rows.column_name(column) if column < self._rows.shape[1] else str(column)
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

@@ -24,7 +24,7 @@ from .frames import (
 from .images import ImageLayout, holds_images, read_images
 from .rows import (
     KERNEL_TYPES,
-    FlaggedRows,
+    ExtendedRows,
     Rows,
     SeriesRows,
     SomeColumns,
@@ -42,7 +42,8 @@ _FEWEST_JUDGED_ROWS = 20
 @dataclass(frozen=True, eq=False)
 class Schema(Immutable):
     """A numeric column is one input. A categorical one has an input for each category, unless it
-    has an encoding. After those of all columns come the inputs that flag missing cells."""
+    has an encoding. After those of all columns come the inputs that flag missing cells, and
+    then the late ones."""
 
     n_columns: int
     names: tuple[str, ...] | None = None
@@ -55,6 +56,7 @@ class Schema(Immutable):
     flagged: Array | None = None  # The inputs that have another to say that they were missing.
     empty: tuple[str, ...] = ()  # Columns that had no value. Text in them counts as missing.
     series: bool = False  # Whether the last axis is time. The channels are then the image's height.
+    late: Array | None = None  # Columns that are inputs once more, for neurons that a stream added.
 
     def _is_consistent(self) -> bool:
         if self.image is not None and self.image.size != self.n_columns:
@@ -69,6 +71,8 @@ class Schema(Immutable):
                 known and is_floats(table, len(known) + 2, table.shape[-1])
             ):
                 return False
+        if self.late is not None and not 0 <= self.late.min() <= self.late.max() < self.n_columns:
+            return False
         flagged = self.flagged
         return flagged is None or bool(0 <= flagged.min() <= flagged.max() < self.starts[-1])
 
@@ -102,11 +106,12 @@ class Schema(Immutable):
     def owners(self) -> Array:
         """(inputs,): the column that each input comes from."""
         owners = np.arange(self.n_columns).repeat(np.diff(self.starts))
-        return owners if self.flagged is None else np.append(owners, owners[self.flagged])
+        owners = owners if self.flagged is None else np.append(owners, owners[self.flagged])
+        return owners if self.late is None else np.append(owners, self.late)
 
     @cached_property
     def n_inputs(self) -> int:
-        if self.categories is None and self.used is None and self.flagged is None:
+        if all(each is None for each in (self.categories, self.used, self.flagged, self.late)):
             return self.n_columns
         return len(self.owners)
 
@@ -116,16 +121,27 @@ class Schema(Immutable):
 
     def frame_rows(self, columns: dict[str, Any]) -> "FrameRows":
         """The columns are in order. Some may be read already."""
-        arrays = [
-            _numbers(name, column, name in self.empty)
-            if finder is None
-            else finder.codes(column if isinstance(column, Coded) else as_categories(name, column))
-            for (name, column), finder in zip(columns.items(), self._finders, strict=True)
-        ]
-        return FrameRows(self, list(columns), arrays)
+        arrays, unseen = [], {}
+        for at, ((name, column), finder) in enumerate(
+            zip(columns.items(), self._finders, strict=True)
+        ):
+            if finder is None:
+                arrays.append(_numbers(name, column, name in self.empty))
+                continue
+            labels, codes = column if isinstance(column, Coded) else as_categories(name, column)
+            places = finder.places(labels)
+            arrays.append(np.array(places, np.intp).take(codes))
+            if UNSEEN in places:
+                pairs = zip(labels, places, strict=True)
+                unseen[at] = [str(label) for label, place in pairs if place == UNSEEN]
+        rows = FrameRows(self, list(columns), arrays)
+        rows.unseen = unseen
+        return rows
 
-    def with_flags(self, rows: Rows) -> Rows:
-        return rows if self.flagged is None else FlaggedRows(rows, self.flagged)
+    def extended(self, rows: Rows) -> Rows:
+        if self.flagged is None and self.late is None:
+            return rows
+        return ExtendedRows(rows, self.flagged, self.late)
 
     def __str__(self) -> str:
         if self.series:
@@ -162,7 +178,7 @@ class Schema(Immutable):
         )
 
     def read(self, X: Any) -> Rows:
-        return self.with_flags(self._read_columns(X))
+        return self.extended(self._read_columns(X))
 
     def read_new(self, X: Any) -> Rows:
         """Rows to predict for, with a warning if a column's categories are hardly ever known."""
@@ -182,7 +198,7 @@ class Schema(Immutable):
                         "changed?",
                         stacklevel=3,
                     )
-        return self.with_flags(rows)
+        return self.extended(rows)
 
     def _read_columns(self, X: Any) -> Rows:
         if self.series and (self.names is None or not is_frame(X)):
@@ -256,6 +272,9 @@ class FrameRows(Rows):
                 table.T.take(part, axis=1, out=inputs[starts[at] : starts[at + 1]], mode="wrap")
         return inputs.T
 
+    def cells(self, selection: Selection, columns: Array) -> Array:
+        return np.array([self.columns[at][selection] for at in columns.tolist()], np.float64).T
+
     def suits_float32(self) -> bool:
         pairs = zip(self.columns, self.tables, strict=True)
         numeric = [column for column, table in pairs if table is None]
@@ -283,12 +302,9 @@ class _Categories:
         value = _rounded(label)
         return UNSEEN if value is None else self._by_float32.get(value, UNSEEN)
 
-    def codes(self, column: Coded) -> Array:
+    def places(self, labels: list[str | None]) -> list[int]:
         known = self._places
-        places = [
-            known[each] if each in known else self._place(str(each)) for each in column.labels
-        ]
-        return np.array(places, np.intp).take(column.codes)
+        return [known[each] if each in known else self._place(str(each)) for each in labels]
 
 
 def _rounded(label: str) -> float | None:

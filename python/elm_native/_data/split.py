@@ -1,6 +1,6 @@
 """The order in which training rows are used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,31 +9,42 @@ from .training_set import TrainingSet
 
 
 @dataclass(frozen=True)
+class Folds:
+    """Rows that are not independent, and so are left out together."""
+
+    parts: tuple[Array, ...]  # The rising numbers of each one's rows, all with weight.
+    kind: str  # What a report calls this validation.
+
+
+@dataclass(frozen=True)
 class RowSplit:
-    """`order` holds the numbers of rows that have weight, shuffled. The first `n_held_out` judge
-    the fit, and neurons are built from them only when the others run out."""
+    """Numbers of rows that have weight, shuffled. Of many rows, each array holds a sample."""
 
     order: Array
-    n_held_out: int
+    held_out: Array  # These judge the fit. Neurons are built from them only if the pool runs out.
+    pool: Array  # The rows that neurons are built from.
+    folds: Folds | None = None  # The first holds the held-out rows, and none of the pool.
+
+    @classmethod
+    def of(cls, order: Array, n_held_out: int) -> "RowSplit":
+        return cls(order, order[:n_held_out], order[n_held_out:])
 
     @property
-    def held_out(self) -> Array:
-        return self.order[: self.n_held_out]
-
-    @property
-    def pool(self) -> Array:
-        """The rows that neurons are built from."""
-        return self.order[self.n_held_out :]
+    def aside(self) -> Array:
+        """The rows that a fit must do without, if the held-out ones are to judge it."""
+        return self.folds.parts[0] if self.folds else self.held_out
 
     @property
     def pool_first(self) -> Array:
-        return np.roll(self.order, -self.n_held_out)
+        others = self.order[~np.isin(self.order, self.pool)] if self.folds else self.held_out
+        return np.append(self.pool, others)
 
     def holding_out(self, rows: Array) -> "RowSplit":
-        return RowSplit(np.append(rows, self.order[~np.isin(self.order, rows)]), len(rows))
+        return RowSplit.of(np.append(rows, self.order[~np.isin(self.order, rows)]), len(rows))
 
     def with_weight_in(self, data: TrainingSet) -> "RowSplit":
         if data.weights is None:
             return self
-        kept = data.weights[self.order] > 0
-        return RowSplit(self.order[kept], int(kept[: self.n_held_out].sum()))
+        arrays = self.order, self.held_out, self.pool
+        order, held_out, pool = (each[data.weights[each] > 0] for each in arrays)
+        return replace(self, order=order, held_out=held_out, pool=pool)

@@ -21,6 +21,8 @@ class TrainingSet:
     augment: Augment | None = None
     n_whole: int = 0  # If these rows are a sample, the size of the set that will be fitted.
     is_stream: bool = False  # Whether the fit will keep sums, to which more rows are added.
+    groups: Array | None = None  # (rows,): numbers from 0. New rows will be of other groups.
+    ordered: bool = False  # Whether the rows are in time order, and new ones will be later.
 
     @property
     def n_rows(self) -> int:
@@ -32,8 +34,22 @@ class TrainingSet:
         return group_size(self.augment)
 
     @property
+    def is_independent(self) -> bool:
+        """Whether a row that is left out alone stands for a new one."""
+        return self.groups is None and not self.ordered
+
+    @property
     def n_to_fit(self) -> int:
         return max(self.n_rows, self.n_whole) * self.group
+
+    @property
+    def keeps_up(self) -> bool:
+        """Whether these are a Trainer's rows so far, so that each later one must be cheap."""
+        return self.is_stream and not self.n_whole
+
+    @property
+    def usual_weight(self) -> float:
+        return 1.0 if self.weights is None else float(self.weights[self.weights > 0].mean())
 
     def weights_of(self, selection: Selection) -> Array | None:
         return None if self.weights is None else self.weights[selection]

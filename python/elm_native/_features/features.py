@@ -12,7 +12,7 @@ from .._base.kernels import native
 from .._base.limits import require_memory, thread_count
 from .._base.penalty import Penalty
 from .._data.rows import Rows
-from .._data.scaling import Scaling
+from .._data.scaling import FACTOR, Scaling
 from .._data.schema import Schema
 from .base import Neurons
 from .weighted import DenseNeurons
@@ -48,6 +48,16 @@ class Features(Immutable):
     @cached_property
     def precision(self) -> np.dtype:
         return np.dtype(self.dtype)
+
+    @cached_property
+    def ignored_columns(self) -> Array:
+        """The numeric columns of a table that were constant, and that no neuron sees."""
+        schema = self.schema
+        if schema.series or schema.image:
+            return np.empty(0, int)
+        is_seen = np.bincount(schema.owners, self.scaling.table[FACTOR] != 0, schema.n_columns) > 0
+        is_number = np.array([each is None for each in schema.column_categories])
+        return np.flatnonzero(is_number & ~is_seen & (np.diff(schema.starts) == 1))
 
     @cached_property
     def _known_penalty(self) -> list[Penalty]:

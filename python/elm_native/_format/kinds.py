@@ -33,12 +33,15 @@ from .._features import (
     TemporalNeurons,
     TrainedNeurons,
 )
+from .._model.assessment import Assessment
 from .._model.model import Model
 from .._model.report import Report
 from .._model.uncertainty import Calibration, Intervals
 from .._readout.statistics import GramStatistics, QrStatistics, Statistics
-from .._stream.accumulator import Accumulator
+from .._stream.accumulator import Accumulator, Choice
+from .._stream.drift import Drift
 from .._stream.held import HeldRows
+from .._stream.record import Record
 from .._stream.reservoir import Reservoir
 from .._stream.state import State
 from .._stream.trainer import Trainer
@@ -95,7 +98,7 @@ _DATA = [
         "used": ndarray | None, "image": ImageLayout | None, "channel_axis": bool,
         "encodings": Field(tuple[ndarray | None, ...] | None, default=None),
         "flagged": Field(ndarray | None, default=None), "empty": Field(Texts, default=()),
-        "series": Field(bool, default=False),
+        "series": Field(bool, default=False), "late": Field(ndarray | None, default=None),
     }),
     Kind("scaling", Scaling, {"method": str, "table": ndarray}),
     Kind("coding", Coding, {
@@ -180,6 +183,7 @@ _MODELS = [
         "alpha_path": Floats, "error_path": Floats, "estimated_error": float | None,
         "n_held_out": int, "notes": Texts,
         "precision": Field(str | None, default=None),
+        "validation": Field(str, default="leave-one-out"),
     }),
     Kind("model", Model, {
         "features": Features, "report": Report,
@@ -204,6 +208,7 @@ _TRAINERS = [
         "scale": str | None, "fit_intercept": bool, "solver": str,
         "class_weight": tuple[tuple[Any, float], ...], "impute": bool, "augment": Augment | None,
         "dtype": str | None, "seed": Seed, "effort": Field(str, default="normal"),
+        "ordered": Field(bool, default=False),
     }),
     Kind("gram statistics", GramStatistics, _SUMS | {
         "precision": str, "square": ndarray, "cross": ndarray,
@@ -216,7 +221,22 @@ _TRAINERS = [
     Kind("engine", Accumulator, {
         "features": Features, "coding": Coding, "totals": Field(Statistics, attribute="statistics"),
         "reservoir": Reservoir, "embedded": Field(ndarray, attribute="seen_rows"), "notes": Texts,
-        "n_arrived": int, "checked_trace": float,
+        "n_arrived": int, "checked_trace": float, "choice": Field(Choice | None, default=None),
+        "drift": Field(Drift | None, default=None),
+    }),
+    Kind("choice", Choice, {"alpha": float, "n_rows": int, "assessment": Assessment | None}),
+    Kind("assessment", Assessment, {
+        "uncertainty": Calibration | Intervals, "error": float | None, "n_rows": int,
+        "validation": str,
+    }),
+    Kind("record", Record, {
+        "targets": ndarray, "residuals": ndarray, "weights": ndarray, "count": int,
+    }),
+    Kind("drift", Drift, {
+        "sums": tuple[Statistics, ...], "reserve": tuple[int, int], "losses": ndarray,
+        "shares": ndarray, "readouts": DenseNeurons | None, "covariances": ndarray | None,
+        "coef": ndarray | None, "n_waiting": int, "n_solved": int, "n_directed": int,
+        "errors": Record | None,
     }),
     Kind("held rows", HeldRows, {
         "layout": str, "n_columns": int, "names": Texts, "parts": tuple[ndarray, ...], "y": ndarray,
@@ -226,6 +246,9 @@ _TRAINERS = [
         "options": Options, "task": str, "forgetting": float, "n_samples": int,
         "engine": Field(Accumulator | None, attribute="accumulator"), "held": tuple[HeldRows, ...],
         "n_basis": int, "declared_classes": ndarray | None,
+        "follows_drift": Field(bool, default=False), "grows": Field(bool, default=False),
+        "record": Field(Record | None, default=None), "n_recorded": Field(int, default=0),
+        "choice": Field(Choice | None, default=None),
     }),
     Kind("pickled trainer", Trainer, {
         "state": State, "n_threads": int | None, "progress": str | bool,

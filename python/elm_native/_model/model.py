@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.arrays import EVERY_ROW, Array, spans
-from .._base.checks import as_number
 from .._base.immutable import Immutable
 from .._base.kernels import native
 from .._base.limits import thread_count
@@ -17,6 +16,7 @@ from .._data.rows import Rows
 from .._data.targets import Coding
 from .._data.weights import read_weights
 from .._features import DenseNeurons, Features
+from .assessment import Assessment, check_intervals, check_probabilities
 from .metrics import default_score
 from .report import Report, describe_error
 from .uncertainty import Calibration, Intervals
@@ -78,6 +78,13 @@ class Model(Immutable):
             f"estimated error: {describe_error(report)})"
         )
 
+    @property
+    def _assessment(self) -> Assessment:
+        report = self.report
+        return Assessment(
+            self._uncertainty, report.estimated_error, report.n_held_out, report.validation
+        )
+
     @cached_property
     def _one_layer_network(self) -> tuple[Array, Array, Array, str, Array, Array] | None:
         """What `score_rows` needs, if the hidden layer is a single dense one."""
@@ -125,8 +132,8 @@ class Model(Immutable):
 
     def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Calibrated probabilities, a column for each of `classes`. They agree with `predict`."""
-        if not isinstance(self._uncertainty, Calibration):
-            raise TypeError("A regression has no probabilities. Use predict_interval.")
+        check_probabilities(self._coding)
+        assert isinstance(self._uncertainty, Calibration)
         scores = self.decision_function(X, n_threads=n_threads)
         return self._uncertainty.probabilities(scores, self.task == "multilabel")
 
@@ -137,10 +144,8 @@ class Model(Immutable):
 
         They are infinite if the fit had too few rows to promise that.
         """
-        if not isinstance(self._uncertainty, Intervals):
-            raise TypeError(f"A {self.task} model has no intervals. Use predict_proba.")
-        if as_number("coverage", coverage) >= 1:
-            raise ValueError(f"coverage must be between 0 and 1, as in 0.9, not {coverage}.")
+        check_intervals(self._coding, coverage)
+        assert isinstance(self._uncertainty, Intervals)
         scores = self.decision_function(X, n_threads=n_threads)
         half = self._uncertainty.half_widths(coverage)
         return self._coding.decode(scores - half), self._coding.decode(scores + half)

@@ -4,6 +4,15 @@ from dataclasses import dataclass
 
 from .._base.immutable import Immutable
 
+# For each kind of validation, the rows that it rests on.
+_JUDGES = {
+    "leave-one-out": "rows left out in turn",
+    "other groups": "rows left out with their groups",
+    "later rows": "later rows, predicted from earlier ones",
+    "later rows of other groups": "later rows, predicted from earlier ones of other groups",
+    "prequential": "rows predicted before they were learnt",
+}
+
 
 @dataclass(frozen=True)
 class Report(Immutable):
@@ -29,6 +38,7 @@ class Report(Immutable):
     n_held_out: int
     notes: tuple[str, ...]
     precision: str | None = None  # Of H'H: "int16", "float32", "float64", or "qr" if never formed.
+    validation: str = "leave-one-out"  # A key of `_JUDGES`.
 
     def __str__(self) -> str:
         solver = self.solver + (", dual form" if self.dual else "")
@@ -44,10 +54,14 @@ class Report(Immutable):
             ("weights", f"{self.fixed_connections:,} fixed, {self.trained_connections:,} trained"),
             ("alpha", f"{self.alpha:.3g}{chosen}"),
             ("solver", solver if self.rank is None else f"{solver}, rank {self.rank}"),
-            ("error", f"{describe_error(self)}, from {self.n_held_out} rows left out in turn"),
+            ("error", f"{describe_error(self)}, from {describe_judges(self)}"),
             *(("note", note) for note in self.notes),
         ]
         return "\n".join(f"{name:<8} {value}" for name, value in lines)
+
+
+def describe_judges(report: Report) -> str:
+    return f"{report.n_held_out} {_JUDGES[report.validation]}"
 
 
 def describe_error(report: Report) -> str:

@@ -7,16 +7,12 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.immutable import Immutable, is_floats
-from .._data.targets import Coding
-from .metrics import row_losses
 
 # Keeps the logarithm of a score finite. A model keeps the value that it was calibrated with.
 _SCORE_FLOOR = 0.05
 # Above zero, so that the likeliest class is always the one with the highest score.
 _LEAST_SLOPE = 1e-3
 _NEWTON_STEPS = 50
-# With very many classes, fewer rows are enough for two slopes.
-_MOST_SCORES, _FEWEST_ROWS = 2**20, 200
 
 
 def _terms(scores: Array, multilabel: bool, floor: float = _SCORE_FLOOR) -> Array:
@@ -122,28 +118,3 @@ def rank_residuals(residuals: Array, weights: Array) -> Intervals:
         order = np.argsort(column)
         column[:] = column[order[np.searchsorted(np.cumsum(weights[order]), levels)]]
     return Intervals(sizes)
-
-
-def assess(
-    coding: Coding, targets: Array, residuals: Array, weights: Array
-) -> tuple[Calibration | Intervals, float | None]:
-    """The uncertainty and the error to expect, from (rows, outputs) held-out residuals."""
-    if coding.task == "regression":
-        intervals = rank_residuals(residuals, weights)
-        if len(targets) == 0:
-            return intervals, None
-        unit = float(intervals.sizes.max()) or 1.0
-        scaled = residuals / unit
-        mean_square = (
-            np.average(np.einsum("ij,ij->i", scaled, scaled), weights=weights) / scaled.shape[1]
-        )
-        return intervals, unit * math.sqrt(mean_square)
-    scores = targets - residuals
-    some = slice(max(_MOST_SCORES // coding.n_outputs, _FEWEST_ROWS))
-    calibration = calibrate(scores[some], targets[some], weights[some], coding.task == "multilabel")
-    if len(targets) == 0:
-        return calibration, None
-    wrong = row_losses(
-        coding.task, coding.decode(targets).reshape(len(targets), -1), coding.decode(scores)
-    )
-    return calibration, float(np.average(wrong, weights=weights))

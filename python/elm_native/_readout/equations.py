@@ -21,7 +21,10 @@ _WHITENED_ROWS = 1024
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows that are left out in turn, each followed by its copies, which share its weight."""
+    """The rows that are left out in turn, each followed by its copies, which share its weight.
+
+    Rows that are not in the sums have no weight, and so no leverage.
+    """
 
     hidden: Array  # (rows * group, neurons)
     targets: Array  # (rows * group, outputs)
@@ -30,6 +33,11 @@ class Sample:
     @property
     def group(self) -> int:
         return len(self.hidden) // len(self.weights) if len(self.weights) else 1
+
+    def as_new(self, rows: Array) -> "Sample":
+        """Some of the rows, without their copies, for sums that lack them."""
+        places = rows * self.group
+        return Sample(self.hidden[places], self.targets[places], np.zeros(len(rows)))
 
 
 def group_products(whitened: Array, group: int) -> Array:
@@ -91,7 +99,8 @@ class Equations:
         """(rows,), or (rows, group, group) with copies, from the factor of H'H + alpha P."""
         hidden, group = self.sample.hidden, self.sample.group
         if group == 1:
-            return factor.inverse_forms(hidden, self.threads)
+            is_summed = self.sample.weights.any()
+            return factor.inverse_forms(hidden, self.threads) if is_summed else np.zeros(len(hidden))
         parts = spans(len(hidden), _WHITENED_ROWS // group * group)
         return np.concatenate(
             [group_products(factor.forward(hidden[part].T, self.threads), group) for part in parts]

@@ -78,7 +78,7 @@ class WideFullRank(WideSystem):
         problem, threads = self._problem, self._problem.threads
         projected = self._factor.forward(self._targets, threads)
         dual = self._factor.backward(projected, threads)
-        residuals = self._dual_residuals(dual, self._diagonal[problem.sample], 0.0)
+        residuals = self._dual_residuals(dual, self._factor, 0.0, self._diagonal[problem.sample])
 
         def coefficients() -> tuple[Array, Array]:
             coef = np.empty((self._reflectors.shape[1], projected.shape[1]))

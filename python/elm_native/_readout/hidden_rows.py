@@ -22,6 +22,19 @@ class HiddenRows(NamedTuple):
     # would not cancel. Their products are worked in float64.
     waited: bool = False
 
+    def split(self, count: int) -> tuple["HiddenRows", "HiddenRows"]:
+        """The first rows, and the others."""
+        hidden, targets, weights, *_ = self
+        first, others = (
+            self._replace(
+                hidden=hidden[at],
+                targets=targets[at],
+                weights=None if weights is None else weights[at],
+            )
+            for at in (slice(count), slice(count, None))
+        )
+        return first, others
+
 
 def training_blocks(
     features: Features,

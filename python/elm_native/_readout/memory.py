@@ -22,6 +22,7 @@ class ProblemSize(NamedTuple):
     width: int
     n_outputs: int
     dual: bool = False  # Whether it is solved in the space of the rows.
+    n_folds: int = 0
 
     @classmethod
     def of(cls, data: TrainingSet, width: int, *, nested: bool = False) -> "ProblemSize":
@@ -38,12 +39,12 @@ def require_fit_memory(
     size: ProblemSize, solver: str, *, n_weights: int = 0, stream: bool = False
 ) -> None:
     """Refuses a fit that cannot have its memory. `n_weights` counts those not yet built."""
-    n_rows, width, n_outputs, dual = size
+    n_rows, width, n_outputs, dual, n_folds = size
     side = n_rows if dual else width
     entries = (8 * width + _LIVE_ROWS) * n_outputs + _LIVE_ROWS * side
     if solver == "svd" and dual:
         entries += n_rows * width
-    square = (_SQUARE_BYTES[solver] + stream * _COPY_BYTES) * side**2
+    square = (_SQUARE_BYTES[solver] + (stream + n_folds) * _COPY_BYTES) * side**2
     rows = "a stream" if stream else f"{n_rows:,} rows"
     require_memory(
         square + 8 * entries + _BYTES_A_WEIGHT * n_weights,

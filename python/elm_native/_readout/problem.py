@@ -14,6 +14,8 @@ from .memory import ProblemSize
 from .precision import Ladder, Policy
 from .solution import Solution
 
+LEAVE_ONE_OUT = "leave-one-out"
+
 
 class System(ABC):
     """The rows, reduced to a form that can be solved for any alpha."""
@@ -29,12 +31,13 @@ class System(ABC):
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The rows that are left out one at a time, in the order of a solution's residuals."""
+    """The rows that are left out, in the order of a solution's residuals."""
 
     targets: Array  # (rows, outputs)
     weights: Array  # (rows,)
     n_unseen: int  # No neuron was built from the first so many.
     is_every_row: bool
+    kind: str = LEAVE_ONE_OUT  # How they are left out.
 
 
 class Problem(ABC):

@@ -1,22 +1,24 @@
 """The two kinds of problem: rows that can be read again, and statistics of rows that are gone."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import numpy as np
 
 from .._base.arrays import Array, Workspace
 from .._base.kernels import native
 from .._base.progress import Progress
+from .._data.split import Folds
 from .._data.targets import Coding
 from .._data.training_set import TrainingSet
 from .._features import Features
 from .equations import Equations, Sample, equations_of
+from .folded import Folded
 from .full_rank import TallFullRank, WideFullRank
 from .hidden_rows import training_blocks
 from .memory import ProblemSize, require_fit_memory
 from .precision import Ladder, Policy, solver_of
-from .problem import HeldOut, Problem, System
+from .problem import LEAVE_ONE_OUT, HeldOut, Problem, System
 from .solution import Nested
 from .statistics import GramStatistics, Statistics
 from .tall import tall_system
@@ -29,10 +31,11 @@ class RowsProblem(Problem):
     features: Features
     fit_intercept: bool
     threads: int
-    sample: Array  # The numbers of the rows, all with weight, that are left out one at a time.
+    sample: Array  # The numbers of the rows, all with weight, that judge the fit.
     n_unseen: int | None = None  # As in `HeldOut`. None if no neuron was built from any row.
     nested: bool = False  # Whether the readouts of the first neurons are wanted too.
     narrower: Nested | None = None  # Work already done on the first neurons.
+    folds: Folds | None = None  # A row of the sample is left out with its fold, or else alone.
 
     @property
     def coding(self) -> Coding:
@@ -40,7 +43,8 @@ class RowsProblem(Problem):
 
     @property
     def size(self) -> ProblemSize:
-        return ProblemSize.of(self.data, self.features.width, nested=self.nested)
+        size = ProblemSize.of(self.data, self.features.width, nested=self.nested)
+        return size._replace(n_folds=len(self.folds.parts)) if self.folds else size
 
     @cached_property
     def held_out(self) -> HeldOut:
@@ -51,6 +55,7 @@ class RowsProblem(Problem):
             weights=np.ones(count) if weights is None else weights,
             n_unseen=count if self.n_unseen is None else self.n_unseen,
             is_every_row=bool(count == n_weighted),
+            kind=self.folds.kind if self.folds else LEAVE_ONE_OUT,
         )
 
     def precisions(self, policy: Policy) -> Ladder:
@@ -58,44 +63,82 @@ class RowsProblem(Problem):
 
     def system(self, precision: str, policy: Policy, progress: Progress) -> System:
         if not self.size.dual:
-            equations = self.equations(precision, progress)
-            if policy.may_skip_svd and (tall := TallFullRank(equations)).is_usable:
-                return tall
-            return tall_system(equations, self.nested, self.narrower)
+            if self.folds:
+                return self._folded(self.folds, precision, policy, progress)
+            return self._tall(self.equations(precision, progress), policy, self.narrower)
         require_fit_memory(self.size, solver_of(precision))
-        rows = DualRows(
-            self.data, self.features, self.fit_intercept, self.sample, self.threads, progress
-        )
+        given = self.data, self.features, self.fit_intercept, self.sample
+        rows = DualRows(*given, self.threads, progress, self.folds.parts if self.folds else ())
         if policy.may_skip_svd:
             if (wide := WideFullRank(rows)).is_usable:
                 return wide
             del wide  # It is as large as H.
         return WideSvd(rows) if precision == "qr" else WideCholesky(rows, precision)
 
+    def _tall(self, equations: Equations, policy: Policy, narrower: Nested | None = None) -> System:
+        if policy.may_skip_svd and (tall := TallFullRank(equations)).is_usable:
+            return tall
+        return tall_system(equations, self.nested, narrower)
+
     def equations(self, precision: str, progress: Progress) -> Equations:
         """One pass over the rows. Sums of the first neurons that `narrower` has are not redone."""
-        require_fit_memory(self.size._replace(dual=False), solver_of(precision))
-        width, sample, group = self.features.width, self.sample, self.data.group
-        statistics = Statistics.empty(width, self.coding.n_outputs, precision)
+        statistics, sample = self._empty(precision), self._empty_sample()
         known = self.narrower and self.narrower.statistics
         if isinstance(known, GramStatistics) and known.precision == precision:
             assert isinstance(statistics, GramStatistics)
             statistics.start_with(known)
-        hidden = np.empty((len(sample) * group, width), self.features.precision)
-        self._sum(statistics, hidden, progress)
-        targets, weights = self.data.targets.block(sample.repeat(group)), self.held_out.weights
-        sampled = Sample(hidden, targets, weights)
-        return equations_of(statistics, sampled, self.penalty, self.fit_intercept, self.threads)
+        return self._equations(self._sum(statistics, sample, progress), sample)
 
-    def _sum(self, statistics: Statistics, sampled: Array, progress: Progress) -> None:
-        """Also writes the sample's rows of H, each followed by its copies, to `sampled`."""
-        group, workspace = self.data.group, Workspace()
-        wanted = (self.sample[:, None] * group + np.arange(group)).ravel()
-        for span, block in training_blocks(self.features, self.data, self.threads, progress):
-            statistics.add(block, self.threads, workspace)
+    def _folded(self, folds: Folds, precision: str, policy: Policy, progress: Progress) -> System:
+        """One pass too, with sums for each fold and for the rows in none."""
+        rest = np.delete(np.arange(self.data.n_rows), np.concatenate(folds.parts))
+        pieces, sample = [*folds.parts, rest], self._empty_sample()
+        ends = np.cumsum([0, *map(len, pieces)]) / self.data.n_rows
+        sums = [
+            self._sum(self._empty(precision), sample, progress.part(*ends[at : at + 2]), rows)
+            for at, rows in enumerate(pieces)
+        ]
+
+        def union(parts: list[Statistics]) -> Statistics:
+            return reduce(lambda first, second: first.merged(second, self.threads), parts)
+
+        others = []
+        for at, rows in enumerate(folds.parts):
+            places = np.flatnonzero(np.isin(self.sample, rows))
+            equations = self._equations(union(sums[:at] + sums[at + 1 :]), sample.as_new(places))
+            others.append((self._tall(equations, policy), places))
+        whole = self._equations(union(sums), sample)
+        unjudged = replace(whole, sample=whole.sample.as_new(np.arange(0)))
+        return Folded(self._tall(unjudged, policy), others, whole)
+
+    def _empty(self, precision: str) -> Statistics:
+        require_fit_memory(self.size._replace(dual=False), solver_of(precision))
+        return Statistics.empty(self.features.width, self.coding.n_outputs, precision)
+
+    def _empty_sample(self) -> Sample:
+        """Its H is still to be written."""
+        rows, features = self.sample.repeat(self.data.group), self.features
+        hidden = np.empty((len(rows), features.width), features.precision)
+        return Sample(hidden, self.data.targets.block(rows), self.held_out.weights)
+
+    def _equations(self, statistics: Statistics, sample: Sample) -> Equations:
+        return equations_of(statistics, sample, self.penalty, self.fit_intercept, self.threads)
+
+    def _sum(
+        self, statistics: Statistics, sample: Sample, progress: Progress, rows: Array | None = None
+    ) -> Statistics:
+        """Adds all rows, or these rising ones. Writes H of those that are in the sample there."""
+        group, workspace, threads = self.data.group, Workspace(), self.threads
+        at = self.sample
+        if rows is not None:
+            at = np.where(np.isin(at, rows), np.searchsorted(rows, at), -1)
+        wanted = (at[:, None] * group + np.arange(group)).ravel()
+        for span, block in training_blocks(self.features, self.data, threads, progress, rows):
+            statistics.add(block, threads, workspace)
             first = span.start * group
             places = np.flatnonzero((first <= wanted) & (wanted < span.stop * group))
-            native.copy_rows(block.hidden, wanted[places] - first, places, sampled, self.threads)
+            native.copy_rows(block.hidden, wanted[places] - first, places, sample.hidden, threads)
+        return statistics
 
 
 @dataclass(frozen=True)

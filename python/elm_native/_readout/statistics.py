@@ -76,8 +76,8 @@ class Statistics(ABC):
     def _scale(self, factor: float) -> None: ...
 
     @abstractmethod
-    def _place(self, other: Self, places: Array) -> None:
-        """Takes the products of `other`, with its outputs at `places`."""
+    def _place(self, other: Self, neurons: Array, outputs: Array) -> None:
+        """Takes the products of `other`, with its neurons and its outputs at these places."""
 
     def emptied(self) -> "Statistics":
         return Statistics.empty(self.n_hidden, self.n_outputs, self.precision)
@@ -121,13 +121,15 @@ class Statistics(ABC):
             (mean - part.mean) * math.sqrt(weight * part.weight / self.weight), threads
         )
         rest._combine(removed, threads, subtract=True)
-        return replace(rest, n_rows=max(self.n_rows - part.n_rows, 1), weight=weight, mean=mean)
+        rest.n_rows, rest.weight, rest.mean = max(self.n_rows - part.n_rows, 1), weight, mean
+        return rest
 
-    def with_outputs(self, places: Array, n_outputs: int) -> "Statistics":
-        """Moves the outputs to `places`. The new ones have been zero in every row."""
-        wider = Statistics.empty(self.n_hidden, n_outputs, self.precision)
-        wider.mean[np.append(np.arange(self.n_hidden), self.n_hidden + places)] = self.mean
-        wider._place(self, places)
+    def widened(self, neurons: Array, outputs: Array, shape: tuple[int, int]) -> "Statistics":
+        """With so many neurons and outputs, and the present ones at these rising places. The new
+        ones have been zero in every row."""
+        wider = Statistics.empty(*shape, self.precision)
+        wider.mean[np.append(neurons, shape[0] + outputs)] = self.mean
+        wider._place(self, neurons, outputs)
         return replace(wider, n_rows=self.n_rows, weight=self.weight)
 
     def _move_mean(self, mean: Array, weight: float) -> Array:
@@ -177,11 +179,15 @@ class GramStatistics(Statistics):
             check_finite(sums)
 
     def copy(self) -> Self:
-        return replace(
+        copy = replace(
             self, mean=self.mean.copy(), square=self.square.copy(), cross=self.cross.copy()
         )
+        copy.rounding = self.rounding.copy()
+        return copy
 
     def in_precision(self, precision: str, threads: int) -> Statistics:
+        if precision == self.precision and not self.n_known:
+            return self
         if precision != "qr":
             return replace(self, precision=precision, n_known=0)
         factor = factor_of_products(self.square.dense(), self.cross, threads)
@@ -212,15 +218,22 @@ class GramStatistics(Statistics):
         )
 
     def _combine(self, other: Self, threads: int, *, subtract: bool) -> None:
-        for ours, theirs in ((self.square.blocks, other.square.blocks), (self.cross, other.cross)):
+        pairs = (self.square.blocks, other.square.blocks), (self.cross, other.cross)
+        for ours, theirs in (*pairs, (self.rounding, other.rounding)):
             (np.subtract if subtract else np.add)(ours, theirs, out=ours)
 
     def _scale(self, factor: float) -> None:
         for sums in (self.square.blocks, self.cross):
             sums *= factor
 
-    def _place(self, other: Self, places: Array) -> None:
-        self.square, self.cross[:, places] = other.square, other.cross
+    def _place(self, other: Self, neurons: Array, outputs: Array) -> None:
+        self.cross[np.ix_(neurons, outputs)] = other.cross
+        if other.n_hidden == self.n_hidden:
+            self.square = other.square
+        else:
+            square = np.zeros((self.n_hidden, self.n_hidden))
+            square[np.ix_(neurons, neurons)] = other.square.dense()
+            self.square = Triangle.of(square)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -281,5 +294,5 @@ class QrStatistics(Statistics):
     def _scale(self, factor: float) -> None:
         self.factor *= math.sqrt(factor)
 
-    def _place(self, other: Self, places: Array) -> None:
-        self.factor[:, np.append(np.arange(self.n_hidden), self.n_hidden + places)] = other.factor
+    def _place(self, other: Self, neurons: Array, outputs: Array) -> None:
+        self.factor[np.ix_(neurons, np.append(neurons, self.n_hidden + outputs))] = other.factor

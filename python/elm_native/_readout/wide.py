@@ -1,6 +1,6 @@
 """At least as many neurons as rows: solve in the space of the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,6 +12,7 @@ from .._base.kernels import native
 from .._base.linalg import column_means, multiply
 from .._base.penalty import Penalty
 from .._base.progress import Progress
+from .._base.triangle import Factor, Triangle, cholesky
 from .._data.training_set import TrainingSet
 from .._features import Features
 from .factor import Gram
@@ -34,6 +35,7 @@ class DualRows:
     sample: Array
     threads: int
     progress: Progress
+    folds: tuple[Array, ...] = ()  # If there are any, a row is left out with its fold.
 
 
 class WideSystem(System):
@@ -113,12 +115,36 @@ class WideSystem(System):
         """
         return np.asarray(np.sqrt(self._shares * self._lift)[:, None])
 
-    def _dual_residuals(self, dual: Array, diagonal: Array, alpha: float) -> Array:
-        """Those of the sample when left out, from its entries on the diagonal of the inverse."""
-        sample = self._problem.sample
+    def _dual_residuals(
+        self, dual: Array, factor: Factor, alpha: float, diagonal: Array | None = None
+    ) -> Array:
+        """Those of the sample when left out. `diagonal` is its part of that of the inverse."""
+        sample, threads = self._problem.sample, self._problem.threads
         # The residuals and 1 - leverage, both over alpha, so that this holds down to alpha = 0.
-        slack = 1 - self._shares[sample] / (self._lift + alpha) / diagonal
+        shares = self._shares / (self._lift + alpha)
+
+        def slack_of(rows: Array) -> Array:
+            units = np.zeros((len(dual), len(rows)))
+            units[rows, np.arange(len(rows))] = 1
+            whitened, roots = factor.forward(units, threads), np.sqrt(shares[rows])
+            return np.asarray(multiply(whitened.T, whitened, threads) - np.outer(roots, roots))
+
+        if self._problem.folds:
+            return self._fold_residuals(dual, slack_of)
+        diagonal = factor.inverse_diagonal(sample, threads) if diagonal is None else diagonal
+        slack = 1 - shares[sample] / diagonal
         return left_out(dual[sample] / diagonal[:, None] / self._root_weights, slack)
+
+    def _fold_residuals(self, residuals: Array, slack_of: Callable[[Array], Array]) -> Array:
+        """The block form of the leave-one-out identity, from the fit's (rows, outputs) residuals.
+
+        `slack_of` gives the identity less the hat matrix, for a fold's rows and columns.
+        """
+        problem, left = self._problem, np.full(residuals.shape, np.nan)
+        for rows in problem.folds:
+            if factor := cholesky(Triangle.of(slack_of(rows)), 0.0, problem.threads):
+                left[rows] = factor.solve(residuals[rows], problem.threads)
+        return np.asarray(left[problem.sample] / self._root_weights)
 
 
 class WideCholesky(WideSystem):
@@ -156,8 +182,7 @@ class WideCholesky(WideSystem):
         if solved is None:
             return None
         dual = solved.solution
-        diagonal = solved.factor.inverse_diagonal(self._problem.sample, threads)
-        residuals = self._dual_residuals(dual, diagonal, alpha)
+        residuals = self._dual_residuals(dual, solved.factor, alpha)
 
         def coefficients() -> tuple[Array, Array]:
             parts = [multiply(block.T, dual, threads) for _, block in self._neuron_blocks()]
@@ -184,22 +209,30 @@ class WideSvd(WideSystem):
         self.trace = float(np.square(self._svd.values).sum())
 
     def _residuals(self, alpha: float, rank: int) -> Array:
-        problem, threads = self._problem, self._problem.threads
-        left, squares = self._svd.left[problem.sample, :rank], self._svd.values[:rank, None] ** 2
-        projected = self._projected[:rank]
-        weights = problem.data.weights
+        problem, threads, weights = self._problem, self._problem.threads, self._problem.data.weights
+        left, squares = self._svd.left[:, :rank], self._svd.values[:rank, None] ** 2
         n_rows = problem.data.n_rows if weights is None else np.count_nonzero(weights)
-        if rank >= max(n_rows - problem.fit_intercept, 1):
-            # The fit can pass through every row: alpha cancels, as in the dual form.
-            damping = 1 / (squares + alpha)
-            residuals = multiply(left, damping * projected, threads)
-            residuals /= multiply(left**2, damping, threads)
-        else:
-            kept = squares / (squares + alpha)
-            slack = 1 - self._shares[problem.sample] - multiply(left**2, kept, threads)[:, 0]
-            fitted = multiply(left, kept * projected, threads)
-            residuals = left_out(self._targets[problem.sample] - fitted, slack)
-        return np.asarray(residuals / self._root_weights)
+        # If the fit can pass through every row, alpha cancels, as in the dual form.
+        is_exact = rank >= max(n_rows - problem.fit_intercept, 1)
+        gains = 1 / (squares + alpha) if is_exact else -squares / (squares + alpha)
+        residuals = multiply(left, gains * self._projected[:rank], threads)
+        residuals += 0 if is_exact else self._targets
+
+        def slack_of(rows: Array) -> Array:
+            slack, roots = (
+                multiply(left[rows], gains * left[rows].T, threads),
+                self._shares[rows] ** 0.5,
+            )
+            return slack if is_exact else slack + np.eye(len(rows)) - np.outer(roots, roots)
+
+        if problem.folds:
+            return self._fold_residuals(residuals, slack_of)
+        sample = problem.sample
+        slack = multiply(left[sample] ** 2, gains, threads)
+        if is_exact:
+            return np.asarray(residuals[sample] / slack / self._root_weights)
+        slack = 1 - self._shares[sample] + slack[:, 0]
+        return np.asarray(left_out(residuals[sample], slack) / self._root_weights)
 
     def solve(self, alpha: float) -> Solution:
         rank = rank_at(self._svd, alpha, self._reflectors.shape[1])

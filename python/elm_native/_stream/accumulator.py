@@ -11,25 +11,50 @@ from .._base.arrays import Array, Workspace
 from .._base.immutable import Immutable
 from .._base.progress import Progress
 from .._data.augment import group_size
-from .._data.rows import hash_rows
+from .._data.rows import Rows, hash_rows
 from .._data.targets import Coding
 from .._data.training_set import TrainingSet
 from .._features import Features
+from .._model.assessment import Assessment
 from .._model.model import Model
 from .._readout.factor import is_accurate
 from .._readout.hidden_rows import HiddenRows, training_blocks
 from .._readout.memory import ProblemSize, require_fit_memory
-from .._readout.precision import survives_removal
+from .._readout.precision import Policy, survives_removal
 from .._readout.solve import solve
 from .._readout.sources import StatisticsProblem
 from .._readout.statistics import Statistics
 from .._train.driver import make_model
 from .._train.options import Options
+from .drift import Drift
 from .labels import notes_on_classes
+from .late import grown
 from .reservoir import Reservoir, random_keys
 
 # Makes the blocks anew on each call, so that they can be read again in a higher precision.
 Blocks = Callable[[], Iterable[HiddenRows]]
+
+# Of a large batch, the filters of `Drift` follow only the latest quarter, or so many rows.
+_MOST_FOLLOWED_ROWS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Choice(Immutable):
+    """An automatic alpha, which serves until the rows have doubled.
+
+    One that was chosen with `groups` or `ordered` comes with its assessment, and serves for good:
+    sums cannot leave out a group.
+    """
+
+    alpha: float
+    n_rows: int
+    assessment: Assessment | None = None
+
+    def _is_consistent(self) -> bool:
+        return 0 <= self.alpha < math.inf
+
+    def serves(self, n_rows: int) -> bool:
+        return self.assessment is not None or n_rows < 2 * self.n_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +69,8 @@ class Accumulator(Immutable):
     notes: tuple[str, ...] = ()
     n_arrived: int = 0
     checked_trace: float = 0.0  # The trace of H'H when its accuracy was last checked.
+    choice: Choice | None = None
+    drift: Drift | None = None
 
     def _is_consistent(self) -> bool:
         widths = {self.features.width, self.statistics.n_hidden, self.reservoir.hidden.shape[2]}
@@ -63,6 +90,11 @@ class Accumulator(Immutable):
         reservoir = Reservoir.empty(group_size(options.augment), width, n_outputs, features.dtype)
         return cls(features, coding, statistics, reservoir, np.empty(0, int))
 
+    def emptied(self, options: Options) -> "Accumulator":
+        empty, drift = Accumulator.empty(self.features, self.coding, options), self.drift
+        drift = drift and Drift.empty(self.features.width, self.coding.n_outputs, drift.reserve)
+        return replace(empty, notes=self.notes, drift=drift)
+
     def recoded(self, coding: Coding) -> "Accumulator":
         """With more classes, as if they had been known from the start."""
         if coding.n_outputs == self.coding.n_outputs:
@@ -72,14 +104,64 @@ class Accumulator(Immutable):
         places = coding.encode(self.coding.classes.astype(coding.classes.dtype)).values.astype(int)
         if (np.diff(places) < 0).any():
             raise TypeError("y has labels of another type than before. Use one type throughout.")
-        statistics = self.statistics.with_outputs(places, coding.n_outputs)
-        reservoir = self.reservoir.with_outputs(places, coding.n_outputs)
-        return replace(self, coding=coding, statistics=statistics, reservoir=reservoir)
+        return self._widened(self.features, np.arange(self.features.width), coding, places)
+
+    def learning(self, rows: Rows, options: Options) -> "Accumulator":
+        """With neurons for the late categories and columns of these rows."""
+        alpha = options.policy.fixed_alpha or (self.choice.alpha if self.choice else 1)
+        if (found := grown(self.features, rows, alpha)) is None:
+            return self
+        if found[0].width == self.features.width:
+            return replace(self, features=found[0])
+        return self._widened(*found, self.coding, np.arange(self.coding.n_outputs))
+
+    def _widened(
+        self, features: Features, neurons: Array, coding: Coding, outputs: Array
+    ) -> "Accumulator":
+        places = neurons, outputs, (features.width, coding.n_outputs)
+        return replace(
+            self,
+            features=features,
+            coding=coding,
+            statistics=self.statistics.widened(*places),
+            reservoir=self.reservoir.widened(*places),
+            drift=self.drift and self.drift.widened(*places),
+        )
 
     def blocks_of(self, data: TrainingSet, threads: int, progress: Progress) -> Blocks:
         return lambda: (
             block for _, block in training_blocks(self.features, data, threads, progress)
         )
+
+    def following(self, blocks: Blocks, n_rows: int, options: Options) -> "Accumulator":
+        """As `plus` under automatic forgetting, for so many rows that the filters have not seen."""
+        accumulator, group = self, self.reservoir.group
+        n_early = n_rows - min(max(n_rows // 4, self.n_arrived), _MOST_FOLLOWED_ROWS)
+        for block in blocks():
+            while len(block.hidden):
+                accumulator = accumulator if n_early > 0 else accumulator.refreshed(options)
+                drift = accumulator.drift
+                assert drift is not None
+                count = n_early if n_early > 0 else drift.rows_until_due or n_rows
+                part, block = block.split(count * group)
+                drift = (
+                    drift.skipping(part) if n_early > 0 else drift.following(part, options.threads)
+                )
+                accumulator = replace(accumulator, drift=drift).plus([part].copy, options, 1)
+                n_early -= len(part.hidden) // group
+        return accumulator.refreshed(options)
+
+    def refreshed(self, options: Options) -> "Accumulator":
+        """With the readouts of `drift` solved anew, if that is due."""
+        if self.drift is None or self.drift.rows_until_due or self.statistics.weight == 0:
+            return self
+        accumulator, threads = self.with_alpha(options), options.threads
+        penalty, alpha = self.features.penalty(threads), accumulator.alpha(options.policy)
+        assert alpha is not None
+        drift = self.drift.refreshed(
+            self.statistics, penalty, alpha, options.fit_intercept, threads
+        )
+        return replace(accumulator, drift=drift)
 
     def plus(self, blocks: Blocks, options: Options, forgetting: float) -> "Accumulator":
         """Starts again in a higher precision, if alpha turns out too small for this one."""
@@ -97,7 +179,10 @@ class Accumulator(Immutable):
     def _plus(self, blocks: Iterable[HiddenRows], forgetting: float, threads: int) -> "Accumulator":
         statistics, workspace = self.statistics.copy(), Workspace()
         reservoir, n_arrived, group = self.reservoir, self.n_arrived, self.reservoir.group
-        for hidden, targets, weights, _, waited in blocks:
+        drift = self.drift
+        for block in blocks:
+            hidden, targets, weights, _, waited = block
+            drift = drift and drift.summing(block, threads, workspace)
             count = len(hidden) // group
             numbers, n_arrived = n_arrived + np.arange(count), n_arrived + count
             if forgetting < 1:
@@ -120,7 +205,9 @@ class Accumulator(Immutable):
             )
             reservoir = reservoir.merged(arrivals)
         statistics.check_finite()
-        return replace(self, statistics=statistics, reservoir=reservoir, n_arrived=n_arrived)
+        return replace(
+            self, statistics=statistics, reservoir=reservoir, n_arrived=n_arrived, drift=drift
+        )
 
     def minus(self, blocks: Blocks, threads: int, *, checks: bool = False) -> "Accumulator":
         """With `checks`, refuses rows so large that their rounding errors would drown the rest."""
@@ -158,16 +245,48 @@ class Accumulator(Immutable):
         if self.statistics.weight == 0:
             raise ValueError("The trainer has no rows with weight. Call update first.")
 
-    def solve(self, options: Options, n_rows: int) -> Model:
+    def alpha(self, policy: Policy, n_waiting: int = 0) -> float | None:
+        """The alpha that needs no search, once so many more rows are in."""
+        if not policy.selects_alpha:
+            return policy.alphas[0] if policy.alphas else None
+        choice = self.choice
+        return choice.alpha if choice and choice.serves(self.n_arrived + n_waiting) else None
+
+    def with_alpha(self, options: Options) -> "Accumulator":
+        if self.alpha(options.policy) is not None:
+            return self
+        problem, trace = self._problem(options, self.n_arrived), self.statistics.trace
+        hint = self.choice.alpha / trace if self.choice and trace > 0 else None
+        alpha = solve(problem, options.policy, hint).best.alpha
+        return replace(self, choice=Choice(alpha, self.n_arrived))
+
+    def solve(
+        self, options: Options, n_rows: int, assessment: Assessment | None, notes: list[str]
+    ) -> Model:
+        """`assessment` is from prequential errors, if there are enough."""
+        problem, alpha, drift = (
+            self._problem(options, n_rows),
+            self.alpha(options.policy),
+            self.drift,
+        )
+        path = solve(problem, options.policy if alpha is None else Policy(options.solver, (alpha,)))
+        notes = [*self.notes, *notes, *notes_on_classes(self.coding, options)]
+        if drift is not None:
+            best = replace(path.best, coefficients=lambda: drift.coefficients(options.threads))
+            path, notes = replace(path, best=best), [*notes, drift.describe()]
+        assessment = assessment or (self.choice.assessment if self.choice else None)
+        return make_model(problem, path, options, dict.fromkeys(notes), assessment)
+
+    def _problem(self, options: Options, n_rows: int) -> StatisticsProblem:
         self.check_not_empty()
         unseen_first = np.argsort(self.reservoir.seen, kind="stable")
         weighted = unseen_first[self.reservoir.weights[unseen_first] > 0]
         sample = self.reservoir.take(weighted).with_duplicates_merged()
-        if len(weighted) == 0 and options.policy.selects_alpha:
+        if len(weighted) == 0 and self.alpha(options.policy) is None:
             raise ValueError(
                 "Every sampled row has been removed, so alpha cannot be chosen. Add rows."
             )
-        problem = StatisticsProblem(
+        return StatisticsProblem(
             statistics=self.statistics,
             features=self.features,
             fit_intercept=options.fit_intercept,
@@ -178,8 +297,6 @@ class Accumulator(Immutable):
             n_unseen=int(np.count_nonzero(~sample.seen)),
             is_every_row=len(self.reservoir.keys) == n_rows,
         )
-        notes = (*self.notes, *notes_on_classes(self.coding, options))
-        return make_model(problem, solve(problem, options.policy), options, notes)
 
 
 def check_removal(removed: float, present: float) -> None:

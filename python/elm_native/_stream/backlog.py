@@ -1,10 +1,14 @@
 """Small batches, which wait so that many are summed at once."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._readout.hidden_rows import HiddenRows
+from .drift import Drift
+from .held import HeldRows
+from .record import Answered
 
 # In rows. Summing this many takes far longer than copying the sums, which every change does.
 LONGEST_BACKLOG = 1024
@@ -17,6 +21,8 @@ class Tally(NamedTuple):
     n_rows: int = 0
     net_rows: int = 0
     net_weight: float = 0.0
+    n_answered: int = 0
+    drift: Drift | None = None  # Which has followed these rows already.
 
 
 class Backlog:
@@ -24,16 +30,33 @@ class Backlog:
 
     def __init__(self) -> None:
         self._blocks: list[HiddenRows] = []
+        self._raw: list[HeldRows | None] = []
+        self._answered: list[Answered] = []
         self.tally = Tally()
 
-    def add(self, block: HiddenRows) -> None:
-        n_blocks, n_rows, net_rows, net_weight = self.tally
+    def add(
+        self,
+        block: HiddenRows,
+        raw: HeldRows | None = None,
+        answered: Sequence[Answered] = (),
+        drift: Drift | None = None,
+    ) -> None:
+        """`raw` is the same batch, for a state that still holds its rows."""
+        n_blocks, n_rows, net_rows, net_weight, n_answered, _ = self.tally
         count, sign = len(block.hidden), -1 if block.remove else 1
         weight = count if block.weights is None else float(block.weights.sum())
-        self._blocks[n_blocks:] = (block,)
-        self.tally = Tally(
-            n_blocks + 1, n_rows + count, net_rows + sign * count, net_weight + sign * weight
-        )
+        self._blocks[n_blocks:], self._raw[n_blocks:] = (block,), (raw,)
+        self._answered[n_answered:] = answered
+        net = net_rows + sign * count, net_weight + sign * weight
+        self.tally = Tally(n_blocks + 1, n_rows + count, *net, len(self._answered), drift)
+
+    @property
+    def raw(self) -> list[HeldRows]:
+        return [each for each in self._raw[: self.tally.n_blocks] if each is not None]
+
+    @property
+    def answered(self) -> list[Answered]:
+        return self._answered[: self.tally.n_answered]
 
     def since(self, n_blocks: int) -> list[HiddenRows]:
         return self._blocks[n_blocks : self.tally.n_blocks]

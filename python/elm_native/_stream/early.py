@@ -11,6 +11,7 @@ from .._data.frames import ColumnTable, column_values, frame_columns, is_categor
 from .._data.learn_schema import learn_schema
 from .._data.rows import Rows
 from .._data.scaling import FACTOR, FILL, Scaling, linear_table
+from .._data.schema import Schema
 from .._features import Features
 from .._train.build import expected_size
 from .._train.options import Options
@@ -18,6 +19,8 @@ from .held import HeldRows
 from .labels import are_codes
 
 _FEWEST_ROWS, _ROWS_FOR_A_SEARCH, _MOST_ROWS = 1000, 2000, 8000
+# The automatic layer of a table is built anew at each doubling of the rows, up to these.
+_MOST_TABLE_ROWS, _MOST_TABLE_CELLS = 2**15, 2**21
 _MOST_ENTRIES, _FEWEST_HUGE_ROWS = 2**26, 200
 
 
@@ -26,23 +29,27 @@ def most_sampled_rows(n_inputs: int) -> int:
     return min(max(_MOST_ENTRIES // n_inputs, _FEWEST_HUGE_ROWS), _MOST_ROWS)
 
 
-def most_held_rows(rows: Rows) -> int:
-    return most_sampled_rows(1 if rows.is_sparse else rows.shape[1])
-
-
-def wanted_rows(
-    options: Options, task: str, held: tuple[HeldRows, ...], rows: Rows, values: Array
-) -> int:
-    """With this many rows that have weight, the features can be built for good."""
+def rows_to_hold(
+    options: Options, task: str, held: tuple[HeldRows, ...], batch: tuple[Schema, Rows, Array]
+) -> tuple[int, int]:
+    """With the first count of rows that have weight, or the second of any rows, the features are
+    built for good. `batch` is the latest: how it is read, its rows, and its targets."""
+    schema, rows, values = batch
+    most = most_sampled_rows(1 if rows.is_sparse else schema.n_columns)
     if isinstance(options.hidden, Features):
-        seen = np.concatenate([batch.y.ravel() for batch in held] + [values.ravel()])
-        return _FEWEST_ROWS if task == "auto" and not are_codes(seen) else 0
+        seen = np.concatenate([each.y.ravel() for each in held] + [values.ravel()])
+        return _FEWEST_ROWS if task == "auto" and not are_codes(seen) else 0, most
+    if options.hidden is not None:
+        wanted = max(2 * expected_size(options, schema.n_columns).width, _FEWEST_ROWS)
+    elif schema.image is None:
+        wanted = min(_MOST_TABLE_CELLS // schema.n_columns, _MOST_TABLE_ROWS)
+        wanted, most = max(wanted, _ROWS_FOR_A_SEARCH), max(wanted, most)
+    else:
+        wanted = _ROWS_FOR_A_SEARCH
     first = values[:1]
-    if (values == first).all() and all((batch.y == first).all() for batch in held[-1:] + held[:1]):
-        return _MOST_ROWS  # A stream sorted by class, perhaps.
-    if options.hidden is None:
-        return _ROWS_FOR_A_SEARCH
-    return max(2 * expected_size(options, rows.shape[1]).width, _FEWEST_ROWS)
+    if (values == first).all() and all((each.y == first).all() for each in held[-1:] + held[:1]):
+        return most, most  # A stream sorted by class, perhaps.
+    return wanted, most
 
 
 def check_text_columns(X: Any) -> None:
@@ -83,15 +90,3 @@ def usable_rows(batch: HeldRows, options: Options) -> Rows:
 
 def ignores_every_column(features: Features) -> bool:
     return not features.scaling.table[FACTOR].any()
-
-
-def notes_on_ignored_columns(features: Features, rows: Rows) -> list[str]:
-    """A note on the columns that the scaling shuts out for good."""
-    ignored = np.flatnonzero(features.scaling.table[FACTOR] == 0).tolist()
-    names = list(dict.fromkeys(map(rows.column_name, ignored)))
-    if not names:
-        return []
-    return [
-        f"ignored, as constant in the rows that the features were built from: column "
-        f"{', '.join(names[:5])}{' and others' * (len(names) > 5)}"
-    ]

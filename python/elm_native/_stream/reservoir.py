@@ -145,10 +145,12 @@ class Reservoir(Immutable):
     def decayed(self, factor: float) -> "Reservoir":
         return replace(self, weights=self.weights * factor)
 
-    def with_outputs(self, places: Array, n_outputs: int) -> "Reservoir":
-        targets = np.zeros((len(self.targets), n_outputs))
-        targets[:, places] = self.targets
-        return replace(self, targets=targets)
+    def widened(self, neurons: Array, outputs: Array, shape: tuple[int, int]) -> "Reservoir":
+        """As `Statistics.widened`."""
+        hidden = np.zeros((*self.hidden.shape[:2], shape[0]), self.hidden.dtype)
+        targets = np.zeros((len(self.targets), shape[1]))
+        hidden[:, :, neurons], targets[:, outputs] = self.hidden, self.targets
+        return replace(self, hidden=hidden, targets=targets)
 
 
 def _signatures(hidden: Array, targets: Array, threads: int) -> Array:

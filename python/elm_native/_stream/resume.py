@@ -12,7 +12,7 @@ from .._readout.precision import highest
 from .._train.driver import read_training, train
 from .._train.held_out import sample_size
 from .._train.options import Options
-from .accumulator import Accumulator
+from .accumulator import Accumulator, Choice
 from .held import HeldRows
 from .reservoir import Reservoir
 from .state import State
@@ -31,20 +31,25 @@ def train_resumably(
     options: Options,
     progress: Progress,
     *,
+    groups: Any = None,
     smallest: bool = False,
 ) -> tuple[Model, State]:
     """The model of `fit`, and a state that keeps its statistics, or its rows if those are fewer.
 
     With `smallest`, it keeps the rows whenever they take less room.
     """
-    training = read_training(X, y, weights, options)
+    training = read_training(X, y, weights, groups, options)
     model, path = train(training, progress)
-    options = replace(training.options.for_stream(), hidden=model.features)
-    n_rows = len(y)
-    equations = path.equations
+    n_rows, equations = len(y), path.equations
+    state = State.new(training.options, model.task)
+    options = replace(state.options, hidden=model.features)
+    state = replace(state, options=options, n_samples=n_rows)
+    choice = (
+        None if training.data.is_independent else Choice(model.alpha, n_rows, model._assessment)
+    )
     if equations is None or (smallest and rows_are_smaller(n_rows, model)):
         held = (HeldRows.of(X, y, weights),)
-        return model, State(options, model.task, n_samples=n_rows, held=held, n_basis=n_rows)
+        return model, replace(state, held=held, n_basis=n_rows, choice=choice)
     width, sample, group = model.n_hidden, equations.sample, equations.sample.group
     count = min(len(sample.weights), sample_size(group))
     hidden = sample.hidden[: count * group] + equations.centre[:width]
@@ -65,5 +70,6 @@ def train_resumably(
         reservoir,
         seen_rows=np.empty(0, int),
         n_arrived=n_rows,
+        choice=choice,
     )
-    return model, State(options, model.task, n_samples=n_rows, accumulator=accumulator)
+    return model, replace(state, accumulator=accumulator)

@@ -9,30 +9,36 @@ import numpy as np
 from .._base.arrays import Array, spans
 from .._base.immutable import Immutable, are_equal
 from .._base.progress import SILENT, Progress
+from .._data.groups import read_groups
 from .._data.learn_schema import learn_schema
 from .._data.rows import Rows, RowWindow, is_stored
+from .._data.schema import Schema
 from .._data.targets import Coding, target_array
 from .._data.training_set import TrainingSet
 from .._data.weights import read_weights
 from .._features import Features
+from .._model.assessment import Assessment
 from .._model.model import Model
-from .._train.build import build_design, read_rows
-from .._train.driver import training_set
+from .._train.build import build_design, read_rows, with_reserve
+from .._train.driver import make_model, training_set
 from .._train.options import Options
-from .accumulator import Accumulator
+from .accumulator import Accumulator, Choice
+from .drift import Drift
 from .early import (
     check_text_columns,
-    most_held_rows,
     most_sampled_rows,
-    notes_on_ignored_columns,
+    rows_to_hold,
     usable_rows,
-    wanted_rows,
 )
 from .held import HeldRows, joined
 from .labels import as_stored, check_inferred_classes, first_coding, stream_task
+from .late import notes_on_ignored
+from .record import Answered, Record
 
 # The targets and weights of a batch on disk are read this many rows at a time.
 _STORED_ROWS = 2**20
+# An automatic layer is built anew once its rows have doubled, or have grown by both of these.
+_GROWTH, _FEWEST_NEW_ROWS = 0.25, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,23 +54,59 @@ class State(Immutable):
     held: tuple[HeldRows, ...] = ()
     n_basis: int = 0
     declared_classes: Array | None = None
+    follows_drift: bool = False  # Whether forgetting is automatic.
+    grows: bool = False  # Whether late categories and columns get neurons.
+    record: Record | None = None
+    n_recorded: int = 0  # `n_samples` when the record last grew.
+    choice: Choice | None = None  # For the accumulator of rows that a fit left held.
 
     def _is_consistent(self) -> bool:
         has_basis = 0 < self.n_basis <= len(self.held[0]) if self.held else True
         return 0 < self.forgetting <= 1 and has_basis
 
     @classmethod
+    def new(cls, options: Options, task: str, forgetting: float | str = 1.0) -> "State":
+        follows_drift = isinstance(forgetting, str)
+        if follows_drift and options.policy.has_zero_alpha:
+            raise ValueError("forgetting='auto' needs an alpha above zero.")
+        return cls(
+            options.for_stream(),
+            task,
+            1.0 if isinstance(forgetting, str) else forgetting,
+            follows_drift=follows_drift,
+            grows=not isinstance(options.hidden, Features),
+        )
+
+    @classmethod
     def from_sample(
-        cls, options: Options, coding: Coding, X: Any, y: Array, weights: Array | None, n_rows: int
+        cls,
+        options: Options,
+        coding: Coding,
+        X: Any,
+        y: Array,
+        weights: Array | None,
+        n_rows: int,
+        groups: Any = None,
     ) -> "State":
         """Empty, with features built from a sample of the `n_rows` rows that will follow."""
         state = cls(options.for_stream(), coding.task)
-        return replace(state, accumulator=state._started(X, y, weights, coding, n_rows))
+        return replace(state, accumulator=state._started(X, y, weights, coding, n_rows, groups))
+
+    @property
+    def forgets(self) -> bool:
+        return self.follows_drift or self.forgetting < 1
 
     @property
     def is_settled(self) -> bool:
         """Whether the features are built for good."""
         return self.accumulator is not None and not self.held
+
+    @property
+    def rows_at_next_build(self) -> int:
+        """Of provisional features."""
+        if self.options.hidden is not None:
+            return 2 * self.n_basis
+        return self.n_basis + min(self.n_basis, max(int(_GROWTH * self.n_basis), _FEWEST_NEW_ROWS))
 
     @property
     def is_new(self) -> bool:
@@ -78,7 +120,28 @@ class State(Immutable):
     def solve(self) -> Model:
         accumulator = self.with_accumulator().accumulator
         assert accumulator is not None
-        return accumulator.solve(self.options, self.n_samples)
+        accumulator = accumulator.refreshed(self.options)
+        notes = notes_on_ignored(accumulator.features, grows=self.grows)
+        assessment = self.prequential(accumulator.coding, accumulator.drift)
+        return accumulator.solve(self.options, self.n_samples, assessment, notes)
+
+    @property
+    def has_fresh_record(self) -> bool:
+        """Whether most rows came before the latest error that was recorded."""
+        return self.n_samples <= 2 * self.n_recorded
+
+    def prequential(self, coding: Coding, drift: Drift | None) -> Assessment | None:
+        """From the errors of the user's predictions, or else those of automatic forgetting."""
+        record = self.record if self.has_fresh_record else None
+        found = record.assessed(coding) if record else None
+        return found or (drift.errors.assessed(coding) if drift and drift.errors else None)
+
+    def recording(self, answered: list[Answered], n_samples: int) -> "State":
+        """With these errors, which came once there were so many rows."""
+        if not answered:
+            return self
+        earlier = self.record if self.has_fresh_record else None
+        return replace(self, record=Record.of(answered).after(earlier), n_recorded=n_samples)
 
     def built_from(self, X: Any) -> "State":
         """Once all rows are in, tells a state `from_sample` which of them that sample X holds."""
@@ -88,41 +151,70 @@ class State(Immutable):
     def _fed(
         self,
         accumulator: Accumulator,
-        rows: Rows,
+        X: Any,
         values: Array,
         weights: Array | None,
         progress: Progress = SILENT,
+        rows: Rows | None = None,
     ) -> Accumulator:
+        """`rows` is X, if the accumulator's schema has read it already."""
+        options, rows = self.options, rows or accumulator.features.schema.read(X)
         if self.task == "auto":
             check_inferred_classes(accumulator.coding, values)
+        if self.grows and (wider := accumulator.learning(rows, options)) is not accumulator:
+            accumulator, rows = wider, wider.features.schema.read(X)
         accumulator = accumulator.recoded(accumulator.coding.including(values))
-        data = training_set(rows, accumulator.coding.encode(values), weights, self.options)
-        blocks = accumulator.blocks_of(data, self.options.threads, progress)
-        return accumulator.plus(blocks, self.options, self.forgetting)
+        data = training_set(rows, accumulator.coding.encode(values), weights, options)
+        blocks = accumulator.blocks_of(data, options.threads, progress)
+        if accumulator.drift is not None:
+            return accumulator.following(blocks, data.n_rows, options)
+        return accumulator.plus(blocks, options, self.forgetting)
 
     def _fed_held(self, accumulator: Accumulator, batch: HeldRows) -> Accumulator:
-        return self._fed(
-            accumulator, accumulator.features.schema.read(batch.X), batch.y, batch.weights
-        )
+        return self._fed(accumulator, batch.X, batch.y, batch.weights)
 
     def _coding(self, values: Array) -> Coding:
         coding = first_coding(self.task, values)
         return coding if self.declared_classes is None else coding.including(self.declared_classes)
 
     def _started(
-        self, X: Any, values: Array, weights: Array | None, coding: Coding, n_whole: int = 0
+        self,
+        X: Any,
+        values: Array,
+        weights: Array | None,
+        coding: Coding,
+        n_whole: int = 0,
+        groups: Any = None,
     ) -> Accumulator:
-        """An empty accumulator, with features built from these rows."""
+        """An empty accumulator, with features built from these rows, a sample of `n_whole`."""
         notes: list[str] = []
-        schema, rows = read_rows(X, self.options, notes)
-        data = training_set(rows, coding.encode(values), weights, self.options)
+        options = self.options
+        schema, rows = read_rows(X, options, notes)
+        data = training_set(rows, coding.encode(values), weights, options)
         if data.weights is not None and ((data.weights == 1).all() or not data.weights.any()):
             data = replace(data, weights=None)
-        design = build_design(schema, replace(data, n_whole=n_whole, is_stream=True), self.options)
-        notes += notes_on_ignored_columns(design.features, rows)
-        empty = Accumulator.empty(design.features, coding, self.options)
+        data = replace(data, n_whole=n_whole, is_stream=True)
+        if n_whole:
+            data = replace(data, groups=read_groups(groups, data.n_rows), ordered=options.ordered)
+        design = build_design(schema, data, options)
+        features, choice = design.features, self.choice
+        if not data.is_independent:
+            model = make_model(*design.solution(options), options, ())
+            # Rows of the same groups add no news, so the penalty keeps its share of their sums.
+            choice = Choice(model.alpha * n_whole / data.n_rows, n_whole, model._assessment)
+        elif design.solved:
+            choice = Choice(design.solved[1].best.alpha, data.n_rows)
+        if self.forgets and design.alpha is not None:
+            features = with_reserve(design, options)
+        empty = Accumulator.empty(features, coding, options)
         seen_rows = np.sort(design.split.pool) if design.is_built_from_rows else empty.seen_rows
-        return replace(empty, seen_rows=seen_rows, notes=tuple(notes))
+        reserve = (
+            (design.features.width, features.width) if features is not design.features else (0, 0)
+        )
+        drift = (
+            Drift.empty(features.width, coding.n_outputs, reserve) if self.follows_drift else None
+        )
+        return replace(empty, seen_rows=seen_rows, notes=tuple(notes), choice=choice, drift=drift)
 
     def with_accumulator(self) -> "State":
         if self.accumulator is not None:
@@ -146,7 +238,7 @@ class State(Immutable):
 
     def settled(self) -> "State":
         """With the features fixed for good, however few rows there are."""
-        return replace(self.with_accumulator(), held=(), n_basis=0)
+        return replace(self.with_accumulator(), held=(), n_basis=0, choice=None)
 
     def plus(self, X: Any, y: Any, sample_weight: Any, progress: Progress = SILENT) -> "State":
         if is_stored(X) and is_stored(y) and y.shape[0] > _STORED_ROWS:
@@ -154,17 +246,18 @@ class State(Immutable):
         accumulator = self.accumulator if self.is_settled else None
         features = accumulator.features if accumulator else self.options.hidden
         known = features.schema if isinstance(features, Features) else None
-        rows = known.read(X) if known else learn_schema(X, [])[1]
+        schema, rows = (known, known.read(X)) if known else learn_schema(X, [])
         count = rows.shape[0]
         values = target_array(y, count)
         weights = read_weights(sample_weight, count, allow_all_zero=True)
         state = replace(self, n_samples=self.n_samples + count)
         if accumulator:
-            return replace(
-                state, accumulator=self._fed(accumulator, rows, values, weights, progress)
-            )
+            fed = self._fed(accumulator, X, values, weights, progress, rows)
+            return replace(state, accumulator=fed)
         state = replace(state, task=stream_task(self.task, y, values))
-        return state._plus_early(X, rows, as_stored(state.task, values), weights, progress)
+        return state._plus_early(
+            X, (schema, rows, as_stored(state.task, values)), weights, progress
+        )
 
     def _plus_in_parts(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> "State":
         count = y.shape[0]
@@ -201,23 +294,19 @@ class State(Immutable):
         empty = state._started(sample, values, None, state._coding(values), count)
         return replace(state, accumulator=replace(empty, seen_rows=picked[empty.seen_rows]))
 
-    def _has_enough(self, rows: Rows, values: Array, weights: Array | None) -> bool:
-        wanted = wanted_rows(self.options, self.task, self.held, rows, values)
+    def _plus_early(
+        self, X: Any, read: tuple[Schema, Rows, Array], weights: Array | None, progress: Progress
+    ) -> "State":
+        """`n_samples` already counts this batch."""
+        values, (wanted, most) = read[2], rows_to_hold(self.options, self.task, self.held, read)
+
+        def fed(accumulator: Accumulator, given: Any = X) -> Accumulator:
+            return self._fed(accumulator, given, values, weights, progress)
+
         n_weighted = len(values) if weights is None else np.count_nonzero(weights)
         if self.n_samples >= wanted:
             n_weighted += sum(np.count_nonzero(batch.weights) for batch in self.held)
-        return bool(n_weighted >= wanted or self.n_samples >= most_held_rows(rows))
-
-    def _plus_early(
-        self, X: Any, rows: Rows, values: Array, weights: Array | None, progress: Progress
-    ) -> "State":
-        """`n_samples` already counts this batch."""
-
-        def fed(accumulator: Accumulator, given: Any = X) -> Accumulator:
-            read = accumulator.features.schema.read(given)
-            return self._fed(accumulator, read, values, weights, progress)
-
-        enough = self._has_enough(rows, values, weights)
+        enough = n_weighted >= wanted or self.n_samples >= most
         if enough and not self.held:
             return replace(
                 self, accumulator=fed(self._started(X, values, weights, self._coding(values)))
@@ -225,7 +314,7 @@ class State(Immutable):
 
         if not isinstance(self.options.hidden, Features):
             check_text_columns(X)
-        batch = HeldRows.of(X, values, weights, slice(most_held_rows(rows)))
+        batch = HeldRows.of(X, values, weights, slice(most))
         batch = batch.matching(self.held[0]) if self.held else batch
         usable = usable_rows(batch, self.options)
         if self.task != "auto":
@@ -241,7 +330,7 @@ class State(Immutable):
             return replace(
                 self, accumulator=fed(self._fed_held(empty, earlier)), held=(), n_basis=0
             )
-        if self.n_samples >= 2 * self.n_basis:
+        if self.n_samples >= self.rows_at_next_build:
             return replace(self, accumulator=None, held=(joined(held),), n_basis=self.n_samples)
         return replace(
             self, held=held, accumulator=self.accumulator and fed(self.accumulator, batch.X)
@@ -278,6 +367,12 @@ class State(Immutable):
         options, threads = self.options, self.options.threads
         if options.augment != other.options.augment:
             raise ValueError("These trainers differ in augment, so their sums cannot be added.")
+        # With one seed, automatic layers may still differ in the doubling that they were built at.
+        if options.hidden is other.options.hidden is None and options.seed == other.options.seed:
+            for giver, taker in ((other, self), (self, other.on_threads(threads))):
+                if giver.held and not taker.is_new:
+                    rows = joined(giver.held)
+                    return taker.settled().plus(rows.X, rows.y, rows.weights)
         theirs = other.on_threads(threads).settled().accumulator
         assert theirs is not None
         ours = None if self.is_new else self.settled().accumulator

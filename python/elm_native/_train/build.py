@@ -16,7 +16,7 @@ from .._data.rows import Rows
 from .._data.schema import Schema
 from .._data.split import RowSplit
 from .._data.training_set import TrainingSet
-from .._features import Features, Neurons
+from .._features import Features, Neurons, SideBySide, penalised
 from .._readout.memory import require_layer_memory
 from .._readout.precision import Policy
 from .._readout.solve import RidgePath, solve
@@ -29,12 +29,14 @@ from .auto.penalties import averaged, solve_with_penalties
 from .auto.table import (
     largest_size,
     learns_from_targets,
+    reserve_layer,
     small_table_layer,
     table_layer,
     unpenalised_layer,
 )
 from .held_out import (
     CALIBRATION_ROWS,
+    folds_to_leave_out,
     for_automatic_layer,
     rows_to_leave_out,
     split_rows,
@@ -58,22 +60,29 @@ class Design:
     split: RowSplit
     is_built_from_rows: bool = False  # Whether only the held-out rows can judge a fit.
     alpha_hint: float | None = None
+    alpha: float | None = None  # That of the automatic layer's penalties, if it was weighed.
     # Where building the features took the very solve that the options ask for.
     solved: tuple[RowsProblem, RidgePath] | None = None
 
     def problem(self, options: Options, *, selecting: bool = False) -> RowsProblem:
         """`selecting` leaves out enough rows to choose by, even where alpha is given."""
+        data, split, width = self.data, self.split, self.features.width
+        given = data, self.features, options.fit_intercept, options.threads
+        if split.folds:
+            only_first = self.is_built_from_rows or options.policy.first_solver == "svd"
+            folds, sample = folds_to_leave_out(data, split, width, only_first=only_first)
+            return RowsProblem(*given, sample, folds=folds)
         selecting = selecting or options.policy.selects_alpha
-        return RowsProblem(
-            data=self.data,
-            features=self.features,
-            fit_intercept=options.fit_intercept,
-            threads=options.threads,
-            sample=rows_to_leave_out(
-                self.data, self.split, self.features.width, selecting=selecting
-            ),
-            n_unseen=self.split.n_held_out if self.is_built_from_rows else None,
-        )
+        sample = rows_to_leave_out(data, split, width, selecting=selecting)
+        return RowsProblem(*given, sample, len(split.held_out) if self.is_built_from_rows else None)
+
+    def solution(
+        self, options: Options, progress: Progress = SILENT
+    ) -> tuple[RowsProblem, RidgePath]:
+        if self.solved:
+            return self.solved
+        problem = self.problem(options)
+        return problem, solve(problem, options.policy, self.alpha_hint, progress)
 
 
 def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]:
@@ -198,16 +207,32 @@ def _build_automatic(
         fits.append(
             solve_with_penalties(design.features, design.data, split, options, part.part(0.3, 1))
         )
-        order = np.append(split.held_out, source.seed.stream("rows").permutation(split.pool))
-        source = replace(source.branch("next"), split=replace(split, order=order))
+        pool = source.seed.stream("rows").permutation(split.pool)
+        source = replace(source.branch("next"), split=replace(split, pool=pool))
     problem, path = averaged(fits)
     solved = (problem, path) if is_final else None
-    return replace(design, features=problem.features, alpha_hint=path.relative_alpha, solved=solved)
+    hint, alpha = path.relative_alpha, path.best.alpha
+    return replace(design, features=problem.features, solved=solved, alpha_hint=hint, alpha=alpha)
+
+
+def with_reserve(design: Design, options: Options) -> Features:
+    """With neurons that ignore the target beside the automatic ones, for a law that will change."""
+    features = design.features
+    given = features.schema, features.scaling, options.seed.child("reserve"), features.dtype
+    source = Source(design.data, design.split, *given, options.threads, _inner_readout)
+    # Their penalty is the weight of one row.
+    alpha, usual = options.policy.fixed_alpha or design.alpha or 1, design.data.usual_weight
+    reserve = penalised(reserve_layer(source.n_inputs)._build(source), usual / alpha)
+    assert isinstance(features.neurons, SideBySide)
+    return replace(features, neurons=SideBySide((*features.neurons.parts, reserve)))
 
 
 def _inner_readout(source: Source, neurons: Neurons) -> Array:
-    data, sample = source.data.without(source.split.held_out), source.split.pool[:CALIBRATION_ROWS]
+    data, sample = source.data.without(source.split.aside), source.split.pool[:CALIBRATION_ROWS]
     problem = RowsProblem(data, source.features(neurons), True, source.threads, sample)
+    if source.split.folds:
+        folds = replace(source.split.folds, parts=source.split.folds.parts[:1])
+        problem = replace(problem, sample=source.split.held_out, folds=folds)
     return solve(problem, Policy("cholesky")).best.coefficients()[0]
 
 
@@ -226,5 +251,6 @@ def _reuse(features: Features, data: TrainingSet, split: RowSplit, options: Opti
         features = replace(features, dtype=str(options.dtype))
     if features.held_out_rows is None or features.fingerprint != _fingerprint(data.rows):
         return Design(features, data, split)
-    split = split.holding_out(features.held_out_rows).with_weight_in(data)
+    if not split.folds:
+        split = split.holding_out(features.held_out_rows).with_weight_in(data)
     return Design(features, data, split, is_built_from_rows=True)

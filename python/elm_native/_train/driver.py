@@ -6,7 +6,7 @@ a stream poses its problem from statistics.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,21 +15,23 @@ from .._base.arrays import EVERY_ROW, Array
 from .._base.checks import check_finite
 from .._base.progress import SILENT, Progress
 from .._data.frames import row_for_row
+from .._data.groups import read_groups
 from .._data.rows import Rows
 from .._data.schema import Schema
 from .._data.targets import Targets, read_targets
 from .._data.training_set import TrainingSet
 from .._data.weights import class_totals, misspelt_labels, read_weights, weigh_classes
 from .._features import DenseNeurons
+from .._model.assessment import Assessment, assess
 from .._model.model import Model
 from .._model.report import Report
-from .._model.uncertainty import assess
 from .._readout.memory import ProblemSize, require_fit_memory
 from .._readout.precision import solver_of
-from .._readout.problem import Problem
-from .._readout.solve import RidgePath, solve
+from .._readout.problem import LEAVE_ONE_OUT, Problem
+from .._readout.solve import RidgePath
 from .build import Design, build_design, expected_size, read_rows
 from .held_out import calibration_rows
+from .neighbours import note_on_neighbours
 from .options import Options
 
 
@@ -54,10 +56,15 @@ def training_set(
 
 
 def read_training(
-    X: Any, y: Any, sample_weight: Any, options: Options, first_width: int | None = None
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    options: Options,
+    first_width: int | None = None,
 ) -> Training:
     """Also refuses, before any long work, a fit that cannot have the memory it needs."""
-    X, y, sample_weight = row_for_row(X, y, sample_weight)
+    X, y, sample_weight, groups = row_for_row(X, y, sample_weight, groups)
     notes: list[str] = []
     schema, rows = read_rows(X, options, notes)
     targets = read_targets(y, options.task, rows.shape[0])
@@ -66,6 +73,7 @@ def read_training(
     if complaint := misspelt_labels(options.listed_weights, targets.coding):
         raise ValueError(f"{complaint}.")
     data = training_set(rows, targets, weights, options)
+    data = replace(data, groups=read_groups(groups, data.n_rows), ordered=options.ordered)
     if data.weights is not None and not data.weights.any():
         raise ValueError("class_weight leaves every row with zero weight.")
     layer = expected_size(options, schema.n_inputs)
@@ -79,27 +87,39 @@ def train(training: Training, progress: Progress) -> tuple[Model, RidgePath]:
     is_table = options.hidden is None and training.schema.image is None
     building = 0.9 if is_table and options.alphas is None else 0.4 if is_table else 0.02
     design = training.design(progress.part(0, building))
-    if design.solved:
-        problem, path = design.solved
-    else:
-        problem = design.problem(options)
-        path = solve(problem, options.policy, design.alpha_hint, progress.part(building, 1))
-    return make_model(problem, path, options, training.notes), path
+    problem, path = design.solution(options, progress.part(building, 1))
+    model = make_model(problem, path, options, training.notes)
+    if note := note_on_neighbours(model, problem, path.best.residuals):
+        model = replace(model, report=replace(model.report, notes=(*model.report.notes, note)))
+    return model, path
 
 
-def make_model(problem: Problem, path: RidgePath, options: Options, notes: Iterable[str]) -> Model:
+def _assessed(problem: Problem, residuals: Array) -> Assessment:
+    held_out = problem.held_out
+    rows = calibration_rows(held_out)
+    is_finite = np.isfinite(residuals[rows])
+    known = EVERY_ROW if is_finite.all() else is_finite.all(axis=1)
+    targets, residuals, weights = (
+        each[rows][known] for each in (held_out.targets, residuals, held_out.weights)
+    )
+    return assess(problem.coding, targets, residuals, weights, held_out.kind)
+
+
+def make_model(
+    problem: Problem,
+    path: RidgePath,
+    options: Options,
+    notes: Iterable[str],
+    assessment: Assessment | None = None,
+) -> Model:
+    """`assessment` takes the place of that from the problem's held-out rows."""
     features, coding, held_out, best = problem.features, problem.coding, problem.held_out, path.best
     coef, intercept = best.coefficients()
     check_finite(intercept)
-    rows = calibration_rows(held_out)
-    is_finite = np.isfinite(best.residuals[rows])
-    known = EVERY_ROW if is_finite.all() else is_finite.all(axis=1)
-    targets, residuals, weights = (
-        each[rows][known] for each in (held_out.targets, best.residuals, held_out.weights)
-    )
-    uncertainty, error = assess(coding, targets, residuals, weights)
+    assessment = assessment or _assessed(problem, best.residuals)
     tried = sorted(item for item in path.errors.items() if math.isfinite(item[1]))
-    criterion = "leave-one-out" if held_out.is_every_row else "sampled leave-one-out"
+    is_sampled = held_out.kind == LEAVE_ONE_OUT and not held_out.is_every_row
+    criterion = "sampled " * is_sampled + held_out.kind
     fixed, trained = features.neurons.connections()
     report = Report(
         task=coding.task,
@@ -118,9 +138,11 @@ def make_model(problem: Problem, path: RidgePath, options: Options, notes: Itera
         criterion=criterion if options.policy.selects_alpha else None,
         alpha_path=tuple(alpha for alpha, _ in tried),
         error_path=tuple(value for _, value in tried),
-        estimated_error=error,
-        n_held_out=len(targets),
+        estimated_error=assessment.error,
+        n_held_out=assessment.n_rows,
         notes=(*notes, *path.notes),
         precision=path.precision,
+        validation=assessment.validation,
     )
-    return Model(features, report, DenseNeurons(coef, intercept, "identity"), coding, uncertainty)
+    readout = DenseNeurons(coef, intercept, "identity")
+    return Model(features, report, readout, coding, assessment.uncertainty)

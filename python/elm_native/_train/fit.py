@@ -27,6 +27,8 @@ def fit(
     fit_intercept: bool = True,
     solver: str = "auto",
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    ordered: bool = False,
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
     augment: Augment | None = None,
@@ -46,7 +48,7 @@ def fit(
     hidden: "auto" chooses a layer from the data; a count n means `Dense(n)`; or a recipe from
         `elm_native.layers`; or `model.features`, used as they are, with their scaling.
     alpha: the penalty; 0 gives the minimum-norm solution. "auto" or a sequence selects one by
-        leave-one-out error.
+        the error on rows that are left out.
     task: "regression", "classification" or "multilabel". "auto" regresses on floats, classifies
         text, booleans and integer codes, and asks about other integers.
     scale: "auto", "standard", "minmax" (to [0, 1]) or None.
@@ -54,6 +56,10 @@ def fit(
     solver: "cholesky", "svd", or "auto" for the fastest that is accurate. At alpha 0, "auto"
         leaves out the SVD where QR proves that H has full rank, and the report notes it.
     sample_weight: the `w_i`.
+    groups: a label for each row, such as its patient or machine. Every choice, the estimated
+        error, probabilities and intervals then rest on leaving whole groups out.
+    ordered: True if the rows are in time order. All of those then rest on predicting the last
+        quarter of the rows from the earlier ones. The model is still fitted to every row.
     class_weight: "balanced" or `{label: weight}`; multiplies `sample_weight`.
     missing: "error", or "impute" to fill NaN in X, now and at predict.
     augment: an `Augment`, to train on altered copies of the images as well.
@@ -79,9 +85,10 @@ def fit(
         augment=augment,
         dtype=dtype,
         effort=effort,
+        ordered=ordered,
         random_state=random_state,
         n_threads=n_threads,
     )
-    training = read_training(X, y, sample_weight, options)
+    training = read_training(X, y, sample_weight, groups, options)
     with reporting(progress) as whole:
         return train(training, whole)[0]

@@ -1,12 +1,15 @@
 """Which rows judge a fit. Every way of training asks here."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._base.arrays import Array
 from .._base.seeds import Seed
-from .._data.split import RowSplit
+from .._data.split import Folds, RowSplit
 from .._data.training_set import TrainingSet
 from .._readout.problem import HeldOut
+from .folds import make_folds
 
 _MOST_DRAWN_ROWS = 2**15
 _MOST_HELD_OUT_ROWS, _MOST_VALIDATION_ROWS = 2000, 10_000
@@ -16,6 +19,8 @@ CALIBRATION_ROWS, _SELECTION_ROWS = 1000, 2000
 # Every row is left out in turn while that costs no more multiply-adds an alpha than this.
 _CHEAP_LEAVE_ONE_OUT = 2e9
 _MOST_RESIDUALS = 2**21
+# Each fold costs a factorisation. The folds times the width stay below this.
+_FOLD_WIDTH = 4000
 # With fewer residuals, common intervals would be infinite.
 _FEWEST_CALIBRATION_ROWS, _MOST_CALIBRATION_ROWS = 39, 4000
 _USUAL_GROUPS, _ROWS_WITH_COPIES = 400, (4000, 10_000)
@@ -30,31 +35,42 @@ def _draw(rows: Array | range, count: int, rng: np.random.Generator) -> Array:
 
 
 def split_rows(data: TrainingSet, seed: Seed) -> RowSplit:
-    """Holds a quarter of the rows, up to a limit, out of the making of neurons."""
+    """Holds a quarter of the rows, up to a limit, or else a fold, out of the making of neurons."""
     rows = _weighted_rows(data)
     order = _draw(rows, min(len(rows), _MOST_DRAWN_ROWS), seed.stream("rows"))
-    return RowSplit(order, min(len(order) // 4, _MOST_HELD_OUT_ROWS))
+    if data.is_independent:
+        return RowSplit.of(order, min(len(order) // 4, _MOST_HELD_OUT_ROWS))
+    folds, judges = make_folds(data)
+    held_out = _draw(judges, min(len(judges), _MOST_HELD_OUT_ROWS), seed.stream("judges"))
+    others = np.setdiff1d(rows, folds.parts[0], assume_unique=True)
+    pool = _draw(others, min(len(others), _MOST_DRAWN_ROWS), seed.stream("pool"))
+    return RowSplit(order, held_out, pool, folds)
 
 
 def for_automatic_layer(split: RowSplit) -> RowSplit:
     """Its neurons gain from more rows, so a smaller share is held out once it is hundreds."""
     count = max(len(split.order) // 7, _ENOUGH_HELD_OUT_ROWS)
-    return RowSplit(split.order, min(split.n_held_out, count))
+    return split if split.folds else RowSplit.of(split.order, min(len(split.held_out), count))
 
 
 def set_aside(data: TrainingSet, split: RowSplit) -> tuple[TrainingSet, Array]:
     """The rows with no weight on the held-out ones, and at least one row to judge a fit by."""
-    return data.without(split.held_out), split.order[: max(split.n_held_out, 1)]
+    return data.without(split.aside), split.held_out if len(split.held_out) else split.order[:1]
 
 
-def validation_rows(data: TrainingSet) -> Array:
-    """A quarter of the rows, the same on every call, so that results can be compared."""
-    rows = _weighted_rows(data)
+def validation_rows(data: TrainingSet) -> tuple[Array, Array]:
+    """About a quarter of the rows, the same on every call, so that results can be compared; and
+    those that a fit must then do without."""
+    rows, rng = _weighted_rows(data), np.random.default_rng(0)
     if len(rows) < 8:
         raise ValueError(f"X has only {len(rows)} rows, too few to hold any out. Pass validation=.")
-    return np.sort(
-        _draw(rows, min(len(rows) // 4, _MOST_VALIDATION_ROWS), np.random.default_rng(0))
-    )
+    if data.is_independent:
+        drawn = np.sort(_draw(rows, min(len(rows) // 4, _MOST_VALIDATION_ROWS), rng))
+        return drawn, drawn
+    folds, judges = make_folds(data)
+    if data.groups is not None and len(np.unique(np.delete(data.groups, folds.parts[0]))) < 2:
+        raise ValueError("There are too few groups to hold any out. Pass validation=.")
+    return np.sort(_draw(judges, min(len(judges), _MOST_VALIDATION_ROWS), rng)), folds.parts[0]
 
 
 def sample_size(group: int, count: int = CALIBRATION_ROWS) -> int:
@@ -71,6 +87,19 @@ def rows_to_leave_out(data: TrainingSet, split: RowSplit, width: int, *, selecti
         is_small = len(split.order) * data.targets.coding.n_outputs <= _MOST_RESIDUALS
         count = len(split.order) if is_cheap and is_small else _SELECTION_ROWS
     return split.order[: sample_size(data.group, count)]
+
+
+def folds_to_leave_out(
+    data: TrainingSet, split: RowSplit, width: int, *, only_first: bool
+) -> tuple[Folds, Array]:
+    """As many folds as cost about what leverages would, and the rows of them that judge."""
+    assert split.folds is not None
+    affordable = int(_FOLD_WIDTH / min(width, data.n_rows))
+    parts = split.folds.parts[: 1 if only_first else max(affordable, 1)]
+    judges = split.held_out
+    if len(parts) > 1:
+        judges = split.order[np.isin(split.order, np.concatenate(parts))]
+    return replace(split.folds, parts=parts), judges[: sample_size(data.group, _SELECTION_ROWS)]
 
 
 def calibration_rows(held_out: HeldOut) -> slice:

@@ -36,6 +36,7 @@ class Options:
     dtype: str | None
     seed: Seed
     effort: str = "normal"
+    ordered: bool = False
     threads: int = 1
 
     def __post_init__(self) -> None:
@@ -83,6 +84,7 @@ def read_options(
     augment: object = None,
     dtype: object = None,
     effort: str = "normal",
+    ordered: object = False,
 ) -> Options:
     """From the arguments of a public function, as the user gave them."""
     check_choice("missing", missing, ("error", "impute"))
@@ -100,6 +102,7 @@ def read_options(
         dtype=Policy(solver, alphas).layer_dtype(_read_dtype(dtype)),
         seed=read_seed(random_state),
         effort=effort,
+        ordered=as_flag("ordered", ordered),
         threads=thread_count(n_threads),
     )
 

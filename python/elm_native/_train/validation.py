@@ -58,7 +58,7 @@ def read_validation(validation: Any, schema: Schema, coding: Coding) -> Validati
 
 def hold_out(data: TrainingSet) -> tuple[TrainingSet, Validation]:
     """Takes the weight off some rows, and validates on those."""
-    rows = validation_rows(data)
+    rows, aside = validation_rows(data)
     held, coding = data.take(rows), data.targets.coding
     truth = coding.decode(held.targets.block(EVERY_ROW)).reshape(len(rows), -1)
-    return data.without(rows), Validation(held.rows, truth, held.weights, coding)
+    return data.without(aside), Validation(held.rows, truth, held.weights, coding)

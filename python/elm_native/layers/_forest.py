@@ -54,6 +54,7 @@ def grow_forest(
         block,
         sample,
         shares.astype(np.float32),
+        np.arange(count) if source.data.groups is None else source.data.groups[pool],
         residuals,
         bins=min(255, max(count // 4, 16), max(_ALL_BINS // len(used), 32)),
         rounds=rounds,
@@ -76,7 +77,7 @@ def grow_forest(
     relevance += 0.2 * np.maximum(by_line - 2 * math.log(n_inputs) - 2, 0)
     is_graded = np.zeros(n_inputs, bool)
     is_graded[used] = np.count_nonzero(sample[:, 1:] != sample[:, :-1], axis=1) > 1
-    error = float(np.square(residuals[count:]).sum()) / max(split.n_held_out, 1)
+    error = float(np.square(residuals[count:]).sum()) / max(len(split.held_out), 1)
     if stops_early:
         made = made[splits[made, _KEPT_GAIN] > _LEAST_KEPT_GAIN * error]
     boxes = _best_boxes(splits, made, quota, n_boxes, n_inputs) if len(made) else None

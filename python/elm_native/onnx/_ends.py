@@ -13,11 +13,13 @@ from ._graph import Graph
 def encoded(graph: Graph, X: str, schema: Schema) -> str:
     """A categorical column arrives as its category's place in the list."""
     inputs = _looked_up(graph, X, schema) if schema.encodings else _one_hot(graph, X, schema)
-    if schema.flagged is None:
-        return inputs
-    cells = graph("Gather", inputs, schema.flagged, axis=1)
-    flags = graph.cast(graph("Not", graph("Equal", cells, cells)), graph.dtype)
-    return graph("Concat", inputs, flags, axis=1)
+    more = []
+    if schema.flagged is not None:
+        cells = graph("Gather", inputs, schema.flagged, axis=1)
+        more.append(graph.cast(graph("Not", graph("Equal", cells, cells)), graph.dtype))
+    if schema.late is not None:
+        more.append(graph("Gather", X, schema.late, axis=1))
+    return graph("Concat", inputs, *more, axis=1) if more else inputs
 
 
 def _looked_up(graph: Graph, X: str, schema: Schema) -> str:

@@ -59,8 +59,10 @@ class _Experiment:
         return self.held_out.errors(features, path.prefixes(widths), options.threads)
 
 
-def _prepare(X: Any, y: Any, validation: Any, sample_weight: Any, options: Options) -> _Experiment:
-    training = read_training(X, y, sample_weight, options)
+def _prepare(
+    X: Any, y: Any, validation: Any, sample_weight: Any, groups: Any, options: Options
+) -> _Experiment:
+    training = read_training(X, y, sample_weight, groups, options)
     schema, data = training.schema, training.data
     if validation is None:
         return _Experiment(schema, *hold_out(data), options)
@@ -83,6 +85,8 @@ def error_curve(
     fit_intercept: bool = True,
     solver: str = "auto",
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    ordered: bool = False,
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
     augment: Augment | None = None,
@@ -94,7 +98,8 @@ def error_curve(
     """Held-out error for each of `widths`, from one pass and one factorisation a repeat.
 
     hidden: a layer whose neurons nest. It is widened if `widths` goes beyond it.
-    validation: a pair (X, y). None holds out a quarter of the rows, the same on every call.
+    validation: a pair (X, y). None holds out about a quarter of the rows, the same on every call:
+        whole groups under `groups`, and the last rows under `ordered`.
     repeats: how many times the neurons are drawn.
 
     All points share one alpha, chosen at the largest width. The other options are those of `fit`.
@@ -110,6 +115,7 @@ def error_curve(
         missing=missing,
         augment=augment,
         dtype=dtype,
+        ordered=ordered,
         random_state=random_state,
         n_threads=n_threads,
     ).require_layer()
@@ -120,7 +126,7 @@ def error_curve(
             f"The neurons of {options.hidden!r} do not nest: a narrower layer is not the start of "
             "a wider one. End it with another layer, or fit each width separately."
         )
-    experiment = _prepare(X, y, validation, sample_weight, options)
+    experiment = _prepare(X, y, validation, sample_weight, groups, options)
     errors = []
     with reporting(progress) as whole:
         for design, part in experiment.draws(repeats, whole):
@@ -203,6 +209,8 @@ def incremental(
     fit_intercept: bool = True,
     solver: str = "auto",
     sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    ordered: bool = False,
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
     augment: Augment | None = None,
@@ -234,10 +242,11 @@ def incremental(
         missing=missing,
         augment=augment,
         dtype=dtype,
+        ordered=ordered,
         random_state=random_state,
         n_threads=n_threads,
     )
-    experiment = _prepare(X, y, validation, sample_weight, options)
+    experiment = _prepare(X, y, validation, sample_weight, groups, options)
     _check_curve("reference", reference, experiment.metric)
     curve, errors = fit_power_law(reference.widths, reference.errors), []
     with reporting(progress) as whole:

@@ -170,6 +170,7 @@ def boost_trees(
     inputs: _Array,
     sorted: _Array,
     weights: _Array,
+    groups: _Array,
     residuals: _Array,
     bins: int,
     rounds: int,
@@ -205,4 +206,18 @@ def temporal_layer(
     factors: _Array,
     out: _Array,
     threads: int,
+) -> None: ...
+def follow_drift(
+    inputs: _Array,
+    residuals: _Array,
+    weights: _Array,
+    discount: float,
+    sharpness: float,
+    preference: float,
+    settings: _Array,
+    covariances: _Array,
+    coef: _Array,
+    losses: _Array,
+    shares: _Array,
+    errors: _Array,
 ) -> None: ...

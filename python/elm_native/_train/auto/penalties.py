@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._base.arrays import Workspace
+from ..._base.arrays import Array, Workspace
 from ..._base.checks import check_finite
 from ..._base.progress import Progress
 from ..._data.split import RowSplit
@@ -20,10 +20,11 @@ from ..._features import (
     penalised,
 )
 from ..._readout.alpha import Criterion
-from ..._readout.equations import Sample, equations_of
+from ..._readout.equations import Equations, Sample, equations_of
 from ..._readout.hidden_rows import HiddenRows, training_blocks
 from ..._readout.memory import require_fit_memory
 from ..._readout.precision import LARGEST_FLOOR_COST, Accuracy, for_automatic_layer
+from ..._readout.solution import Solution
 from ..._readout.solve import RidgePath
 from ..._readout.sources import RowsProblem
 from ..._readout.statistics import Statistics
@@ -57,34 +58,31 @@ def solve_with_penalties(
     The sums first leave out the held-out rows, which choose the penalties, and then take them in.
     """
     data, threads = replace(data, augment=None), options.threads
-    judges = split.held_out[:CALIBRATION_ROWS]
+    folds = split.folds and replace(split.folds, parts=split.folds.parts[:1])
+    judges = split.held_out if folds else split.held_out[:CALIBRATION_ROWS]
     problem = RowsProblem(
-        data, features, options.fit_intercept, threads, judges, split.n_held_out, nested=True
+        data, features, options.fit_intercept, threads, judges, nested=True, folds=folds
     )
     assert isinstance(features.neurons, SideBySide)
     require_fit_memory(problem.size, "cholesky")
     parts, held = features.neurons.parts, split.held_out
     penalties = [part.penalty(threads) for part in parts]
     is_summed = np.ones(data.n_rows, bool) if data.weights is None else data.weights > 0
-    start = np.full(
-        len(parts),
-        _FIRST_ALPHA * (1 if data.weights is None else data.weights[is_summed].mean()),
-    )
-    is_summed[held] = False
+    start = np.full(len(parts), _FIRST_ALPHA * data.usual_weight)
+    is_summed[split.aside] = False
     targets, weights = data.targets.block(held), data.weights_of(held)
     shares = np.ones(len(held)) if weights is None else weights
     criterion = Criterion(targets, shares, problem.coding.task)
-    steps = for_automatic_layer(options.dtype, problem.size)
+    steps, workspace = for_automatic_layer(options.dtype, problem.size), Workspace()
+
+    def add(statistics: Statistics, layer: Features, rows: Array, part: Progress) -> None:
+        for _, block in training_blocks(layer, data, threads, part, rows):
+            statistics.add(block, threads, workspace)
+
     for precision, floor in steps:
         cheap = replace(features, dtype="float32") if precision == "int16" else features
-        statistics, workspace = (
-            Statistics.empty(features.width, targets.shape[1], precision),
-            Workspace(),
-        )
-        for _, block in training_blocks(
-            cheap, data, threads, progress.part(0, 0.8), np.flatnonzero(is_summed)
-        ):
-            statistics.add(block, threads, workspace)
+        statistics = Statistics.empty(features.width, targets.shape[1], precision)
+        add(statistics, cheap, np.flatnonzero(is_summed), progress.part(0, 0.8))
         hidden, is_last = cheap.transform(data.rows, threads, held), floor == steps[-1][1]
         equations = equations_of(
             statistics,
@@ -108,25 +106,37 @@ def solve_with_penalties(
         progress.reach(0.9)
         if found.floor_cost > LARGEST_FLOOR_COST and not is_last:
             continue
-        statistics.add(HiddenRows(hidden, targets, weights), threads, workspace)
         tuned, alpha = _with_penalties(problem, parts, found)
+        penalty = found.penalty.scaled(1 / alpha)
+        as_new = equations.sample.as_new(np.arange(len(held) if folds else 0))
+        # Left out with their fold, the held-out rows are judged by the sums as they are now.
+        unseen = replace(equations, penalty=penalty, sample=as_new)
+        judged = _solved(unseen, alpha, insists=is_last) if folds else None
+        if folds and judged is None:
+            continue
+        add(statistics, cheap, np.setdiff1d(split.aside, held), progress.part(0.9, 1))
+        statistics.add(HiddenRows(hidden, targets, weights), threads, workspace)
         sample = Sample(hidden[: len(judges)], tuned.held_out.targets, tuned.held_out.weights)
-        equations = equations_of(
-            statistics, sample, found.penalty.scaled(1 / alpha), problem.fit_intercept, threads
-        )
-        system = TallCholesky(equations, False, None)
-        solution = system.solve(alpha)
-        while solution is None and is_last:
-            solution = system.solve(alpha := 10 * alpha)
+        equations = equations_of(statistics, sample, penalty, problem.fit_intercept, threads)
+        final = replace(equations, sample=as_new) if folds else equations
+        solution = _solved(final, alpha, insists=is_last)
         if solution and (is_last or solution.accuracy >= Accuracy.USABLE):
             break
     assert solution is not None
     assert found is not None
     # Each choice flatters the error on the rows that made it, by about as much as Akaike's term.
     allowance = math.exp(found.n_choices / len(held))
-    solution = replace(solution, residuals=allowance * solution.residuals)
-    errors = {alpha: Criterion.of(tuned).error(solution)}
+    solution = replace(solution, residuals=allowance * (judged or solution).residuals)
+    errors = {solution.alpha: Criterion.of(tuned).error(solution)}
     return tuned, RidgePath(solution, errors, precision, statistics.trace, equations, ())
+
+
+def _solved(equations: Equations, alpha: float, *, insists: bool) -> Solution | None:
+    """With `insists`, alpha is raised until the factorisation holds."""
+    system = TallCholesky(equations, False, None)
+    while (solution := system.solve(alpha)) is None and insists:
+        alpha *= 10
+    return solution
 
 
 def averaged(fits: list[tuple[RowsProblem, RidgePath]]) -> tuple[RowsProblem, RidgePath]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._base.arrays import Array
 from ..._base.progress import Progress
-from ...layers import Boxes, Chain, Columns, Concat, Identity, Kernel, Layer, Ramps
+from ...layers import Boxes, Chain, Columns, Concat, Dense, Identity, Kernel, Layer, Ramps, rvfl
 from ...layers._base import Size
 from ...layers._forest import SMALL_TABLE_ROWS, grow_forest
 from ...layers._metric import learn_metric
@@ -21,6 +21,8 @@ _MOST_WEIGHTS = 2.5e7
 # From here on, the time of a fit only follows the rows.
 _ROWS_AT_FULL_WIDTH = 7000
 _MOST_ROWS_OF_A_FULL_KERNEL = 1200
+# A row costs a trainer the square of the width. This gives it about 1300 neurons at the most.
+_LARGEST_SIZE_IN_A_STREAM, _RESERVE_NEURONS = 70, 160
 
 
 def largest_size(n_inputs: int, effort: str) -> Size:
@@ -70,6 +72,10 @@ def unpenalised_layer(source: Source) -> Layer:
     return Kernel(count, shape="matern", metric="learnt")
 
 
+def reserve_layer(n_inputs: int) -> Layer:
+    return rvfl(_RESERVE_NEURONS) if n_inputs <= _RESERVE_NEURONS else Dense(_RESERVE_NEURONS)
+
+
 def table_layer(source: Source, effort: str, progress: Progress) -> tuple[Concat, Source]:
     """The layer, with a first guess at its penalties, and the source with what it is built from."""
     n_rows, n_inputs, is_high = source.data.n_to_fit, source.n_inputs, effort == "high"
@@ -78,6 +84,8 @@ def table_layer(source: Source, effort: str, progress: Progress) -> tuple[Concat
     breadth = max(n_outputs - 1, 1) * max(n_inputs / 50, 1)
     room = min(min(breadth**0.25, 3) * (3 if is_high else 1), 5)
     size = room * math.sqrt(min(n_rows, _ROWS_AT_FULL_WIDTH))
+    if source.data.keeps_up and not is_high:
+        size = min(size, _LARGEST_SIZE_IN_A_STREAM)
 
     forest = grow_forest(
         source, int((15 if is_small else 12) * size), stops_early=True, thorough=is_high
@@ -119,6 +127,7 @@ def table_layer(source: Source, effort: str, progress: Progress) -> tuple[Concat
     if (
         n_rows <= _MOST_ROWS_OF_A_FULL_KERNEL
         and n_inputs > 16
+        and not source.data.keeps_up
         and metric.error < 0.85 * forest.error
     ):
         # A metric of many inputs from few rows is noisy, so a kernel without one joins it.

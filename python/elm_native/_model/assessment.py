@@ -1,0 +1,62 @@
+"""What rows that a readout did not see say of it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._base.checks import as_number
+from .._base.immutable import Immutable
+from .._data.targets import Coding
+from .metrics import row_losses
+from .uncertainty import Calibration, Intervals, calibrate, rank_residuals
+
+# With very many classes, fewer rows are enough for two slopes.
+_MOST_SCORES, _FEWEST_ROWS = 2**20, 200
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment(Immutable):
+    uncertainty: Calibration | Intervals
+    error: float | None  # The RMSE or the misclassified fraction to expect.
+    n_rows: int
+    validation: str
+
+
+def assess(
+    coding: Coding, targets: Array, residuals: Array, weights: Array, validation: str
+) -> Assessment:
+    """From (rows, outputs) targets and held-out residuals."""
+    count = len(targets)
+    if coding.task == "regression":
+        intervals = rank_residuals(residuals, weights)
+        return Assessment(
+            intervals, _rmse(residuals, weights) if count else None, count, validation
+        )
+    scores = targets - residuals
+    some = slice(max(_MOST_SCORES // coding.n_outputs, _FEWEST_ROWS))
+    calibration = calibrate(scores[some], targets[some], weights[some], coding.task == "multilabel")
+    if count == 0:
+        return Assessment(calibration, None, 0, validation)
+    wrong = row_losses(
+        coding.task, coding.decode(targets).reshape(count, -1), coding.decode(scores)
+    )
+    return Assessment(calibration, float(np.average(wrong, weights=weights)), count, validation)
+
+
+def _rmse(residuals: Array, weights: Array) -> float:
+    unit = float(np.abs(residuals).max()) or 1.0
+    return unit * math.sqrt(np.average(np.square(residuals / unit).mean(axis=1), weights=weights))
+
+
+def check_probabilities(coding: Coding) -> None:
+    if coding.task == "regression":
+        raise TypeError("A regression has no probabilities. Use predict_interval.")
+
+
+def check_intervals(coding: Coding, coverage: float) -> None:
+    if coding.task != "regression":
+        raise TypeError(f"A {coding.task} model has no intervals. Use predict_proba.")
+    if as_number("coverage", coverage) >= 1:
+        raise ValueError(f"coverage must be between 0 and 1, as in 0.9, not {coverage}.")

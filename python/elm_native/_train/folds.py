@@ -1,0 +1,60 @@
+"""Which rows are left out together, under `groups=` and `ordered=True`."""
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._data.split import Folds
+from .._data.training_set import TrainingSet
+
+_MOST_FOLDS = 5
+_LATE_SHARE = 0.25
+
+
+def make_folds(data: TrainingSet) -> tuple[Folds, Array]:
+    """The folds, and the rows of the first that stand for new ones.
+
+    They do not depend on the seed, so that features can be used again on the same rows.
+    """
+    rows = np.arange(data.n_rows) if data.weights is None else np.flatnonzero(data.weights)
+    if data.groups is None:
+        if len(rows) < 2:
+            raise ValueError("ordered=True needs at least two rows with weight.")
+        late = rows[_late(len(rows))]
+        return Folds((late,), "later rows"), late
+    _, groups, sizes = np.unique(data.groups[rows], return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        raise ValueError("groups has only one group with weight. At least two are needed.")
+    if not data.ordered:
+        numbers = _even_folds(sizes)[groups]
+        parts = tuple(rows[numbers == each] for each in np.unique(numbers))
+        return Folds(parts, "other groups"), parts[0]
+    is_late, is_new = _late(len(rows)), _latest_groups(groups, sizes)[groups]
+    if (is_late | is_new).all():
+        raise ValueError(
+            "With groups and ordered=True, earlier rows must remain once the latest groups are "
+            "left out, and none do. Pass only one of the two."
+        )
+    return Folds((rows[is_late | is_new],), "later rows of other groups"), rows[is_late & is_new]
+
+
+def _late(count: int) -> Array:
+    return np.arange(count) >= count - max(int(_LATE_SHARE * count), 1)
+
+
+def _even_folds(sizes: Array) -> Array:
+    """Each group's fold. They are dealt from the smallest up, so the first fold is the least."""
+    shuffled = np.random.default_rng(0).permutation(len(sizes))
+    rising = shuffled[np.argsort(sizes[shuffled], kind="stable")]
+    count = min(len(sizes), _MOST_FOLDS)
+    numbers = np.empty(len(sizes), int)
+    numbers[rising] = (np.arange(len(sizes)) - len(sizes)) % count
+    return numbers
+
+
+def _latest_groups(groups: Array, sizes: Array) -> Array:
+    """For each group, whether it is among the last to end, with about a quarter of the rows."""
+    ends = np.zeros(len(sizes), int)
+    np.maximum.at(ends, groups, np.arange(len(groups)))
+    latest = np.argsort(-ends)
+    count = max(np.searchsorted(sizes[latest].cumsum(), _LATE_SHARE * len(groups), "right"), 1)
+    return np.isin(np.arange(len(sizes)), latest[:count])
