@@ -113,7 +113,7 @@ def rows() -> None:
             predicted, seconds = row_by_row(trainer, X, y)
             print(
                 f"  {forgetting=}, {type(X).__name__}: {score(predicted):.4g}, "
-                f"{1e3 * seconds.sum(axis=1).mean():.2f} ms a row, slowest call {seconds.max():.2f} s"
+                f"{1e3 * seconds.sum(axis=1).mean():.2f} ms a row, at most {seconds.max():.2f} s"
             )
         records = numbers.to_dict("records")
         for label, model in river_models(task).items():

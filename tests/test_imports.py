@@ -19,6 +19,7 @@ ORDER = [
 ]  # fmt: skip
 LIBRARIES = {
     "_base": {"tqdm"},
+    "_data": {"pyarrow"},
     "_cli": {"arff", "charset_normalizer", "pyarrow"},
     "sklearn": {"sklearn"},
     "dask": {"dask"},

@@ -287,6 +287,20 @@ def recursive_least_squares(
     return coef
 
 
+def drifting_coefficients(
+    X: _Array, residuals: _Array, weights: _Array, *, keep: float, variance: float
+) -> tuple[_Array, _Array]:
+    """A Kalman filter's (inputs, outputs) coefficients for the next row, and their covariance."""
+    identity = np.eye(X.shape[1])
+    coef, covariance = np.zeros((X.shape[1], residuals.shape[1])), variance * identity
+    for x, residual, weight in zip(X, residuals, weights, strict=True):
+        gain = weight * covariance @ x / (1 + weight * x @ covariance @ x)
+        coef = keep * (coef + np.outer(gain, residual - x @ coef))
+        covariance = keep**2 * (identity - np.outer(gain, x)) @ covariance
+        covariance += (1 - keep**2) * variance * identity
+    return coef, covariance
+
+
 def leave_one_out(
     H: ArrayLike,
     T: ArrayLike,

@@ -527,7 +527,7 @@ def test_an_update_that_fails_late_changes_nothing(cli, monkeypatch):
 def test_arff_keeps_its_declared_types(cli):
     head = "@relation\tr\n@attribute\tc {1,2}\n@attribute d date\n@attribute kind integer\n@data"
     result = fitted(cli, rows_of(head, lambda at: f"{at % 2 + 1},2024-01-0{at % 9 + 1},{at}.5"))
-    assert [each["read_as"] for each in result["columns"]] == ["category", "set aside"]
+    assert [each["read_as"] for each in result["columns"]] == ["category", "date"]
     assert "fractions" in result["task_reason"]
 
 

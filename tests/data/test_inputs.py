@@ -114,8 +114,7 @@ def test_bad_frames(people):
     with pytest.raises(TypeError, match="'old' at row 1, column 'age'"):
         model.predict(pd.DataFrame({"age": [1, "old"], "town": "Lima", "pays": True}))
     for column, message in [
-        (pd.date_range("2020", periods=200), "in column 'c'"),
-        (pd.date_range("2020", periods=200, tz="UTC"), "in column 'c'"),
+        (pd.timedelta_range("1h", periods=200), "in column 'c'"),
         (
             [*map(str, range(199)), "n/a"],
             "numbers written as text in column 'c', which holds 'n/a'",

@@ -24,6 +24,7 @@ from elm_native.layers import (
     Kernel,
     Ramps,
     ReceptiveFields,
+    Temporal,
     broad,
     cascade,
     deep,
@@ -161,3 +162,36 @@ def test_the_automatic_layers_encodings(run, rng):
         frame[name] = frame[name].map("c{:02.0f}".format, na_action="ignore")
     model = elm.fit(frame[:800], y[:800], missing="impute", random_state=0)
     assert_allclose(run(model, codes)["prediction"], model.predict(frame), atol=1e-7)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(60, 40), (60, 3, 25)])
+def test_series(run, rng, shape, dtype):
+    X = rng.normal(size=shape).astype(np.float32)
+    model = elm.fit(X, rng.normal(size=60), hidden=Temporal(500), alpha=10, dtype=dtype)
+    assert_allclose(run(model, X)["prediction"], model.predict(X), atol=1e-4)
+
+
+def test_dates(run, rng):
+    times = pd.date_range("1969", periods=400, freq="31h", tz="Asia/Tokyo")
+    X, y = pd.DataFrame({"at": times, "x": rng.random(400)}), times.hour / 2
+    seconds = (times.tz_localize(None) - pd.Timestamp(0)).total_seconds()
+    model, cells = elm.fit(X, y, hidden=30), np.column_stack([seconds, X["x"]])
+    assert_allclose(run(model, cells)["prediction"], model.predict(X), atol=1e-6)
+    with pytest.raises(ValueError, match="seconds of a date"):
+        run(elm.fit(X, y, hidden=30, dtype="float32"), cells)
+
+
+def test_late_categories_and_columns(run, rng):
+    codes = np.append(rng.integers(2, size=1000), rng.integers(4, size=200))
+    cells = np.column_stack([codes, (np.arange(1200) >= 1000) * rng.random(1200)])
+    X, y = (
+        pd.DataFrame({"kind": np.array(list("abcd"))[codes], "x": cells[:, 1]}),
+        cells.sum(axis=1),
+    )
+    trainer = elm.Trainer(hidden=10, alpha=0.1)
+    for rows in (slice(1000), slice(1000, None)):
+        trainer.update(X[rows], y[rows])
+    model = trainer.solve()
+    cells[:, 0] = X["kind"].map(model.features.schema.categories[0].index)
+    assert_allclose(run(model, cells)["prediction"], model.predict(X), atol=1e-9)

@@ -104,9 +104,11 @@ def test_numbers_as_text_are_refused_in_a_small_batch():
         Trainer().update(pd.DataFrame({"x": ["1.5", "2.25"]}), [0.5, 1.5])
 
 
-def test_a_column_that_starts_constant_is_named(smooth):
+def test_a_column_that_stays_ignored_is_named(smooth):
     trainer = Trainer(hidden=20)
     trainer.update(smooth[0] * [1, 1, 0, 1, 1], smooth[1])
+    assert not trainer.solve().report.notes
+    trainer.spawn()
     assert trainer.solve().report.notes[0].endswith("built from: column 2")
 
 

@@ -4,18 +4,18 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.arrays import Array
 from .._base.limits import thread_count
 from .._base.progress import Progress
-from .._data.frames import ColumnTable
 from .._data.targets import Coding
 from .._format.files import writing
 from .._format.table_model import Reading, TableModel
 from .._model.model import Model
+from .._model.report import describe_judges
 from .._stream.held import HeldRows, joined
 from .._stream.resume import rows_are_smaller, train_resumably
 from .._stream.state import State
@@ -31,21 +31,31 @@ _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS = 2**22, 2000, 100_000
 _MOST_LISTED_COLUMNS = 100
 
 
-def sample_of(dataset: Dataset, seed: int) -> tuple[Any, Array, TargetSummary]:
-    """Rows from all over the table, or all if they are few; and a summary of every target."""
-    wanted = min(max(_SAMPLE_CELLS // len(dataset.inputs), _FEWEST_SAMPLE_ROWS), _MOST_SAMPLE_ROWS)
+class Sample(NamedTuple):
+    """Rows from all over a table, in its order, or all of them if they are few."""
+
+    batch: Batch
+    groups: Array | None
+    summary: TargetSummary  # Of every row's target.
+
+
+def sample_of(dataset: Dataset, seed: int, most: int = _MOST_SAMPLE_ROWS) -> Sample:
+    wanted = min(max(_SAMPLE_CELLS // len(dataset.inputs), _FEWEST_SAMPLE_ROWS), most)
     rng, summary = np.random.default_rng(seed), TargetSummary()
     parts: list[dict[str, Array]] = []
-    targets = []
+    targets, groups = [], []
     for chunk, y in dataset.labelled():
         summary.add(y)
         if dataset.n_labelled > wanted:
             rows = np.sort(rng.permutation(len(y))[: -(-len(y) * wanted // dataset.n_labelled)])
             chunk, y = chunk.take(rows), y[rows]
-        parts.append(dataset.batch(chunk, y).columns)
+        batch = dataset.batch(chunk, y)
+        parts.append(batch.columns)
         targets.append(y)
+        groups += [] if (labels := dataset.groups_of(chunk)) is None else [labels]
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
-    return ColumnTable(columns), np.concatenate(targets), summary
+    whole = replace(batch, columns=columns, y=np.concatenate(targets))
+    return Sample(whole, np.concatenate(groups) if groups else None, summary)
 
 
 def _with_rows(
@@ -77,16 +87,17 @@ def _holding_more(state: State, dataset: Dataset, coding: Coding) -> State:
 
 
 def _train(
-    dataset: Dataset, X: Any, y: Array, summary: TargetSummary, options: Options, progress: Progress
+    dataset: Dataset, sample: Sample, options: Options, progress: Progress
 ) -> tuple[Model, State]:
-    """X and y are a sample of the table, or all of it."""
+    batch, groups, summary = sample
     coding = summary.coding(options.task)
-    y = as_targets(y, coding)
+    X, y = batch.X, as_targets(batch.y, coding)
     if len(y) == summary.n_rows:
-        return train_resumably(X, y, None, options, progress, smallest=True)
+        return train_resumably(X, y, None, options, progress, groups=groups, smallest=True)
     options = options.balancing(coding, lambda: summary.counts)
-    state = State.from_sample(options, coding, X, y, None, summary.n_rows)
+    state = State.from_sample(options, coding, X, y, None, summary.n_rows, groups)
     state = _with_rows(state, dataset, coding, attrgetter("X"), progress).built_from(X)
+    state = replace(state, grows=True)
     return state.solve(), state
 
 
@@ -108,7 +119,8 @@ def run_fit(arguments: Namespace) -> None:
         learning(arguments, imputes=arguments.missing == "impute") as learnt,
         progress_of(arguments) as progress,
     ):
-        X, y, summary = sample_of(learnt.dataset, arguments.seed)
+        sample = sample_of(learnt.dataset, arguments.seed)
+        summary = sample.summary
         task, reason = summary.task(arguments.task)
         if arguments.balanced and task != "classification":
             raise ValueError(f"--balanced needs a classification, but the task is {task}.")
@@ -119,10 +131,11 @@ def run_fit(arguments: Namespace) -> None:
             class_weight="balanced" if arguments.balanced else None,
             missing=arguments.missing,
             effort=arguments.effort,
+            ordered=arguments.ordered,
             random_state=arguments.seed,
             n_threads=arguments.threads,
         )
-        model, state = _train(learnt.dataset, X, y, summary, options, progress)
+        model, state = _train(learnt.dataset, sample, options, progress)
     reading = _with_categories(learnt.reading, model)
     with writing(
         TableModel(model, reading, None if arguments.compact else state), arguments.output
@@ -176,7 +189,7 @@ def _show_fit(
         ("task", f"{model.task} of {', '.join(targets)}{classes} ({reason})"),
         ("rows", report.n_samples),
         ("model", f"{report.hidden} neurons, alpha {model.alpha:.3g}"),
-        ("score", f"{verdict}, out of sample ({report.n_held_out} rows, each left out in turn)"),
+        ("score", f"{verdict}, out of sample ({describe_judges(report)})"),
         ("baseline", f"{metric} {baseline:{style}}, by {guess}"),
         ("saved", arguments.output),
     ]
@@ -192,6 +205,7 @@ def _show_fit(
         "alpha": model.alpha,
         "metric": metric,
         "score": score,
+        "validation": report.validation,
         "baseline": baseline,
         "output": arguments.output,
     }
@@ -248,5 +262,6 @@ def run_update(arguments: Namespace) -> None:
         "score": score,
         "output": output,
     }
-    with writing(TableModel(model, opened.reading, kept) if opened.knows_tables else state, output):
+    reading = _with_categories(opened.reading, model)
+    with writing(TableModel(model, reading, kept) if opened.knows_tables else state, output):
         show(arguments, aligned(facts, text_columns=2), result, dataset.notes())

@@ -39,7 +39,11 @@ def _reading_of(model: Model) -> Reading:
     """For a model fitted in Python, which does not know what its targets were called."""
     schema = model.features.schema
     names = schema.names or numbered_names(schema.n_columns)
-    inputs = tuple(map(Column, names, schema.column_categories))
+    kinds = zip(names, schema.column_categories, schema.column_calendars, strict=True)
+    inputs = tuple(
+        Column(name, dates="", zone=calendar.zone) if calendar else Column(name, categories)
+        for name, categories, calendar in kinds
+    )
     labels = model.classes if model.task == "classification" else None
     if labels is None:
         return Reading(inputs, (Column(""),) * model.coef.shape[1], schema.names is None)
@@ -59,6 +63,8 @@ def open_model(path: str) -> Opened:
 
 
 def describe_column(model: Model, at: int) -> dict[str, Any]:
+    if calendar := model.features.schema.column_calendars[at]:
+        return {"read_as": "date", "detail": calendar.describe()}
     categories = model.features.schema.column_categories[at]
     if categories is None:
         return {"read_as": "number", "detail": ""}

@@ -12,6 +12,7 @@ from .._train.auto.table import EFFORTS
 from . import evaluate, fit, predict, saved_model, significance
 from .demo import run_demo
 from .output import printable
+from .reading.dates import ORDERS
 
 _EXAMPLES = """examples:
   elm-native fit penguins.csv --target species -o penguins.elm
@@ -74,6 +75,7 @@ def _add_table(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--separator", type=_separator, metavar="CHAR", help="between cells, such as ';' or tab")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--dates", choices=ORDERS, help="the order of day, month and year in dates like 01/02/03")
     add("--encoding", type=_encoding, metavar="NAME", help="such as cp1250")
     add(
         "--na",
@@ -101,10 +103,12 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     add("--task", choices=("auto", *TASKS), default="auto")
     for flag, meaning in (
         ("--drop", "a column to leave out"),
-        ("--keep", "a column to use although it looks like an identifier or a date"),
+        ("--keep", "a column to use although it looks like an identifier"),
         ("--categorical", "a column whose numbers are codes, not quantities"),
     ):
         add(flag, action="append", default=[], metavar="COLUMN", help=f"{meaning}; may be repeated")
+    add("--group", metavar="COLUMN", help="new rows will be of other groups, such as patients")
+    add("--ordered", action="store_true", help="the rows are in time order, and new ones later")
     add(
         "--seed",
         type=_number(int, 0, math.inf, "a whole number from 0 up"),

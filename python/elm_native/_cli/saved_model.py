@@ -59,6 +59,11 @@ def run_export(arguments: Namespace) -> None:
         for each in columns
         if "categories" in each
     ]
+    facts += [
+        ("date", f"{each['name']}: seconds from the start of 1970, on the local clock")
+        for each in columns
+        if each["read_as"] == "date"
+    ]
     show(
         arguments,
         aligned(facts, text_columns=2),

@@ -38,7 +38,8 @@ def run(arguments: Namespace) -> None:
         learning(arguments, imputes=True) as learnt,
         progress_of(arguments) as progress,
     ):
-        X, y, summary = sample_of(learnt.dataset, arguments.seed)
+        batch, groups, summary = sample_of(learnt.dataset, arguments.seed)
+        X, y = batch.X, batch.y
         task, widths = summary.task(arguments.task)[0], arguments.widths or _widths(len(y))
         measure = partial(
             error_curve,
@@ -47,6 +48,8 @@ def run(arguments: Namespace) -> None:
             widths=widths,
             repeats=arguments.repeats,
             task=task,
+            groups=groups,
+            ordered=arguments.ordered,
             missing="impute",
             random_state=arguments.seed,
             n_threads=arguments.threads,
@@ -67,7 +70,7 @@ def run(arguments: Namespace) -> None:
         *(f"column {name!r} is set aside: {why}" for name, why in learnt.set_aside.items()),
     ]
     notes += [f"a sample of {len(y)} rows is used"] * (len(y) < summary.n_rows)
-    lines = [f"{task}; errors on a quarter of the rows, held out"]
+    lines = [f"{task}; errors on about a quarter of the rows, held out"]
     neurons: dict[str, Any] = {}
     for name, curve in curves.items():
         lines += ["", f"{name}:", *repr(curve).splitlines()]

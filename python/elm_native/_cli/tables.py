@@ -17,7 +17,7 @@ from .reading.columns import (
     reason_to_set_aside,
     target_column,
 )
-from .reading.convert import converters
+from .reading.convert import Converter, converters
 from .reading.dataset import Dataset
 from .reading.files import open_table
 from .reading.survey import Profile, Survey, survey
@@ -57,7 +57,13 @@ def _dataset(
     imputes: bool,
 ) -> Dataset:
     made = converters(
-        reading.inputs + reading.targets, positions, table, found, reading, options.decimal
+        reading.inputs + reading.targets,
+        positions,
+        table,
+        found,
+        reading,
+        options.decimal,
+        options.dates,
     )
     labels = [found.profiles[at] for at in positions[len(reading.inputs) :]]
     n_labelled = min(
@@ -74,7 +80,7 @@ def _dataset(
 
 
 def _remarks_on_codes(column: Column, profile: Profile) -> list[str]:
-    if column.spellings is not None or (code := likely_missing_code(profile)) is None:
+    if not column.holds_numbers or (code := likely_missing_code(profile)) is None:
         return []
     return [
         f"column {column.name!r} holds {code:.15g}, far from its other values; if that means a "
@@ -109,12 +115,17 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             for each in (options.drop, options.keep, options.categorical)
         )
         coded |= table.categorical - set(targets)
-        others = [at for at in range(len(names)) if at not in targets and at not in dropped]
+        grouping = find_columns(table, [options.group] if options.group else [])
+        if set(grouping) & set(targets):
+            raise ValueError("--group names the target. Name the column of the subjects.")
+        unused = {*targets, *dropped, *(at for at in grouping if at not in kept | coded)}
+        others = [at for at in range(len(names)) if at not in unused]
         found = survey(table, others + targets)
         profiles, reasons = found.profiles, dict.fromkeys(dropped - set(targets), "--drop names it")
+        reasons |= {at: "it holds the groups" for at in grouping if at not in others}
         for at in others:
             if at not in kept | coded and (
-                reason := reason_to_set_aside(names[at], profiles[at], found.n_rows)
+                reason := reason_to_set_aside(names[at], profiles[at], found.n_rows, options.dates)
             ):
                 reasons[at] = reason
         if table.has_row_names and 0 in others and 0 not in kept | coded:
@@ -128,7 +139,10 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             )
             raise ValueError(f"The table has no column to predict from.{causes}")
         find_columns(table, [names[at] for at in inputs])
-        columns = [input_column(names[at], profiles[at], at in coded) for at in inputs]
+        columns = [
+            input_column(names[at], profiles[at], at in coded, table.zones.get(at, ""))
+            for at in inputs
+        ]
         columns += [
             target_column(names[at], profiles[at], found.n_rows, options.task) for at in targets
         ]
@@ -161,9 +175,11 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             for at in sorted(reasons)
             if at not in inputs and (table.names[at] or reasons[at] != "it is empty")
         }
-        yield Learnt(
-            reading, _dataset(table, found, reading, positions, options, imputes), set_aside, notes
-        )
+        dataset = _dataset(table, found, reading, positions, options, imputes)
+        for at in grouping:
+            dataset.groups = Converter(Column(names[at], ()), at, ".", table.row_word)
+        reading = replace(reading, inputs=tuple(each.column for each in dataset.inputs))
+        yield Learnt(reading, dataset, set_aside, notes)
 
 
 def _input_positions(table: Table, reading: Reading, targets: list[int]) -> list[int]:
@@ -212,7 +228,7 @@ def applying(
             profile = found.profiles[at]
             table.notes.update({remark: remark for remark in _remarks_on_codes(column, profile)})
             if (
-                column.spellings is None
+                column.holds_numbers
                 and len(profile.words) > 2
                 and profile.n_words > 3 * profile.n_numbers
             ):

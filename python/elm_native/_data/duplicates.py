@@ -70,6 +70,8 @@ def _is_discrete(data: TrainingSet, distinct_rows: Array) -> bool:
         return bool(len(np.unique(block.data)) <= len(distinct_rows) / 2)
     if isinstance(data.rows, FrameRows) and data.rows.schema.encodings:
         # These inputs only number the categories.
-        block = block * np.array([table is None for table in data.rows.tables])
+        block = block * np.array([table is None for table in data.rows.tables]).repeat(
+            np.diff(data.rows.schema.starts)
+        )
     n_values = (np.diff(np.sort(block.astype(np.float64), axis=0), axis=0) > 0).sum(axis=0) + 1
     return bool(n_values.max() <= max(len(distinct_rows) / 2, 2))

@@ -3,13 +3,16 @@
 import numbers
 import sys
 import warnings
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from .._base.arrays import Array
 from .._base.checks import is_missing
+from .dates import UNIT, Times, as_moment, times_of
 
 # With more rows than this, a library's own factorising repays its cost.
 _FEW_ROWS = 64
@@ -26,13 +29,23 @@ class Coded(NamedTuple):
 
 
 class ColumnTable:
-    """Named columns, as the library itself keeps them. A column of objects is categorical."""
+    """Named columns, as the library itself keeps them. A column of objects is categorical.
 
-    def __init__(self, columns: dict[str, Array]) -> None:
-        self._columns = columns
+    `zones` has that of each column of `Times`, if any has one. In a table that `is_surveyed`, text
+    is known not to be dates.
+    """
+
+    def __init__(
+        self, columns: dict[str, Array], zones: Sequence[str] = (), *, is_surveyed: bool = False
+    ) -> None:
+        self._columns: dict[str, Array | Times] = dict(columns)
+        self.is_surveyed = is_surveyed
+        for (name, values), zone in zip(columns.items(), zones, strict=False):
+            if zone:
+                self._columns[name] = Times(values, zone)
         self.shape = len(next(iter(columns.values()))), len(columns)
 
-    def to_dict(self) -> dict[str, Array]:
+    def to_dict(self) -> dict[str, Array | Times]:
         return self._columns
 
 
@@ -191,9 +204,58 @@ def as_categories(name: str, column: Any) -> Coded:
     return Coded([_category(each) for each in values], codes)
 
 
-def read_column(name: str, column: Any) -> Array | Coded:
-    """Categories if the column is declared so or holds any text, else numbers."""
+def _typed_times(column: Any) -> Times | None:
+    """If the column's type says that it holds them."""
+    if isinstance(column, Times):
+        return column
+    kind = _type_of(column)
+    if isinstance(kind, np.dtype):
+        return Times(np.asarray(column).astype(UNIT)) if kind.kind == "M" else None
+    if str(kind).startswith("period"):
+        return _typed_times(column.dt.to_timestamp())
+    if not str(kind).lower().startswith(("date", "timestamp")):
+        return None
+    import pyarrow as pa
+
+    arrow = column.to_arrow() if is_from("polars", "Series", column) else column
+    arrow = pa.array(arrow) if is_from("pandas", "Series", arrow) else arrow
+    return Times(np.asarray(arrow).astype(UNIT), getattr(arrow.type, "tz", None) or "")
+
+
+def as_times(name: str, column: Any) -> Times:
+    """From dates, times or ISO 8601 text."""
+    if (typed := _typed_times(column)) is not None:
+        return typed
+    values, codes = _factorised(column)
+    moments = [as_moment(each) for each in values]
+    for at, (value, moment) in enumerate(zip(values, moments, strict=True)):
+        if moment is None and not is_missing(value):
+            raise TypeError(
+                f"X has {value!r} at row {np.argmax(codes == at)}, column {name!r}, which holds "
+                "dates. Pass dates there, or text such as '2024-03-31 14:00'."
+            )
+    times = times_of(moments)
+    if times.zone and isinstance(zone := next(filter(None, moments)).tzinfo, ZoneInfo):
+        return Times(times.values[codes], zone.key)
+    return Times(times.values[codes], times.zone)
+
+
+def _first_object(column: Any) -> Any:
+    kind = _type_of(column)
+    if not (
+        kind == np.dtype(object) if isinstance(kind, np.dtype) else "time" in str(kind).lower()
+    ):
+        return None
+    return next((item for item in np.asarray(column) if not is_missing(item)), None)
+
+
+def read_column(name: str, column: Any) -> Array | Coded | Times:
+    """Dates; categories, if the column is declared so or holds any text; or else numbers."""
     if not is_categorical(column):
+        if (typed := _typed_times(column)) is not None:
+            return typed
+        if not isinstance(first := _first_object(column), str) and as_moment(first):
+            return as_times(name, column)
         values = column_values(name, column)
         if values.dtype.kind != "O":
             return values

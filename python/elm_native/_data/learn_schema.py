@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.checks import reads_as_number
+from .dates import Calendar, Times, as_moment, looks_like_date, times_of
 from .frames import (
     Coded,
     ColumnTable,
@@ -50,6 +51,23 @@ def _learn_categories(
     return tuple(kept) or ("",)
 
 
+def _dates_in_text(name: str, column: Coded, notes: list[str]) -> Coded | Times:
+    """Only ISO 8601 is read, since other forms leave the day and the month in doubt."""
+    texts = list(filter(None, column.labels))
+    if not texts or not all(map(looks_like_date, texts)):
+        return column
+    moments = list(map(as_moment, column.labels))
+    if sum(map(bool, moments)) == len(texts):
+        times = times_of(moments)
+        return Times(times.values[column.codes], times.zone)
+    notes.append(
+        f"column {name!r} has dates as text, which are used as categories: only a form such as "
+        "2024-03-31 leaves no doubt of the day and the month; parse them, as with "
+        "pandas.to_datetime"
+    )
+    return column
+
+
 def _fullest_columns(rows: SparseRows, notes: list[str]) -> tuple[Schema, Rows]:
     """Each input costs a weight in every neuron, which an almost empty column cannot repay."""
     entries = rows.entries_a_column()
@@ -77,6 +95,10 @@ def learn_schema(X: Any, notes: list[str], *, automatic: bool = False) -> tuple[
     check_shape(X.shape)
     columns = frame_columns(X)
     read = {name: read_column(name, column) for name, column in columns.items()}
+    if automatic and not (isinstance(X, ColumnTable) and X.is_surveyed):
+        for name, each in read.items():
+            if isinstance(each, Coded) and not is_categorical(columns[name]):
+                read[name] = _dates_in_text(name, each, notes)
     most, is_own = None if automatic else MOST_ONE_HOT_CATEGORIES, isinstance(X, ColumnTable)
     categories = tuple(
         _learn_categories(
@@ -89,9 +111,18 @@ def learn_schema(X: Any, notes: list[str], *, automatic: bool = False) -> tuple[
     empty = tuple(
         name
         for name, each in read.items()
-        if not isinstance(each, Coded) and each[0] != each[0] and np.isnan(each).all()
+        if isinstance(each, np.ndarray) and each[0] != each[0] and np.isnan(each).all()
     )
-    schema = Schema(len(read), tuple(read), categories if any(categories) else None, empty=empty)
+    calendars = tuple(
+        Calendar.of(each) if isinstance(each, Times) else None for each in read.values()
+    )
+    schema = Schema(
+        len(read),
+        tuple(read),
+        categories if any(categories) else None,
+        empty=empty,
+        calendars=calendars if any(calendars) else None,
+    )
     if automatic and schema.categories:
         numbered = [
             np.r_[: len(each), np.nan, -1][:, None] if each else None for each in categories
@@ -105,11 +136,11 @@ def learn_series(X: Any) -> tuple[Schema, Rows]:
     schema, rows = learn_schema(X, [])
     if schema.channel_axis:
         raise ValueError(f"X has shape {np.shape(X)}, but series are (N, T) or (N, channels, T).")
-    for name, categories in zip(schema.names or (), schema.categories or (), strict=False):
-        if categories:
+    for at, name in enumerate(schema.names or ()):
+        if schema.column_categories[at] or schema.column_calendars[at]:
             raise TypeError(
-                f"A series holds numbers, but X has text in column {name!r}. Drop it, or pick the "
-                "series with Chain(Columns(...), Temporal())."
+                f"A series holds numbers, but X has text or dates in column {name!r}. Drop it, or "
+                "pick the series with Chain(Columns(...), Temporal())."
             )
     schema = replace(schema, series=True)
     return schema, schema.read(X) if schema.image else rows

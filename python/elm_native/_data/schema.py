@@ -12,14 +12,17 @@ import numpy as np
 from .._base.arrays import Array, Selection, frozen
 from .._base.checks import reads_as_number
 from .._base.immutable import Immutable, is_floats
+from .dates import Calendar
 from .frames import (
     Coded,
     ColumnTable,
     as_categories,
+    as_times,
     column_values,
     frame_columns,
     in_memory,
     is_frame,
+    read_column,
 )
 from .images import ImageLayout, holds_images, read_images
 from .rows import (
@@ -42,8 +45,8 @@ _FEWEST_JUDGED_ROWS = 20
 @dataclass(frozen=True, eq=False)
 class Schema(Immutable):
     """A numeric column is one input. A categorical one has an input for each category, unless it
-    has an encoding. After those of all columns come the inputs that flag missing cells, and
-    then the late ones."""
+    has an encoding, and a date has those of its calendar. After those of all columns come the
+    inputs that flag missing cells, and then the late ones."""
 
     n_columns: int
     names: tuple[str, ...] | None = None
@@ -54,16 +57,19 @@ class Schema(Immutable):
     # For each categorical column: (categories + 2, inputs), as `column_tables` has them.
     encodings: tuple[Array | None, ...] | None = None
     flagged: Array | None = None  # The inputs that have another to say that they were missing.
-    empty: tuple[str, ...] = ()  # Columns that had no value. Text in them counts as missing.
+    empty: tuple[
+        str, ...
+    ] = ()  # Columns that had no value. Text or dates in them count as missing.
     series: bool = False  # Whether the last axis is time. The channels are then the image's height.
     late: Array | None = None  # Columns that are inputs once more, for neurons that a stream added.
+    calendars: tuple[Calendar | None, ...] | None = None  # None where no column holds dates.
 
     def _is_consistent(self) -> bool:
         if self.image is not None and self.image.size != self.n_columns:
             return False
         if self.used is not None and not 0 <= self.used.min() <= self.used.max() < self.n_columns:
             return False
-        lists = (self.names, self.categories, self.encodings)
+        lists = (self.names, self.categories, self.encodings, self.calendars)
         if not all(each is None or len(each) == self.n_columns for each in lists):
             return False
         for table, known in zip(self.encodings or (), self.categories or (), strict=False):
@@ -82,6 +88,15 @@ class Schema(Immutable):
         return self.categories or (None,) * self.n_columns
 
     @cached_property
+    def column_calendars(self) -> tuple[Calendar | None, ...]:
+        return self.calendars or (None,) * self.n_columns
+
+    @cached_property
+    def holds_numbers(self) -> bool:
+        """Whether every column does."""
+        return self.categories is None and self.calendars is None
+
+    @cached_property
     def column_tables(self) -> tuple[Array | None, ...]:
         """For each categorical column, the inputs of each category, of a missing cell, and of an
         unseen category."""
@@ -96,11 +111,13 @@ class Schema(Immutable):
         """The first input of each column, then the number of inputs before the flags."""
         if self.used is not None:
             return np.searchsorted(self.used, np.arange(self.n_columns + 1))
-        if self.categories is None:
+        if self.holds_numbers:
             return np.arange(self.n_columns + 1)
-        return np.cumsum(
-            [0, *(1 if each is None else each.shape[1] for each in self.column_tables)]
-        )
+        counts = [
+            calendar.n_inputs if calendar else 1 if table is None else table.shape[1]
+            for table, calendar in zip(self.column_tables, self.column_calendars, strict=True)
+        ]
+        return np.cumsum([0, *counts])
 
     @cached_property
     def owners(self) -> Array:
@@ -111,7 +128,9 @@ class Schema(Immutable):
 
     @cached_property
     def n_inputs(self) -> int:
-        if all(each is None for each in (self.categories, self.used, self.flagged, self.late)):
+        if self.holds_numbers and all(
+            each is None for each in (self.used, self.flagged, self.late)
+        ):
             return self.n_columns
         return len(self.owners)
 
@@ -125,6 +144,9 @@ class Schema(Immutable):
         for at, ((name, column), finder) in enumerate(
             zip(columns.items(), self._finders, strict=True)
         ):
+            if calendar := self.column_calendars[at]:
+                arrays.append(as_times(name, column).in_zone(calendar.zone, name).seconds())
+                continue
             if finder is None:
                 arrays.append(_numbers(name, column, name in self.empty))
                 continue
@@ -209,16 +231,18 @@ class Schema(Immutable):
             return SomeColumns(Schema(self.n_columns).read(X), self.used)
         # A one-row prediction notices the cost of the general checks.
         plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in KERNEL_TYPES
-        if plain and self.categories is None and X.shape[1] == self.n_columns:
+        if plain and self.holds_numbers and X.shape[1] == self.n_columns:
             return Rows(X)
         if is_frame(X := in_memory(X)):
             return self.frame_rows(self._matched(X))
-        if self.categories is None:
+        if self.holds_numbers:
             rows = numeric_rows(X)
             self._check_count(rows.shape[1])
             return rows
         if is_sparse(X):
-            raise TypeError("X is sparse, but the model has categorical columns. Pass a frame.")
+            raise TypeError(
+                "X is sparse, but the model has categorical columns or dates. Pass a frame."
+            )
         cells = np.asarray(X, dtype=object)
         check_shape(cells.shape)
         self._check_count(cells.shape[1])
@@ -254,7 +278,8 @@ def _one_hot(count: int) -> Array:
 class FrameRows(Rows):
     """Separate columns, put side by side and encoded a block at a time.
 
-    `columns` holds numbers, or for a categorical column each row's place in its table of inputs.
+    `columns` holds numbers; for a date, its seconds; or for a categorical column, each row's place
+    in its table of inputs.
     """
 
     def __init__(self, schema: Schema, names: Sequence[str], columns: Sequence[Array]) -> None:
@@ -266,7 +291,9 @@ class FrameRows(Rows):
         parts, starts = [column[selection] for column in self.columns], self.schema.starts.tolist()
         inputs = np.empty((self.shape[1], len(parts[0])))
         for at, (part, table) in enumerate(zip(parts, self.tables, strict=True)):
-            if table is None:
+            if calendar := self.schema.column_calendars[at]:
+                calendar.fill(part, inputs[starts[at] : starts[at + 1]])
+            elif table is None:
                 inputs[starts[at]] = part
             else:
                 table.T.take(part, axis=1, out=inputs[starts[at] : starts[at + 1]], mode="wrap")
@@ -313,9 +340,9 @@ def _rounded(label: str) -> float | None:
 
 
 def _numbers(name: str, column: Any, was_empty: bool) -> Array:
+    if was_empty and not isinstance(read_column(name, column), np.ndarray):
+        return np.full(len(column), np.nan)
     values = column_values(name, column)
-    if values.dtype.kind == "O" and was_empty:
-        return np.full(len(values), np.nan)
     if values.dtype.kind == "O":
         row = next((row for row, item in enumerate(values) if isinstance(item, str | bytes)), 0)
         raise TypeError(

@@ -56,7 +56,12 @@ class Features(Immutable):
         if schema.series or schema.image:
             return np.empty(0, int)
         is_seen = np.bincount(schema.owners, self.scaling.table[FACTOR] != 0, schema.n_columns) > 0
-        is_number = np.array([each is None for each in schema.column_categories])
+        is_number = np.array(
+            [
+                not any(each)
+                for each in zip(schema.column_categories, schema.column_calendars, strict=True)
+            ]
+        )
         return np.flatnonzero(is_number & ~is_seen & (np.diff(schema.starts) == 1))
 
     @cached_property

@@ -11,6 +11,7 @@ from .._base.arrays import Array
 from .._base.seeds import Seed
 from .._base.triangle import Triangle
 from .._data.augment import Augment
+from .._data.dates import Calendar
 from .._data.images import ImageLayout
 from .._data.scaling import Scaling
 from .._data.schema import Schema
@@ -99,6 +100,10 @@ _DATA = [
         "encodings": Field(tuple[ndarray | None, ...] | None, default=None),
         "flagged": Field(ndarray | None, default=None), "empty": Field(Texts, default=()),
         "series": Field(bool, default=False), "late": Field(ndarray | None, default=None),
+        "calendars": Field(tuple[Calendar | None, ...] | None, default=None),
+    }),
+    Kind("calendar", Calendar, {
+        "zone": str, "start": float, "span": float, "names": Texts, "cycles": ndarray,
     }),
     Kind("scaling", Scaling, {"method": str, "table": ndarray}),
     Kind("coding", Coding, {
@@ -191,7 +196,10 @@ _MODELS = [
         "coding": Field(Coding, attribute="_coding"),
         "uncertainty": Field(Calibration | Intervals, attribute="_uncertainty"),
     }),
-    Kind("table column", Column, {"name": str, "spellings": Texts | None, "unit": str}),
+    Kind("table column", Column, {
+        "name": str, "spellings": Texts | None, "unit": str,
+        "dates": Field(str | None, default=None), "zone": Field(str, default=""),
+    }),
     Kind("table reading", Reading, {
         "inputs": tuple[Column, ...], "targets": tuple[Column, ...], "by_position": bool,
         "separator": str | None, "decimal": str | None, "missing_codes": Field(Texts, default=()),
@@ -240,7 +248,7 @@ _TRAINERS = [
     }),
     Kind("held rows", HeldRows, {
         "layout": str, "n_columns": int, "names": Texts, "parts": tuple[ndarray, ...], "y": ndarray,
-        "weights": ndarray,
+        "weights": ndarray, "zones": Field(Texts, default=()),
     }),
     Kind("trainer", State, {
         "options": Options, "task": str, "forgetting": float, "n_samples": int,

@@ -9,11 +9,17 @@ from .._stream.state import State
 
 @dataclass(frozen=True)
 class Column:
-    """A column of numbers, or one of categories with the spellings that it is known to have."""
+    """A column of numbers or dates, or one of categories with the spellings that it has."""
 
     name: str
     spellings: tuple[str, ...] | None = None
     unit: str = ""
+    dates: str | None = None  # Their order, such as "dmy", or "" if no date needed one.
+    zone: str = ""
+
+    @property
+    def holds_numbers(self) -> bool:
+        return self.spellings is None and self.dates is None
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,9 @@ class Equations:
         hidden, group = self.sample.hidden, self.sample.group
         if group == 1:
             is_summed = self.sample.weights.any()
-            return factor.inverse_forms(hidden, self.threads) if is_summed else np.zeros(len(hidden))
+            return (
+                factor.inverse_forms(hidden, self.threads) if is_summed else np.zeros(len(hidden))
+            )
         parts = spans(len(hidden), _WHITENED_ROWS // group * group)
         return np.concatenate(
             [group_products(factor.forward(hidden[part].T, self.threads), group) for part in parts]

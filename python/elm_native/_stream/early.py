@@ -7,7 +7,7 @@ import numpy as np
 from .._base.arrays import EVERY_ROW, Array
 from .._base.checks import reads_as_number, too_large_error
 from .._base.kernels import native
-from .._data.frames import ColumnTable, column_values, frame_columns, is_categorical, is_frame
+from .._data.frames import Coded, ColumnTable, frame_columns, is_categorical, is_frame, read_column
 from .._data.learn_schema import learn_schema
 from .._data.rows import Rows
 from .._data.scaling import FACTOR, FILL, Scaling, linear_table
@@ -57,8 +57,8 @@ def check_text_columns(X: Any) -> None:
     if not is_frame(X) or isinstance(X, ColumnTable):
         return
     for name, column in frame_columns(X).items():
-        values = column_values(name, column)
-        if values.dtype.kind == "O" and not is_categorical(column):
+        if isinstance(read := read_column(name, column), Coded) and not is_categorical(column):
+            values = read.as_objects()
             fractions = [
                 each for each in values.tolist() if "." in str(each) and reads_as_number(each)
             ]

@@ -10,7 +10,8 @@ import numpy as np
 from .._base.arrays import Array, Selection
 from .._base.extras import import_extra
 from .._base.immutable import Immutable
-from .._data.frames import Coded, ColumnTable, frame_columns, is_frame, read_column
+from .._data.dates import Times
+from .._data.frames import Coded, ColumnTable, as_times, frame_columns, is_frame, read_column
 from .._data.images import holds_images, read_images
 from .._data.rows import check_shape, numeric_rows
 from .._data.targets import joined_labels
@@ -26,6 +27,7 @@ class HeldRows(Immutable):
     parts: tuple[Array, ...]
     y: Array
     weights: Array
+    zones: tuple[str, ...] = ()  # As a `ColumnTable` has them.
 
     def _is_consistent(self) -> bool:
         n_parts = {"dense": 1, "sparse": 3, "frame": len(self.names)}.get(self.layout)
@@ -55,9 +57,10 @@ class HeldRows(Immutable):
             y = y.ravel() if y.size == len(y) else y
         if is_frame(X):
             check_shape(X.shape)
-            columns = frame_columns(X)
-            parts = tuple(_plain(name, column)[rows].copy() for name, column in columns.items())
-            return cls("frame", len(parts), tuple(columns), parts, y, weights)
+            columns = {name: read_column(name, each) for name, each in frame_columns(X).items()}
+            parts = tuple(_plain(each)[rows].copy() for each in columns.values())
+            zones = tuple(getattr(each, "zone", "") for each in columns.values())
+            return cls("frame", len(parts), tuple(columns), parts, y, weights, zones * any(zones))
         image, source = read_images(X) if holds_images(X) else (None, numeric_rows(X))
         block, small = source.block(rows), source.suits_float32()
         if not source.is_sparse:
@@ -71,7 +74,7 @@ class HeldRows(Immutable):
     @property
     def X(self) -> Any:
         if self.layout == "frame":
-            return ColumnTable(dict(zip(self.names, self.parts, strict=True)))
+            return ColumnTable(dict(zip(self.names, self.parts, strict=True)), self.zones)
         if self.layout == "dense":
             return self.parts[0]
         sparse = import_extra("scipy.sparse", "A trainer with sparse rows", "sklearn")
@@ -105,23 +108,40 @@ class HeldRows(Immutable):
         same = replace(self, y=self.y.reshape(len(self), *first.y.shape[1:]))
         if not first.names:
             return same
-        parts = tuple(self.parts[self.names.index(name)] for name in first.names)
-        for name, known, new in zip(first.names, first.parts, parts, strict=True):
-            if new.dtype.kind == "O" != known.dtype.kind and not np.isnan(known).all():
-                raise TypeError(
-                    f"X has text in column {name!r}, where earlier batches had numbers."
-                )
-        return replace(same, n_columns=len(parts), names=first.names, parts=parts)
+        new = self.X.to_dict()
+        parts = tuple(_like(name, known, new[name]) for name, known in first.X.to_dict().items())
+        return replace(
+            same, n_columns=len(parts), names=first.names, parts=parts, zones=first.zones
+        )
+
+
+def _like(name: str, known: Array | Times, new: Array | Times) -> Array:
+    """A column as it can be joined to its earlier part."""
+    earlier, values = _plain(known), _plain(new)
+    if earlier.dtype.kind == "M":
+        return as_times(name, new).in_zone(getattr(known, "zone", ""), name).values
+    is_dates = values.dtype.kind == "M"
+    if earlier.dtype.kind != "O" and values.dtype.kind in "OM" and not np.isnan(earlier).all():
+        raise TypeError(
+            f"X has {'dates' if is_dates else 'text'} in column {name!r}, where earlier batches "
+            "had numbers."
+        )
+    if not is_dates:
+        return values
+    # Dates beside text, or after a column that was empty, are kept as text.
+    texts = np.datetime_as_string(values, timezone="UTC" if isinstance(new, Times) else "naive")
+    return np.where(np.isnat(values), np.array(None), texts)
 
 
 def _kept_type(block: Array, suits_float32: bool) -> Any:
     return block.dtype if block.itemsize == 1 else np.float32 if suits_float32 else np.float64
 
 
-def _plain(name: str, column: Any) -> Array:
-    """Numbers, or else text and None."""
-    values = read_column(name, column)
-    return values.as_objects() if isinstance(values, Coded) else values
+def _plain(column: Array | Coded | Times) -> Array:
+    """Numbers, times, or else text and None."""
+    if isinstance(column, Times):
+        return column.values
+    return column.as_objects() if isinstance(column, Coded) else column
 
 
 def joined(batches: Sequence[HeldRows]) -> HeldRows:

@@ -31,7 +31,7 @@ from .._readout.problem import LEAVE_ONE_OUT, Problem
 from .._readout.solve import RidgePath
 from .build import Design, build_design, expected_size, read_rows
 from .held_out import calibration_rows
-from .neighbours import note_on_neighbours
+from .neighbours import note_on_neighbours, notes_on_order
 from .options import Options
 
 
@@ -76,6 +76,7 @@ def read_training(
     data = replace(data, groups=read_groups(groups, data.n_rows), ordered=options.ordered)
     if data.weights is not None and not data.weights.any():
         raise ValueError("class_weight leaves every row with zero weight.")
+    notes += notes_on_order(rows) if options.ordered else []
     layer = expected_size(options, schema.n_inputs)
     size, solver = ProblemSize.of(data, first_width or layer.width), options.policy.first_solver
     require_fit_memory(size, solver, n_weights=layer.n_weights)

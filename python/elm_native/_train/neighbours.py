@@ -4,6 +4,8 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.linalg import multiply
+from .._data.rows import Rows
+from .._data.schema import FrameRows
 from .._data.targets import Targets
 from .._model.model import Model
 from .._readout.sources import RowsProblem
@@ -12,6 +14,19 @@ _FEWEST_ROWS, _MOST_PAIRS, _MOST_OUTPUTS = 100, 400, 16
 # A correlation is plain if it is this large, and so many standard errors above zero.
 _PLAIN_CORRELATION, _PLAIN_SCORE = 0.15, 4
 _WILD_RESIDUAL = 3
+
+
+def notes_on_order(rows: Rows) -> list[str]:
+    """For rows that are said to be in time order, if no column of dates agrees."""
+    if not isinstance(rows, FrameRows):
+        return []
+    dates = [at for at, calendar in enumerate(rows.schema.column_calendars) if calendar]
+    if not dates or any(np.mean(np.diff(rows.columns[at]) < 0) < 0.25 for at in dates):
+        return []
+    return [
+        f"the dates in column {rows.names[dates[0]]!r} do not rise, but ordered takes the last "
+        "rows for the latest; sort the rows if those dates are their time"
+    ]
 
 
 def _is_sorted(targets: Targets) -> bool:

@@ -30,10 +30,15 @@ def export(model: Model, path: str | os.PathLike[str]) -> None:
 
     The input `X` has the precision of the hidden layer, and the shape of X in `fit`. A categorical
     column holds the place of its category in the file's metadata, or -1 for another one; NaN is a
-    missing value. The outputs are `label` and `probabilities`, or `prediction` for a regression.
+    missing value. A date is the seconds from the start of 1970 on the clock of its zone. The
+    outputs are `label` and `probabilities`, or `prediction` for a regression.
     """
     check_model(model)
     target, features, schema = as_path(path), model.features, model.features.schema
+    if schema.calendars and features.dtype == "float32":
+        raise ValueError(
+            "The graph's float32 input cannot hold the seconds of a date. Fit with dtype='float64'."
+        )
     graph = Graph(features.dtype)
     inputs = scaled(graph, encoded(graph, graph.switch("X", np.float64), schema), features.scaling)
     hidden = add_neurons(graph, graph.switch(inputs, features.dtype), features.neurons)
@@ -60,7 +65,12 @@ def export(model: Model, path: str | os.PathLike[str]) -> None:
         producer_version=__version__,
     )
     classes = None if model.classes is None else model.classes.tolist()
-    metadata = {"columns": schema.names, "categories": schema.categories, "classes": classes}
+    metadata: dict[str, object] = {
+        "columns": schema.names,
+        "categories": schema.categories,
+        "classes": classes,
+    }
+    metadata["zones"] = schema.calendars and [each and each.zone for each in schema.calendars]
     helper.set_model_props(
         exported, {key: json.dumps(value, default=str) for key, value in metadata.items() if value}
     )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._base.arrays import Array
+from .._data.dates import Calendar
 from .._data.scaling import Scaling
 from .._data.schema import MISSING, UNSEEN, Schema
 from .._model.model import Model
@@ -11,8 +12,9 @@ from ._graph import Graph
 
 
 def encoded(graph: Graph, X: str, schema: Schema) -> str:
-    """A categorical column arrives as its category's place in the list."""
-    inputs = _looked_up(graph, X, schema) if schema.encodings else _one_hot(graph, X, schema)
+    """A categorical column arrives as its category's place in the list, and a date as seconds."""
+    by_column = schema.encodings or schema.calendars
+    inputs = _by_column(graph, X, schema) if by_column else _one_hot(graph, X, schema)
     more = []
     if schema.flagged is not None:
         cells = graph("Gather", inputs, schema.flagged, axis=1)
@@ -22,7 +24,20 @@ def encoded(graph: Graph, X: str, schema: Schema) -> str:
     return graph("Concat", inputs, *more, axis=1) if more else inputs
 
 
-def _looked_up(graph: Graph, X: str, schema: Schema) -> str:
+def _of_date(graph: Graph, seconds: str, calendar: Calendar) -> list[str]:
+    inputs = [graph("Div", graph("Sub", seconds, float(calendar.start)), float(calendar.span))]
+    for period, origin, step in calendar.cycles:
+        # The remainder of a time before the origin is negative.
+        within = graph("Mod", graph("Sub", seconds, origin), period, fmod=1)
+        within = graph("Where", graph("Less", within, 0.0), graph("Add", within, period), within)
+        phase = graph("Div", graph("Sub", within, graph("Mod", within, step, fmod=1)), period)
+        # Runtimes have the cosine in float32 only.
+        angles = graph("Add", graph("Mul", phase, 2 * np.pi), np.array([0, np.pi / 2]))
+        inputs += [phase, graph("Sin", angles)]
+    return inputs
+
+
+def _by_column(graph: Graph, X: str, schema: Schema) -> str:
     parts = []
     for at, table in enumerate(schema.column_tables):
         cells = graph("Gather", X, np.array([at] if table is None else at), axis=1)
@@ -34,7 +49,8 @@ def _looked_up(graph: Graph, X: str, schema: Schema) -> str:
             cells = graph(
                 "Gather", table, graph.cast(graph("Where", is_known, cells, other), np.int64)
             )
-        parts.append(cells)
+        calendar = schema.column_calendars[at]
+        parts += _of_date(graph, cells, calendar) if calendar else [cells]
     return graph("Concat", *parts, axis=1)
 
 

@@ -50,6 +50,7 @@ class Table:
     target: str | None = None  # If the format says which column that is.
     has_row_names: bool = False  # In its first column.
     categorical: frozenset[int] = frozenset()  # The columns that the format declares so.
+    zones: dict[int, str] = field(default_factory=dict)  # Those that it declares, by column.
 
 
 def chunk_rows(n_columns: int) -> int:

@@ -22,13 +22,6 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
-_DATE = re.compile(
-    r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d)|\d{4}-[01]\d"
-    rf"|\d\d?[- ]{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} (?:\d\d?,? )?\d{{4}}|\d\d?:\d\d[\d:.]*)"
-    r"(?:[t, ].*)?",
-    re.IGNORECASE,
-)
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _INVISIBLE = dict.fromkeys([0, 0x200B, 0x200E, 0x200F, 0xFEFF])
@@ -67,10 +60,6 @@ def name_key(name: str) -> str:
 
 def means_missing(text: str) -> bool:
     return _MISSING.fullmatch(text) is not None
-
-
-def is_date(text: str) -> bool:
-    return _DATE.fullmatch(text) is not None
 
 
 def read_amount(cell: Any) -> Amount | None:

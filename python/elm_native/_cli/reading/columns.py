@@ -84,7 +84,14 @@ def _spellings(profile: Profile, labels: Sequence[str] = ()) -> tuple[str, ...]:
     return tuple(sorted(kept.values()))
 
 
-def input_column(name: str, profile: Profile, categorical: bool) -> Column:
+def holds_dates(profile: Profile) -> bool:
+    return profile.dates.n_dates > (profile.n_numbers + profile.n_words) / 2
+
+
+def input_column(name: str, profile: Profile, categorical: bool, zone: str = "") -> Column:
+    """`zone` is the one that the format declares. The order of dates is settled later."""
+    if not categorical and holds_dates(profile):
+        return Column(name, dates="", zone=zone or profile.dates.zone)
     if not categorical and profile.n_words + profile.n_numbers and _holds_numbers(profile):
         return Column(name, unit=_unit(profile))
     return Column(name, _spellings(profile))
@@ -126,14 +133,19 @@ def likely_missing_code(profile: Profile) -> float | None:
     return None
 
 
-def reason_to_set_aside(name: str, profile: Profile, n_rows: int) -> str | None:
+def reason_to_set_aside(name: str, profile: Profile, n_rows: int, order: str | None) -> str | None:
+    """`order` is that of dates, if the user named one."""
     present = profile.n_numbers + profile.n_words
     if present == 0:
         return "it is empty"
     if _UNNAMED.fullmatch(name) and present < n_rows / 2:
         return "it has no heading, and few cells"
-    if profile.n_dates > present / 2:
-        return "it holds dates or times"
+    if holds_dates(profile):
+        if len(profile.words) == 1:
+            return "its dates are all the same"
+        return profile.dates.doubt() if profile.dates.order(order) is None and not order else None
+    if profile.dates.n_alike > present / 2:
+        return "it holds dates or times in a form that cannot be read; write 2024-03-31 14:00"
     if present < _FEWEST_ROWS_OF_AN_IDENTIFIER:
         return None
     first = profile.first_numbers

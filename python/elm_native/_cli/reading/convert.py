@@ -1,16 +1,19 @@
 """From cells to arrays, with an account of those that could not be read."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..._base.arrays import Array
+from ..._data.dates import times_of
 from ..._format.table_model import Column, Reading
 from .arrays import Cells, factorised, plain_numbers, take
 from .base import Chunk, Table
 from .cells import CURRENCIES, folded, means_missing, read_amount, tidy
 from .columns import listed
+from .dates import read_date
 from .survey import Profile, Survey
 
 _EXAMPLES = 3
@@ -18,7 +21,7 @@ _MULTIPLIERS = ("k", "K", "M", "B", "bn", "mn")
 
 
 class Converter:
-    """Reads one column as floats with NaN, or as text with None."""
+    """Reads one column as floats with NaN, as text with None, or as times with NaT."""
 
     def __init__(self, column: Column, position: int, decimal: str, row_word: str) -> None:
         self.column = column
@@ -44,7 +47,10 @@ class Converter:
             labels = np.array([self._category(tidy(cell)) for cell in distinct], object)
             self.n_missing += int(absent(labels)[codes].sum())
             return np.asarray(labels.take(codes))
-        values, odd = plain_numbers(cells, self._decimal)
+        if self.column.dates is not None:
+            values, odd = self._read_each(cells, chunk.lines), np.empty(0, int)
+        else:
+            values, odd = plain_numbers(cells, self._decimal)
         if len(odd):
             # Beside amounts in thousands or millions, a bare number is in doubt too.
             odd = odd if self._takes("") else np.arange(len(values))
@@ -54,10 +60,14 @@ class Converter:
 
     def _read_each(self, cells: Cells, lines: Array) -> Array:
         places, codes = factorised(cells)
-        values = np.array([self._number(cell) for cell in places])
+        if (order := self.column.dates) is None:
+            values = np.array([self._number(cell) for cell in places])
+        else:
+            moments = [read_date(tidy(cell), order) for cell in places]
+            values = times_of(moments, self.column.zone).values
         counts = np.bincount(codes)
-        for at, cell in enumerate(places):
-            if math.isnan(values[at]) and not means_missing(text := tidy(cell)):
+        for at in np.flatnonzero(np.isnan(values)).tolist():
+            if not means_missing(text := tidy(places[at])):
                 self.n_strays += int(counts[at])
                 if len(self._strays) < _EXAMPLES:
                     self._strays.setdefault(text, int(lines[np.argmax(codes == at)]))
@@ -88,10 +98,11 @@ class Converter:
         if not self.n_strays:
             return None
         examples, first = listed(list(self._strays)), min(self._strays.values())
+        noun = "number" if self.column.dates is None else "date"
         count = (
-            "1 cell that is not a number"
+            f"1 cell that is not a {noun}"
             if self.n_strays == 1
-            else f"{self.n_strays} cells that are not numbers"
+            else f"{self.n_strays} cells that are not {noun}s"
         )
         where = f"first at {self._row_word} {first}"
         return f"column {self.column.name!r} has {count} ({examples}; {where})"
@@ -105,7 +116,7 @@ def absent(values: Array) -> Array:
 
 def _decimal_mark(column: Column, profile: Profile, table: Table, hint: str | None) -> str:
     marks = {profile.decimal, hint} - {None}
-    if len(marks) == 1 or profile.ambiguous is None or column.spellings is not None:
+    if len(marks) == 1 or profile.ambiguous is None or not column.holds_numbers:
         return profile.decimal or hint or "."
     # Semicolons suggest decimal commas, and commas between the cells a decimal point.
     if not marks and (
@@ -118,6 +129,25 @@ def _decimal_mark(column: Column, profile: Profile, table: Table, hint: str | No
     )
 
 
+def _with_order(column: Column, profile: Profile, asked: str | None) -> Column:
+    """A column of dates, with the order that this table has them in."""
+    dates, name = profile.dates, column.name
+    if dates.zone and not column.zone:
+        raise ValueError(
+            f"Column {name!r} has time zones, but the model was fitted on times without them. "
+            "Write the local times alone."
+        )
+    if profile.n_numbers + profile.n_words > max(2 * dates.n_dates, 2):
+        found = listed([*profile.words, *profile.first_numbers], 3)
+        raise ValueError(f"Column {name!r} should hold dates, but it holds {found}.")
+    order = dates.order(asked or column.dates)
+    if asked and order != asked and dates.n_read[asked] < 0.9 * max(dates.n_read.values()):
+        raise ValueError(f"Many dates in column {name!r} are impossible under --dates {asked}.")
+    if order is None and not asked:
+        raise ValueError(f"Column {name!r} cannot be read: {dates.doubt()}.")
+    return replace(column, dates=asked or order)
+
+
 def converters(
     columns: tuple[Column, ...],
     positions: list[int],
@@ -125,14 +155,16 @@ def converters(
     found: Survey,
     reading: Reading,
     decimal: str | None,
+    order: str | None,
 ) -> list[Converter]:
-    """`decimal` is the mark that the user named, if any."""
+    """`decimal` is the mark that the user named, if any, and `order` that of dates."""
     is_alike = reading.separator == table.separator or len(table.names) == 1
     made = []
     for column, at in zip(columns, positions, strict=True):
         profile = found.profiles[at]
         usual = profile.units.most_common(1)[0][0] if profile.units else column.unit
-        if column.spellings is None and usual != column.unit and (usual or column.unit == "%"):
+        column = column if column.dates is None else _with_order(column, profile, order)
+        if column.holds_numbers and usual != column.unit and (usual or column.unit == "%"):
             raise ValueError(
                 f"Column {column.name!r} is in {usual or 'plain numbers'}, but the model was "
                 f"fitted on {column.unit or 'plain numbers'}. Write it the same way."

@@ -20,13 +20,14 @@ class Batch:
     columns: dict[str, Array]
     y: Array  # Rows x targets.
     chunk: Chunk
+    zones: list[str]
 
     def __len__(self) -> int:
         return len(self.y)
 
     @property
     def X(self) -> Any:
-        return ColumnTable(self.columns)
+        return ColumnTable(self.columns, self.zones, is_surveyed=True)
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Dataset:
     targets: list[Converter]
     imputes: bool
     is_new: bool = False  # Whether a model was fitted before these rows came.
+    groups: Converter | None = None
     n_unlabelled: int = field(init=False, default=0)
 
     def labelled(self) -> Iterator[tuple[Chunk, Array]]:
@@ -69,7 +71,14 @@ class Dataset:
                     f"Column {name!r} has no usable value at {self.table.row_word} "
                     f"{chunk.lines[gaps.argmax()]}, and this model does not impute. Fill it in."
                 )
-        return Batch(columns, y, chunk)
+        return Batch(columns, y, chunk, [each.column.zone for each in self.inputs])
+
+    def groups_of(self, chunk: Chunk) -> Array | None:
+        labels = None if self.groups is None else self.groups.read(chunk)
+        if labels is not None and (gaps := absent(labels)).any():
+            where = f"{self.table.row_word} {chunk.lines[gaps.argmax()]}"
+            raise ValueError(f"The column of --group has no value at {where}. Fill it in.")
+        return labels
 
     def batches(self, n_outputs: int) -> Iterator[Batch]:
         """Small enough for their outputs too."""

@@ -11,7 +11,8 @@ import numpy as np
 from ..._base.arrays import Array
 from .arrays import Cells, factorised, matches, plain_numbers, take
 from .base import Table
-from .cells import is_date, means_missing, read_amount, tidy
+from .cells import means_missing, read_amount, tidy
+from .dates import DateProfile
 
 MOST_DISTINCT = 100_000
 _SAMPLED_NUMBERS = 200
@@ -39,7 +40,7 @@ class Extreme:
 class Profile:
     n_numbers: int = 0
     n_words: int = 0
-    n_dates: int = 0
+    dates: DateProfile = field(default_factory=DateProfile)
     lowest: Extreme = field(default_factory=Extreme)
     highest: Extreme = field(default_factory=Extreme)  # Of the values' negatives.
     whole: bool = True
@@ -114,7 +115,7 @@ class Profile:
                 self.doubtful[text] += count
             return
         self.n_words += count
-        self.n_dates += count * is_date(text)
+        self.dates.add(text, count)
         if text in self.words or len(self.words) < MOST_DISTINCT:
             self.words[text] += count
         else:

@@ -114,7 +114,8 @@ def sheet_table(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Tabl
 def parquet_table(path: Path, options: ReadOptions) -> Table:
     import pyarrow.parquet as parquet
 
-    names = tuple(map(tidy, parquet.read_schema(path).names))
+    schema = parquet.read_schema(path)
+    names = tuple(map(tidy, schema.names))
     step = chunk_rows(len(names))
 
     def cells(column: Any) -> Cells:
@@ -137,7 +138,8 @@ def parquet_table(path: Path, options: ReadOptions) -> Table:
                 )
                 first += len(batch)
 
-    return Table(names, chunks)
+    zones = {at: zone for at, kind in enumerate(schema.types) if (zone := getattr(kind, "tz", ""))}
+    return Table(names, chunks, zones=zones)
 
 
 def npy_table(path: Path) -> Table:
