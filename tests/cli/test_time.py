@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 TIMES = pd.date_range("2024-01-01 00:30", periods=200, freq="7h")
-LOAD = TIMES.hour / 10 + (TIMES.dayofweek > 4) + 0.5
+LOAD = TIMES.hour / 10 + (TIMES.day_of_week > 4) + 0.5
 FIT = "fit", "data.csv", "--target", "load", "-o", "model"
 
 

@@ -29,10 +29,10 @@ def inputs_of(X):
 def demand(rng):
     """Three years of a load that follows the local clock."""
     times = pd.date_range("2021", periods=3700, freq="7h", tz="Europe/Paris")
-    season = np.cos(2 * np.pi * times.dayofyear / 365)
+    season = np.cos(2 * np.pi * times.day_of_year / 365)
     y = (
         np.isin(times.hour, (8, 9, 17))
-        + 2.0 * (times.dayofweek > 4)
+        + 2.0 * (times.day_of_week > 4)
         + season
         + np.arange(3700) / 2000
     )
@@ -51,8 +51,8 @@ def test_the_inputs_are_what_the_calendar_says():
     assert_allclose(trend, np.linspace(0, 1, 500))
     assert_allclose(24 * hour, times.hour + 0.5)
     assert_allclose(cosine + 1j * sine, np.exp(2j * np.pi * hour))
-    assert_allclose(7 * weekday, times.dayofweek)
-    assert np.abs((season - times.dayofyear / 365 + 0.5) % 1 - 0.5).max() < 0.01
+    assert_allclose(7 * weekday, times.day_of_week)
+    assert np.abs((season - times.day_of_year / 365 + 0.5) % 1 - 0.5).max() < 0.01
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_a_stream_whose_first_date_is_missing():
         pd.date_range("2024", periods=300),
     )
     trainer.update(frame([None]), [0.0])
-    y = (days.dayofweek > 4).astype(float)
+    y = (days.day_of_week > 4).astype(float)
     assert (
         feed(trainer, frame(days), y, 100).solve().score(frame(days + datetime.timedelta(301)), y)
         > 0.9

@@ -175,8 +175,8 @@ def test_mnist(shared):
         ((9, 8, 12), Conv(2, size=9), "size 9 are larger than its 8 x 12 images"),
         ((9, 8, 8), Conv(2, size=7, grid=3), "grid of 3 is finer than the 2 places"),
         ((9, 3, 16, 16), Conv(2), r"channels come last.*transpose"),
-        ((9, 64, 1), "auto", "at least 2 x 2"),
-        ((9, 4, 4, 4, 4), "auto", "Pass rows x columns, or images"),
+        ((9, 64, 1), Conv(2, size=2), "larger than its 64 x 1 images"),
+        ((9, 4, 4, 4, 4), "auto", "Pass rows x columns, series as .* or images"),
     ],
 )
 def test_wrong_images_in_fit(rng, shape, hidden, message):
@@ -190,7 +190,7 @@ def test_wrong_images_in_predict_and_update(digits, shape):
     trainer.update(digits[0][:30], digits[1][:30])
     with pytest.raises(ValueError, match="fitted on 8 x 8 images"):
         trainer.predict(np.zeros(shape))
-    with pytest.raises(ValueError, match="earlier batch"):
+    with pytest.raises(ValueError, match="fitted on 8 x 8 images"):
         trainer.update(np.zeros(shape), np.zeros(shape[0], int))
 
 

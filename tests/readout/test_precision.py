@@ -119,3 +119,11 @@ def test_a_small_batch_leaves_a_float32_stream_as_it_came(rng, target, weight):
     if weight > 1:
         trainer.update(X[:500], y[:500])
     assert np.abs(trainer.solve().predict(X) - expected.predict(X)).max() < 1e-3
+
+
+def test_sorted_rows_are_summed_in_integers_as_shuffled_ones_are(rng):
+    X = rng.normal(size=(30_000, 5)).astype(np.float32)
+    X, options = X[np.argsort(X[:, 0])], {"hidden": 300, "alpha": 1, "random_state": 0}
+    y, shuffled = X[:, 0] + 0.1 * rng.normal(size=len(X)), rng.permutation(len(X))
+    expected = elm.fit(X[shuffled], y[shuffled], **options).report.precision
+    assert elm.fit(X, y, **options).report.precision == expected

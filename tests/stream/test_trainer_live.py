@@ -148,3 +148,10 @@ def test_what_automatic_forgetting_refuses(smooth):
         elm.Trainer(forgetting="fast")
     with pytest.raises(ValueError, match="needs forgetting=1"):
         feed(elm.Trainer(hidden=5, forgetting="auto"), *smooth, 500).remove(*smooth)
+
+
+def test_two_classes_as_integers_are_predicted_from_the_first_row(smooth):
+    X, y = smooth[0][:200], np.append([1, 1, 1], smooth[1][3:200] > 0)
+    predicted = answers(elm.Trainer(random_state=0), X, y, 1, start=1)
+    assert predicted[:3].tolist() == [1, 1, 1]
+    assert np.mean(predicted[-50:] == y[-50:]) > 0.7

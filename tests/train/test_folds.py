@@ -48,7 +48,8 @@ def test_the_estimate_is_that_of_fitting_without_each_fold(
     for fold in folds:
         others = elm.fit(X[~fold], y[~fold], sample_weight=weights[~fold], **options)
         residuals[fold] = y[fold] - others.predict(X[fold])
-    judged = ~np.isnan(residuals)
+    # An SVD is costly, so only the smallest group is left out.
+    judged = ~np.isnan(residuals) if alpha else min(folds, key=np.sum)
     expected = np.sqrt(np.average(residuals[judged] ** 2, weights=weights[judged]))
     options["sample_weight"] = weights
     model = elm.fit(X, y, groups=groups, ordered=groups is None, **options)
@@ -67,7 +68,9 @@ def by_dask(X, y, groups):
         lambda X, y, groups: elm.fit(X, y, groups=groups, random_state=0),
         lambda X, y, groups: elm.fit(X, y, groups=groups, hidden=RBF(300), random_state=0),
         lambda X, y, groups: ELMRegressor(random_state=0).fit(X, y, groups=groups).model_,
-        lambda X, y, groups: elm.selection.grow(X, y, groups=groups, hidden=400, random_state=0),
+        lambda X, y, groups: elm.selection.grow(
+            X, y, groups=groups, hidden=400, step=50, random_state=0
+        ),
         by_dask,
     ],
     ids=["automatic", "radial", "estimator", "grow", "dask"],

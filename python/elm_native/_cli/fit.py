@@ -39,8 +39,10 @@ class Sample(NamedTuple):
     summary: TargetSummary  # Of every row's target.
 
 
-def sample_of(dataset: Dataset, seed: int, most: int = _MOST_SAMPLE_ROWS) -> Sample:
-    wanted = min(max(_SAMPLE_CELLS // len(dataset.inputs), _FEWEST_SAMPLE_ROWS), most)
+def sample_of(dataset: Dataset, seed: int, most: int | None = None) -> Sample:
+    wanted = min(
+        max(_SAMPLE_CELLS // len(dataset.inputs), _FEWEST_SAMPLE_ROWS), most or _MOST_SAMPLE_ROWS
+    )
     rng, summary = np.random.default_rng(seed), TargetSummary()
     parts: list[dict[str, Array]] = []
     targets, groups = [], []

@@ -216,6 +216,10 @@ class GramStatistics(Statistics):
         native.accumulate_gram(
             *block, gap, precision, self.n_known, workspace.bytes(size), *sums, threads
         )
+        if self.precision == "int16":
+            # In sorted rows, much of the spread lies between the blocks.
+            with np.errstate(over="ignore"):
+                self.rounding[1] += np.square(gap)
 
     def _combine(self, other: Self, threads: int, *, subtract: bool) -> None:
         pairs = (self.square.blocks, other.square.blocks), (self.cross, other.cross)

@@ -223,7 +223,10 @@ class State(Immutable):
             raise ValueError("The trainer has no rows. Call update first.")
         held = joined(self.held)
         basis = held.take(np.arange(self.n_basis))
-        empty = self._started(basis.X, basis.y, basis.weights, self._coding(held.y))
+        # The first rows of two classes may well be alike, and a prediction is due all the same.
+        may_be_binary = self.task == "auto" and set(held.y.flat) in ({-1}, {0}, {1})
+        coding = (replace(self, task="classification") if may_be_binary else self)._coding(held.y)
+        empty = self._started(basis.X, basis.y, basis.weights, coding)
         return replace(self, accumulator=self._fed_held(empty, held))
 
     def declaring(self, classes: Array) -> "State":
