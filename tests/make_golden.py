@@ -50,6 +50,13 @@ def inputs(kind):
     values = np.sin(np.arange(ROWS * 36.0) ** 2).reshape(ROWS, 36)
     if kind == "images":
         return values.reshape(ROWS, 6, 6)
+    if kind == "series":
+        return values.reshape(ROWS, 2, 18)
+    if kind == "dates":
+        times = pd.date_range("2020", periods=ROWS, freq="199h", tz="Europe/Paris")
+        shops, is_late = np.digitize(values[:, 0], [0]), np.arange(ROWS) >= 20
+        late = {"shop": np.array(list("abcd"))[shops + 2 * is_late], "sale": values[:, 1] * is_late}
+        return pd.DataFrame({"at": times} | late)
     if kind == "frame":
         size = np.where(np.arange(ROWS) == 3, np.nan, np.exp(5 * values[:, 0]))
         return pd.DataFrame({"size": size, "kind": np.where(values[:, 1] > 0, "up", "down")})
@@ -147,6 +154,25 @@ def trainers():
     yield "rows-removed", trainer
 
 
+def over_time():
+    """Series, dates, validation in time, and the states of a trainer that follows rows."""
+    if not hasattr(elm.layers, "Temporal"):
+        return
+    series = elm.layers.Temporal(100)
+    yield "series-model", elm.fit(inputs("series"), targets("series"), hidden=series, **OPTIONS)
+    yield "series-held", started("series", hidden=series)
+    X, y = inputs("dates"), targets("dates")
+    yield "dates-model", elm.fit(X, y, hidden=8, ordered=True, **OPTIONS)
+    for name, forgetting in {"dates-late": 1, "dates-drifting": "auto"}.items():
+        trainer = elm.Trainer(hidden=4, forgetting=forgetting, random_state=0)
+        trainer.update(X.iloc[np.arange(1000) % 20], y[np.arange(1000) % 20])
+        for _ in range(4):
+            trainer.predict(X)
+            trainer.update(X, y)
+        yield name, trainer
+    yield "dates-held", started("dates", hidden=4)
+
+
 def results():
     X, y = inputs("rows"), inputs("rows")[:, 0]
     curve = significance.error_curve(X, y, hidden=20, widths=[1, 2, 4, 8, 16], repeats=5, **OPTIONS)
@@ -179,7 +205,9 @@ def only_pickled():
 def write_commands(folder):
     table = folder / "table.csv"
     inputs("frame").assign(y=targets("frame")).to_csv(table, index=False)
-    for name, flags in {"frame-command": [], "frame-compact": ["--compact"]}.items():
+    commands = {"frame-command": [], "frame-compact": ["--compact"]}
+    commands |= {"frame-ordered": ["--ordered"]} if hasattr(elm.layers, "Temporal") else {}
+    for name, flags in commands.items():
         fit = ["fit", table, "--target", "y", "--hidden", "5", "-o", folder / f"{name}.elm"]
         subprocess.run([sys.executable, "-m", "elm_native", *fit, *flags], check=True)
 
@@ -187,7 +215,7 @@ def write_commands(folder):
 def write(folder):
     """Each file is named for its kind of input, and then for what it shows."""
     folder.mkdir(parents=True)
-    for group in (models, trainers, results, only_pickled):
+    for group in (models, trainers, over_time, results, only_pickled):
         for name, stored in group():
             (folder / f"{name}.pickle").write_bytes(pickle.dumps(stored))
             if group is not only_pickled:

@@ -118,13 +118,13 @@ def _is_one_matrix(frame: Any) -> bool:
     return len(types) == 1 and isinstance(kind := types.pop(), np.dtype) and kind.kind in "biuf"
 
 
-def frame_columns(frame: Any) -> dict[str, Any]:
-    """Each column under its name as text."""
+def frame_columns(frame: Any, *, is_mixed: bool = False) -> dict[str, Any]:
+    """Each column under its name as text. `is_mixed` saves asking whether all have one type."""
     if _is_arrow(frame):
         named = zip(frame.column_names, frame.columns, strict=True)
     elif not is_from("pandas", "DataFrame", frame):
         named = frame.to_dict().items()
-    elif _is_one_matrix(frame):
+    elif not is_mixed and _is_one_matrix(frame):
         named = zip(frame.columns, frame.to_numpy().T, strict=True)
     else:
         named = frame.items()
@@ -187,7 +187,10 @@ def _factorised(column: Any) -> tuple[list[Any], Array]:
     if len(column) > _FEW_ROWS and is_from("pandas", "Series", column):
         codes, values = column.factorize()
         return [*values.tolist(), None], codes % (len(values) + 1)
-    if isinstance(column, np.ndarray) or is_from("pandas", "Series", column):
+    if len(column) == 1 and is_from("pandas", "Series", column) and is_categorical(column):
+        item = column.array[0]  # Many times quicker than `tolist`.
+        items = [item.item() if isinstance(item, np.generic) else item]
+    elif isinstance(column, np.ndarray) or is_from("pandas", "Series", column):
         items = column.tolist()
     else:
         items = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()

@@ -250,7 +250,7 @@ class Schema(Immutable):
 
     def _matched(self, frame: Any) -> dict[str, Any]:
         check_shape(frame.shape)
-        columns = frame_columns(frame)
+        columns = frame_columns(frame, is_mixed=not self.holds_numbers)
         if self.names is None:
             self._check_count(len(columns))
             return columns

@@ -9,6 +9,7 @@ import numpy as np
 from .._base.arrays import EVERY_ROW, Array
 from .._base.kernels import native
 from .._base.limits import thread_count
+from .._data.frames import ColumnTable, frame_columns, is_frame
 from .._data.rows import Rows, is_stored
 from .._data.targets import target_array
 from .._data.training_set import TrainingSet
@@ -138,7 +139,11 @@ class Live:
         now, raw = self._now, None
         state, accumulator = now.state, now.state.accumulator
         assert accumulator is not None
-        rows = accumulator.features.schema.read(X)
+        schema = accumulator.features.schema
+        if state.held and schema.names and is_frame(X) and X.shape[1]:
+            # Both the schema and the held rows read it, and pandas is slow to give up columns.
+            X = ColumnTable(frame_columns(X, is_mixed=not schema.holds_numbers))
+        rows = schema.read(X)
         if state.grows and (wider := accumulator.learning(rows, state.options)) is not accumulator:
             if wider.statistics is not accumulator.statistics:
                 return False
