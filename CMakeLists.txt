@@ -30,6 +30,7 @@ set(KERNELS
     cpp/cholesky.cpp
     cpp/convolution.cpp
     cpp/drift.cpp
+    cpp/edited_scores.cpp
     cpp/endpoints.cpp
     cpp/gram.cpp
     cpp/hadamard.cpp

@@ -22,9 +22,9 @@ def calibration_error(model: elm.Model, X, y: np.ndarray, bins: int = 15) -> flo
     return float(np.abs(np.bincount(in_bin, gaps)).sum() / len(y))
 
 
-def coverage(model: elm.Model, X, y: np.ndarray) -> float:
-    """The share of targets inside their 90% intervals."""
-    lower, upper = model.predict_interval(X)
+def coverage(model: elm.Model, X, y: np.ndarray, wanted: float = 0.9) -> float:
+    """The share of targets inside their intervals."""
+    lower, upper = model.predict_interval(X, coverage=wanted)
     return float(np.mean((lower <= y) & (y <= upper)))
 
 

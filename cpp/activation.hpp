@@ -23,6 +23,9 @@ enum class Activation {
   kRadialMatern
 };
 
+// An activation costs about this many multiply-adds.
+constexpr double kActivationWork = 20;
+
 constexpr bool is_radial(Activation activation) {
   return activation >= Activation::kRadialGaussian;
 }

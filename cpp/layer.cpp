@@ -5,9 +5,6 @@
 namespace elm {
 namespace {
 
-// An activation costs about this many multiply-adds.
-constexpr double kActivationWork = 20;
-
 // Runs multiply_piece(rows, first_column, piece) and the activation on each piece of out.
 template <typename Scalar, typename Multiply, typename SquaredLength>
 void run_layer(const Multiply& multiply_piece, const SquaredLength& squared_length, double depth,

@@ -184,6 +184,17 @@ def results():
     yield "rows-increment", added
 
 
+def explained():
+    """Intervals whose width follows the prediction and a column, and the worth of columns."""
+    if not hasattr(significance, "columns"):
+        return
+    values = np.sin(np.arange(3000.0) ** 2).reshape(-1, 5)
+    X, noise = values[:, :4], values[:, 4] * np.exp(2 * values[:, 0] + 2 * values[:, 1])
+    model = elm.fit(X, 30 * X[:, 0] + noise, hidden=Identity(), **OPTIONS)
+    yield "rows-scaled", model
+    yield "rows-importance", significance.columns(model, X, X[:, 0], random_state=0)
+
+
 def only_pickled():
     X, y, frame, labels = inputs("rows"), targets("rows"), inputs("frame"), targets("frame")
     yield "rows-regressor", ELMRegressor(hidden=RBF(6), **OPTIONS).fit(X, y)
@@ -215,7 +226,7 @@ def write_commands(folder):
 def write(folder):
     """Each file is named for its kind of input, and then for what it shows."""
     folder.mkdir(parents=True)
-    for group in (models, trainers, over_time, results, only_pickled):
+    for group in (models, trainers, over_time, results, explained, only_pickled):
         for name, stored in group():
             (folder / f"{name}.pickle").write_bytes(pickle.dumps(stored))
             if group is not only_pickled:

@@ -11,6 +11,8 @@ from pathlib import Path
 from elm_native._cli.parser import make_parser
 
 MODULES = ["", ".layers", ".significance", ".selection", ".reference", ".sklearn", ".dask", ".onnx"]
+# Users do not construct these.
+RESULTS = ("Model", "Layer", "ErrorCurve", "Comparison", "Increment", "ColumnImportance")
 
 
 def signature(function):
@@ -36,10 +38,11 @@ def interface():
         module = importlib.import_module(f"elm_native{suffix}")
         for name in module.__all__:
             path, value = f"{module.__name__}.{name}", getattr(module, name)
-            is_result = name in ("Model", "Layer", "ErrorCurve", "Comparison", "Increment")
+            is_result = name in RESULTS
             yield f"{path}{signature(value) if callable(value) and not is_result else ''}"
             yield from members(path, value) if inspect.isclass(value) else ()
     yield from members("report", importlib.import_module("elm_native._model.report").Report)
+    yield from members("features", importlib.import_module("elm_native._features.views").Views)
     for command, parser in make_parser()._subparsers._group_actions[0].choices.items():
         for action in parser._actions:
             choices = f" {{{','.join(action.choices)}}}" if action.choices else ""

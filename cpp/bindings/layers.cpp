@@ -1,3 +1,4 @@
+#include "../edited_scores.hpp"
 #include "../hadamard.hpp"
 #include "../layer.hpp"
 #include "../qr.hpp"
@@ -145,6 +146,36 @@ void bind_layers(py::module_& module) {
       },
       "starts"_a, "columns"_a, "values"_a, "depth"_a, "panels"_a, "bias"_a, "activation"_a, "out"_a,
       "threads"_a);
+
+  module.def(
+      "edited_scores",
+      [](const Array& starts, const Array& rows, const Array& changes, const Array& moves,
+         const Array& terms, std::string_view name, const Array& readout, Array result,
+         int threads) {
+        const Activation activation = activation_named(name);
+        with_precision_of(starts, [&](auto scalar) {
+          using Scalar = decltype(scalar);
+          const auto sums = input_matrix<Scalar>(starts), steps = input_matrix<Scalar>(changes),
+                     weights = input_matrix<Scalar>(moves), coef = input_matrix<Scalar>(readout);
+          const auto* origins = input_vector<std::int64_t>(rows, steps.rows());
+          const Scalar* row_terms = input_vector<Scalar>(terms, steps.rows());
+          for (const auto& each : {sums, weights, coef}) {
+            require(each.cols() == sums.cols() && (each.colStride() == 1 || each.cols() == 1),
+                    "an array lacks a contiguous entry for each neuron");
+          }
+          require(steps.cols() > 0 && steps.cols() == weights.rows(),
+                  "the steps do not fit the weights");
+          require(std::all_of(origins, origins + steps.rows(),
+                              [&](auto at) { return at >= 0 && at < sums.rows(); }),
+                  "a row is out of range");
+          const auto out = output_matrix<double>(result, steps.rows(), coef.rows());
+          run(threads, [&](Team& team) {
+            edited_scores(sums, origins, steps, weights, row_terms, activation, coef, out, team);
+          });
+        });
+      },
+      "sums"_a, "origins"_a, "steps"_a, "weights"_a, "row_terms"_a, "activation"_a, "coef"_a,
+      "out"_a, "threads"_a);
 
   module.def(
       "hadamard_layer",

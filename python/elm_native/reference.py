@@ -88,6 +88,13 @@ def rbf(
     return np.asarray(np.exp(-np.sqrt(squares) if laplacian else -squares))
 
 
+def edited_scores(
+    sums: _Array, steps: _Array, W: _Array, terms: _Array, coef: _Array, *, activation: str
+) -> _Array:
+    """`activation(sums + steps @ W + terms) @ coef`, with sums and a term for each step."""
+    return np.asarray(_ACTIVATIONS[activation](sums + steps @ W + terms[:, None]) @ coef)
+
+
 def ramps(X: _Array, columns: _Array, knots: _Array, slopes: _Array, caps: _Array) -> _Array:
     """Hinges and steps. All but X have a value for each neuron."""
     return np.asarray(np.clip((X[:, columns] - knots) * slopes, 0, caps))

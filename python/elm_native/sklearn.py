@@ -1,5 +1,6 @@
 """scikit-learn estimators. Their options are those of `elm_native.fit`."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -145,6 +146,18 @@ class _Predictor(_Estimator):
     def alpha_(self) -> float:
         return self.model_.alpha
 
+    def _readout(self) -> tuple[Array, Any]:
+        raise NotImplementedError
+
+    @property
+    def coef_(self) -> Array:
+        """The weights of the hidden neurons, shaped as a linear model's of its features."""
+        return self._readout()[0]
+
+    @property
+    def intercept_(self) -> Any:
+        return self._readout()[1]
+
     def _checked_target(self, y: Any, dtype: str | None) -> Array:
         if y is None:
             name = type(self).__name__
@@ -205,6 +218,12 @@ class _Predictor(_Estimator):
                     trainer._state().declaring(classes), self.n_threads, self.progress
                 )
         else:
+            if self.ordered:
+                warnings.warn(
+                    "partial_fit cannot validate on later rows, so ordered=True has no effect. "
+                    "Call fit on the first rows.",
+                    stacklevel=3,
+                )
             state = replace(State.new(self._options(task), task), declared_classes=classes)
             trainer = Trainer._of(state, self.n_threads, self.progress)
         trainer.update(X, y, sample_weight=sample_weight)
@@ -224,7 +243,8 @@ class _Predictor(_Estimator):
 class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
     """An Extreme Learning Machine for one or many numeric targets.
 
-    After `fit`, `model_` is the `elm_native.Model` and `alpha_` the penalty in use.
+    After `fit`, `model_` is the `elm_native.Model` and `alpha_` the penalty in use. `coef_` and
+    `intercept_` act on `model_.transform(X)`.
     """
 
     def __sklearn_tags__(self) -> Any:
@@ -252,6 +272,11 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
         self._partial_fit(X, self._checked_target(y, "numeric"), "regression", sample_weight)
         return self
 
+    def _readout(self) -> tuple[Array, Any]:
+        model = self.model_
+        coef, intercept = map(model._coding.decode, (model.coef, model.intercept[None]))
+        return coef.T.copy(), intercept.copy()[0]
+
     def predict_interval(self, X: Any, *, coverage: float = 0.9) -> tuple[Array, Array]:
         lower, upper = self._ask("predict_interval", X, coverage=coverage)
         return lower, upper
@@ -260,7 +285,8 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
 class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     """An Extreme Learning Machine for classes, or for a multilabel matrix of 0 and 1.
 
-    After `fit`, `model_` is the `elm_native.Model` and `alpha_` the penalty in use.
+    After `fit`, `model_` is the `elm_native.Model` and `alpha_` the penalty in use. `coef_` and
+    `intercept_` act on `model_.transform(X)`.
     """
 
     def __init__(
@@ -353,6 +379,13 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         return predicted.astype(
             self._indicator_dtype if predicted.ndim == 2 else self.classes_.dtype, copy=False
         )
+
+    def _readout(self) -> tuple[Array, Array]:
+        model = self.model_
+        coef, intercept = model.coef.T.copy(), model.intercept.copy()
+        if model.task == "multilabel":
+            return coef, intercept - 0.5
+        return (np.diff(coef, axis=0), np.diff(intercept)) if len(coef) == 2 else (coef, intercept)
 
     def predict_proba(self, X: Any) -> Array:
         return np.asarray(self._ask("predict_proba", X))

@@ -18,7 +18,17 @@ import elm_native as elm
 from elm_native._cli import fit as fit_command
 from elm_native._cli.reading import delimited, files
 
-COMMANDS = ("fit", "predict", "evaluate", "update", "significance", "export", "info", "demo")
+COMMANDS = (
+    "fit",
+    "predict",
+    "evaluate",
+    "explain",
+    "update",
+    "significance",
+    "export",
+    "info",
+    "demo",
+)
 
 
 @pytest.fixture

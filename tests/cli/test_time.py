@@ -86,3 +86,14 @@ def test_ordered_and_group_choose_the_validation(cli):
     assert "names the target" in cli.fails(*FIT, "--group", "load")
     write(TIMES, site=["a", "b", "c", ""] * 50)
     assert "no value at line 5" in cli.fails(*FIT, "--group", "site")
+
+
+def test_a_file_with_summer_and_winter_offsets_keeps_its_clock(cli):
+    times = pd.date_range("2024-03-01", periods=400, freq="5h", tz="Europe/Paris")
+    table = pd.DataFrame({"at": times, "load": 0.5 + (times.hour == 8)})
+    table[:140].to_csv("data.csv", index=False)
+    table[150:].to_csv("summer.csv", index=False)
+    printed = cli(*FIT, "--ordered").out
+    assert "R2" not in printed
+    assert cli.json("evaluate", "model", "summer.csv")["r2"] > 0.9
+    assert "one column" in cli.fails(*FIT, "--group", "at", "--group", "load")

@@ -155,3 +155,24 @@ def test_a_stream_whose_first_date_is_missing():
         feed(trainer, frame(days), y, 100).solve().score(frame(days + datetime.timedelta(301)), y)
         > 0.9
     )
+
+
+@pytest.mark.parametrize("zone", ["Europe/Paris", "America/New_York", "Australia/Sydney"])
+def test_offsets_in_text_keep_the_clock_through_daylight_saving(zone):
+    times = pd.date_range("2024", periods=1200, freq="5h", tz=zone)
+    text, y = frame(times.astype(str)), (times.hour == 8) * 1.0
+    for count in (300, 700):
+        model = elm.fit(text[:count], y[:count], random_state=0)
+        assert_allclose(model.predict(text[700:]), y[700:], atol=0.2)
+        assert_allclose(model.predict(text[900:901]), model.predict(text)[900], atol=1e-9)
+    in_utc = frame(times[:300].tz_convert("UTC").astype(str))
+    assert_allclose(model.predict(in_utc), model.predict(text[:300]))
+
+
+def test_a_word_among_dates_is_named_and_an_empty_cell_is_missing():
+    text = frame(pd.date_range("2024", periods=200).astype(str))
+    y, text.loc[5, "at"] = np.arange(200.0), ""
+    model = elm.fit(text, y, missing="impute", random_state=0)
+    assert model.predict(frame([""])) == model.predict(frame([None]))
+    text.loc[5, "at"] = "unknown"
+    assert "'unknown' among dates" in elm.fit(text, y, random_state=0).report.notes[0]

@@ -134,3 +134,26 @@ def test_convolution(native, rng, dtype, planar, shape, count, size, stride, gri
     assert expected.any()
     # Squared, since a root magnifies rounding errors near zero.
     assert_close(out**2, expected**2, 1e-12 if dtype is np.float64 else 1e-5)
+
+
+@precisions
+@pytest.mark.parametrize("activation", ["relu", "sigmoid", "identity"])
+def test_edited_scores(native, rng, dtype, activation):
+    for rows, edits, inputs, width, outputs in [
+        (1, 1, 1, 1, 1),
+        (9, 0, 1, 8, 1),
+        (7, 300, 3, 49, 2),
+    ]:
+        sums, steps, W, terms, coef = (
+            rng.normal(size=shape).astype(dtype)
+            for shape in ((rows, width), (edits, inputs), (inputs, width), edits, (outputs, width))
+        )
+        steps[::3, -1], origins = 0, rng.integers(rows, size=edits)
+        out = np.empty((edits, outputs))
+        native.edited_scores(sums, origins, steps, W, terms, activation, coef, out, 3)
+        expected = reference.edited_scores(
+            sums[origins].astype(float), steps, W, terms, coef.T, activation=activation
+        )
+        assert_allclose(out, expected, atol=10 * TOLERANCE[dtype])
+    with pytest.raises(ValueError, match="out of range"):
+        native.edited_scores(sums, origins + 1, steps, W, terms, activation, coef, out, 1)

@@ -14,7 +14,7 @@ import elm_native as elm
 from elm_native._format import kinds, tree
 from elm_native._format.kind import Field, Kind
 from elm_native._format.migrations import FORMAT_VERSION
-from elm_native._model import uncertainty
+from elm_native._model import calibration
 from elm_native._model.report import Report
 from elm_native.layers import Dense, _dense
 from elm_native.sklearn import ELMRegressor
@@ -104,7 +104,7 @@ def test_a_model_keeps_the_constants_that_it_was_fitted_with(monkeypatch, smooth
     X, y = smooth
     monkeypatch.setattr(_dense, "_HADAMARD_ROUNDS", 2)
     model = elm.fit(X, y > 0, hidden=Dense(70, weights="hadamard"), alpha=1.0)
-    other = uncertainty.Calibration(np.ones(2), floor=0.3)
+    other = calibration.Calibration(np.ones(2), floor=0.3)
     content, scores = (
         pickle.dumps(dataclasses.replace(model, _uncertainty=other)),
         model.decision_function(X),

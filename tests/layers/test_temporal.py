@@ -102,3 +102,12 @@ def test_epilepsy(shared):
     with data:
         model = elm.fit(data["X_train"], data["y_train"], hidden=Temporal(), random_state=0)
         assert model.score(data["X_test"], data["y_test"]) > 0.97
+
+
+@pytest.mark.parametrize("wild", [1e3, 1e5, 9.97e36])
+@pytest.mark.parametrize("cells", [(3, 1, 7), (3, 1), (3, 0)])
+def test_wild_values_in_one_series_do_not_drown_the_others(bursts, wild, cells):
+    X, y = bursts
+    X[cells] = wild
+    model = elm.fit(X[:100], y[:100], hidden=Temporal(3000), random_state=0)
+    assert model.score(X[100:], y[100:]) > 0.93

@@ -80,3 +80,8 @@ def test_asking_the_wrong_model(smooth):
         elm.fit(X, y > 0, hidden=5).predict_interval(X)
     with pytest.raises(ValueError, match="coverage"):
         elm.fit(X, y, hidden=5).predict_interval(X, coverage=90)
+
+
+def test_classes_of_pure_noise_are_estimated_at_chance(rng):
+    model = elm.fit(rng.normal(size=(200, 5)), np.arange(200) % 2, hidden=100, random_state=0)
+    assert 0.4 < model.report.estimated_error <= 0.5

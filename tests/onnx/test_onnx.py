@@ -178,6 +178,9 @@ def test_dates(run, rng):
     seconds = (times.tz_localize(None) - pd.Timestamp(0)).total_seconds()
     model, cells = elm.fit(X, y, hidden=30), np.column_stack([seconds, X["x"]])
     assert_allclose(run(model, cells)["prediction"], model.predict(X), atol=1e-6)
+    # The cosines of two weekdays differ only by rounding.
+    steps = elm.fit(X, times.day_of_week / 2, hidden=elm.layers.Ramps(80))
+    assert_allclose(run(steps, cells)["prediction"], steps.predict(X), atol=1e-6)
     with pytest.raises(ValueError, match="seconds of a date"):
         run(elm.fit(X, y, hidden=30, dtype="float32"), cells)
 

@@ -155,3 +155,13 @@ def test_two_classes_as_integers_are_predicted_from_the_first_row(smooth):
     predicted = answers(elm.Trainer(random_state=0), X, y, 1, start=1)
     assert predicted[:3].tolist() == [1, 1, 1]
     assert np.mean(predicted[-50:] == y[-50:]) > 0.7
+
+
+@pytest.mark.parametrize("shares_features", [False, True])
+def test_errors_from_before_a_large_batch_are_not_its_errors(smooth, features, shares_features):
+    X, y = smooth
+    trainer = elm.Trainer(hidden=features if shares_features else "auto", random_state=0)
+    trainer.update(X[:10], y[:10])
+    trainer.predict(X[10:])
+    trainer.update(X[10:], y[10:])
+    assert trainer.solve().report.validation == "leave-one-out"

@@ -152,3 +152,35 @@ def test_partial_fit_keeps_the_honest_estimate(subjects):
 def test_bad_options(smooth, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         elm.fit(*smooth, hidden=5, **options)
+
+
+@pytest.mark.parametrize("sizes", [[500, 499, 1], [300, 300, 300, 97, 3], [400, 400, *[1] * 200]])
+def test_a_scrap_of_a_group_does_not_judge_alone(smooth, sizes):
+    model = elm.fit(*smooth, groups=np.repeat(range(len(sizes)), sizes), random_state=0)
+    assert model.report.n_held_out >= 100
+    assert 0.05 < model.report.estimated_error < 0.4
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_too_few_judges_are_noted(smooth, seed):
+    X, y = smooth
+    for target in (y, y > 0):
+        model = elm.fit(X[:300], target[:300], groups=np.arange(300) == seed, random_state=seed)
+        assert any("could judge the fit" in note for note in model.report.notes)
+
+
+@pytest.mark.parametrize(
+    "how", [{"ordered": True}, {"groups": np.arange(1000) // 100, "hidden": 99}]
+)
+def test_a_class_that_is_left_out_whole_does_not_blur_the_others(smooth, how):
+    X, labels = smooth[0].copy(), np.where(smooth[0][:, 0] > 0, "a", "b")
+    X[-30:, 3], labels[-30:] = 9, "c"
+    model = elm.fit(X, labels, class_weight="balanced", random_state=0, **how)
+    assert model.predict_proba(X[:900]).max(axis=1).mean() > 0.9
+    assert model.report.estimated_error < 0.1
+    assert any(note.startswith("class 'c' occurs only") for note in model.report.notes)
+
+
+def test_a_first_partial_fit_says_that_it_cannot_keep_time_order(smooth):
+    with pytest.warns(UserWarning, match="ordered=True has no effect"):
+        ELMRegressor(hidden=5, ordered=True).partial_fit(*smooth)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import Array
-from .._model.model import Model
+from .decisions import Decision, read_decision
 from .model_file import open_model
 from .output import aligned, plotting, progress_of, show
+from .ranking import FIGURES, Ranking
 from .reading.columns import listed
 from .tables import applying
 from .targets import MOST_CLASSES, as_targets
@@ -38,6 +39,19 @@ def _by_label(names: list[Any], hits: Array, true: Array, predicted: Array) -> l
     ]
 
 
+def _add_ranking(entries: list[dict[str, Any]], ranking: Ranking, n_known: int) -> dict[str, float]:
+    """Gives each entry its figures, and returns their means where they are defined."""
+    for at, entry in enumerate(entries):
+        entry |= ranking.figures(at) if at < n_known else dict.fromkeys(FIGURES, np.nan)
+    defined = [entry for entry in entries if not np.isnan(entry[FIGURES[0]])]
+    return {name: float(np.mean([each[name] for each in defined] or np.nan)) for name in FIGURES}
+
+
+def _three_axes(figure: Any) -> Any:
+    figure.set_size_inches(14, 4.5)
+    return figure.subplots(1, 3)
+
+
 def _table(entries: list[dict[str, Any]]) -> list[str]:
     rows = [
         [f"{value:.4g}" if isinstance(value, float) else value for value in each.values()]
@@ -47,9 +61,11 @@ def _table(entries: list[dict[str, Any]]) -> list[str]:
 
 
 class _Classes:
-    def __init__(self, model: Model, names: list[str], n_rows: int) -> None:
-        assert model.classes is not None
-        self._model, self._known = model, model.classes.tolist()
+    def __init__(self, decision: Decision, names: list[str], n_rows: int) -> None:
+        self._model, self._decision = decision.model, decision
+        assert self._model.classes is not None
+        self._known = self._model.classes.tolist()
+        self._ranking = Ranking(n_rows, len(self._known))
         self._places = {label: at for at, label in enumerate(self._known)}
         self._pairs: Counter[tuple[int, int]] = Counter()
         self._log_loss = 0.0
@@ -61,7 +77,9 @@ class _Classes:
             raise ValueError(
                 "The target has too many labels that the model lacks. Is it the right column?"
             )
-        self._pairs.update(zip(true.tolist(), probabilities.argmax(axis=1).tolist(), strict=True))
+        predicted = self._decision.outputs(probabilities)
+        self._pairs.update(zip(true.tolist(), predicted.tolist(), strict=True))
+        self._ranking.add(probabilities, true[:, None] == np.arange(len(self._known)))
         given = np.where(
             true < len(self._known), probabilities[np.arange(len(y)), true % len(self._known)], 0
         )
@@ -77,10 +95,22 @@ class _Classes:
         labels, matrix = list(self._places), self._confusion()
         true, predicted = matrix.sum(axis=1), matrix.sum(axis=0)
         by_class = _by_label(labels, matrix.diagonal(), true, predicted)
+        ranked = _add_ranking(by_class, self._ranking, len(self._known))
+        notes += self._decision.notes() + self._ranking.notes()
+        details = {"by_class": by_class, "classes": labels, "confusion_matrix": matrix}
+        if (positive := self._decision.positive) is not None:
+            ranked = {name: by_class[positive][name] for name in FIGURES}
+            details["positive"] = labels[positive]
+            if true[positive] > 2 * true.sum() / 3:
+                notes.append(
+                    f"average precision is that of {labels[positive]!r}, which is the common "
+                    "class; --positive picks another"
+                )
         scores = {
             "accuracy": matrix.trace() / true.sum(),
             "balanced_accuracy": _ratio(matrix.diagonal(), true)[true > 0].mean(),
             "macro_f1": np.array([each["f1"] for each in by_class])[true + predicted > 0].mean(),
+            **ranked,
             "log_loss": self._log_loss / true.sum(),
             "baseline_accuracy": true.max() / true.sum(),
         }
@@ -98,9 +128,12 @@ class _Classes:
             )
         else:
             lines.append("(too large to print: see --json or --plot)")
-        return scores, {"by_class": by_class, "classes": labels, "confusion_matrix": matrix}, lines
+        return scores, details, lines
 
-    def draw(self, axes: Any) -> None:
+    def draw(self, figure: Any) -> None:
+        (axes, roc, calibration), positive = _three_axes(figure), self._decision.positive
+        shown = range(len(self._known)) if positive is None else [positive]
+        self._ranking.draw(roc, calibration, {at: self._known[at] for at in shown})
         labels, matrix = list(map(str, self._places)), self._confusion()
         axes.figure.colorbar(axes.imshow(matrix, cmap="Blues"), label="rows")
         axes.set(xlabel="predicted", ylabel="true")
@@ -113,14 +146,19 @@ class _Classes:
 
 
 class _Labels:
-    def __init__(self, model: Model, names: list[str], n_rows: int) -> None:
-        self._model, self._names = model, names
+    def __init__(self, decision: Decision, names: list[str], n_rows: int) -> None:
+        self._decision, self._names = decision, names
+        self._ranking, self._log_loss = Ranking(n_rows, len(names)), 0.0
         self._counts, self._n_right, self._n_rows = np.zeros((3, len(names)), int), 0, 0
 
     def add(self, X: Any, y: Array, threads: int | None) -> None:
         if not np.isin(y, (0, 1)).all():
             raise ValueError("A multilabel model needs target columns of 0 and 1.")
-        predicted, true = self._model.predict(X, n_threads=threads), y.astype(int)
+        probabilities = self._decision.model.predict_proba(X, n_threads=threads)
+        predicted, true = self._decision.outputs(probabilities), y.astype(int)
+        given = np.where(true, probabilities, 1 - probabilities)
+        self._log_loss -= np.log(np.maximum(given, _LEAST_PROBABILITY)).mean(axis=1).sum()
+        self._ranking.add(probabilities, true == 1)
         self._counts += np.sum([true * predicted, true, predicted], axis=1)
         self._n_right += int((true == predicted).all(axis=1).sum())
         self._n_rows += len(y)
@@ -130,17 +168,23 @@ class _Labels:
         scores = {
             "accuracy": self._n_right / self._n_rows,
             "macro_f1": float(np.mean([each["f1"] for each in by_label])),
+            **_add_ranking(by_label, self._ranking, len(by_label)),
+            "log_loss": self._log_loss / self._n_rows,
         }
+        notes += self._ranking.notes()
         return scores, {"by_class": by_label}, ["", *_table(by_label)]
 
-    def draw(self, axes: Any) -> None:
+    def draw(self, figure: Any) -> None:
+        axes, roc, calibration = _three_axes(figure)
+        self._ranking.draw(roc, calibration, dict(enumerate(self._names)))
         axes.barh(self._names, [each["f1"] for each in _by_label(self._names, *self._counts)])
         axes.set(xlabel="F1", xlim=(0, 1))
 
 
 class _Quantities:
-    def __init__(self, model: Model, names: list[str], n_rows: int) -> None:
-        self._model, self._names, self._step = model, names, -(-n_rows // _PLOTTED_POINTS)
+    def __init__(self, decision: Decision, names: list[str], n_rows: int) -> None:
+        self._model, self._names = decision.model, names
+        self._step = -(-n_rows // _PLOTTED_POINTS)
         self._sums, self._n_rows = np.zeros((5, len(names))), 0
         self._origin: Array | None = None
         self._points: list[Array] = []
@@ -177,7 +221,8 @@ class _Quantities:
         lines = ["", *_table(by_target)] if len(by_target) > 1 else []
         return {key: each.mean() for key, each in figures.items()}, {"by_target": by_target}, lines
 
-    def draw(self, axes: Any) -> None:
+    def draw(self, figure: Any) -> None:
+        axes = figure.subplots()
         true, predicted = np.concatenate(self._points, axis=1)
         for at, name in enumerate(self._names):
             axes.scatter(true[:, at], predicted[:, at], s=8, alpha=0.6, label=name)
@@ -195,13 +240,14 @@ _SCORERS: dict[str, type[_Classes | _Labels | _Quantities]] = {
 
 def run(arguments: Namespace) -> None:
     opened, n_rows = open_model(arguments.model), 0
+    decision = read_decision(opened.model, arguments)
     with (
         plotting(arguments.plot, arguments.data, arguments.model) as figure,
         applying(arguments, opened.reading, imputes=opened.imputes, labelled=True) as dataset,
         progress_of(arguments) as progress,
     ):
         scorer = _SCORERS[opened.model.task](
-            opened.model, [each.column.name for each in dataset.targets], dataset.n_rows
+            decision, [each.column.name for each in dataset.targets], dataset.n_rows
         )
         for batch in dataset.batches(opened.model.coef.shape[1]):
             scorer.add(
@@ -210,7 +256,7 @@ def run(arguments: Namespace) -> None:
             n_rows += len(batch)
             progress.reach(n_rows / dataset.n_rows)
         if figure:
-            scorer.draw(figure.subplots())
+            scorer.draw(figure)
     notes = dataset.notes()
     scores, details, lines = scorer.results(notes)
     summary = [

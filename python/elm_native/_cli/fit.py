@@ -166,7 +166,9 @@ def _show_fit(
         guess = "always predicting the commonest"
     style = ".4g" if model.task == "regression" else ".1%"
     verdict = "unknown" if score is None else f"{metric} {score:{style}}"
-    if model.task == "regression" and score is not None and summary.n_columns == 1:
+    # Later rows have a spread of their own, so that of all rows gives no R2 for them.
+    has_r2 = model.task == "regression" and summary.n_columns == 1 and not arguments.ordered
+    if has_r2 and score is not None:
         verdict += f" (R2 {1 - (score / baseline) ** 2:.3f})"
 
     notable = (
@@ -192,7 +194,10 @@ def _show_fit(
         ("rows", report.n_samples),
         ("model", f"{report.hidden} neurons, alpha {model.alpha:.3g}"),
         ("score", f"{verdict}, out of sample ({describe_judges(report)})"),
-        ("baseline", f"{metric} {baseline:{style}}, by {guess}"),
+        (
+            "baseline",
+            f"{metric} {baseline:{style}}, by {guess}" + ", over all rows" * arguments.ordered,
+        ),
         ("saved", arguments.output),
     ]
     result = {

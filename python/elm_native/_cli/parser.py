@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from .._base.config import __version__
 from .._data.targets import TASKS
 from .._train.auto.table import EFFORTS
-from . import evaluate, fit, predict, saved_model, significance
+from . import evaluate, explain, fit, predict, saved_model, significance
 from .demo import run_demo
 from .output import printable
 from .reading.dates import ORDERS
@@ -17,7 +17,8 @@ from .reading.dates import ORDERS
 _EXAMPLES = """examples:
   elm-native fit penguins.csv --target species -o penguins.elm
   elm-native predict penguins.elm new.xlsx -o predictions.csv
-  elm-native evaluate penguins.elm test.csv --plot confusion.png
+  elm-native evaluate penguins.elm test.csv --plot scores.png
+  elm-native explain penguins.elm test.csv
 
 elm-native COMMAND --help has more."""
 
@@ -107,14 +108,40 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
         ("--categorical", "a column whose numbers are codes, not quantities"),
     ):
         add(flag, action="append", default=[], metavar="COLUMN", help=f"{meaning}; may be repeated")
-    add("--group", metavar="COLUMN", help="new rows will be of other groups, such as patients")
-    add("--ordered", action="store_true", help="the rows are in time order, and new ones later")
     add(
+        "--group",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="new rows will be of other groups, such as patients",
+    )
+    add("--ordered", action="store_true", help="the rows are in time order, and new ones later")
+    _add_seed(parser)
+
+
+def _add_seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--seed",
         type=_number(int, 0, math.inf, "a whole number from 0 up"),
         default=0,
         metavar="N",
         help="default: 0",
+    )
+
+
+def _add_plot(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--plot", metavar="FILE", help="a .png, .svg or .pdf to write")
+
+
+def _add_decision(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threshold",
+        type=_number(float, 0, math.nextafter(1, 2), "a probability from 0 to 1"),
+        metavar="P",
+        help="predict the positive class, or each label, from this probability up",
+    )
+    parser.add_argument(
+        "--positive", metavar="CLASS", help="the class of interest (default: the later of two)"
     )
 
 
@@ -146,6 +173,7 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
     _add_table(parser)
     add = parser.add_argument
     add("-o", "--output", metavar="CSV", help="default: standard output")
+    _add_decision(parser)
     add("--probabilities", action="store_true", help="add a column for each class")
     add(
         "--interval",
@@ -165,7 +193,18 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
 def _add_evaluate(parser: argparse.ArgumentParser) -> None:
     _add_table(parser)
     _add_target(parser, required=False)
-    parser.add_argument("--plot", metavar="FILE", help="a .png, .svg or .pdf to write")
+    _add_decision(parser)
+    _add_plot(parser)
+
+
+def _add_explain(parser: argparse.ArgumentParser) -> None:
+    _add_table(parser)
+    _add_target(parser, required=False)
+    parser.add_argument(
+        "--repeats", type=_COUNT, default=5, metavar="N", help="shuffles of a column (default: 5)"
+    )
+    _add_seed(parser)
+    _add_plot(parser)
 
 
 def _add_update(parser: argparse.ArgumentParser) -> None:
@@ -191,7 +230,7 @@ def _add_significance(parser: argparse.ArgumentParser) -> None:
         help="default: ten, up to a width that suits the rows",
     )
     add("--repeats", type=_COUNT, default=3, metavar="N", help="draws of the neurons (default: 3)")
-    add("--plot", metavar="FILE", help="a .png, .svg or .pdf to write")
+    _add_plot(parser)
 
 
 def _add_export(parser: argparse.ArgumentParser) -> None:
@@ -256,7 +295,16 @@ def make_parser() -> argparse.ArgumentParser:
             "evaluate",
             evaluate.run,
             "score a model on rows whose targets are known",
-            "penguins.elm test.csv --plot confusion.png",
+            "penguins.elm test.csv --plot scores.png",
+            "cards.elm test.csv --positive fraud --threshold 0.2",
+        )
+    )
+    _add_explain(
+        command(
+            "explain",
+            explain.run,
+            "rank the columns by what they are worth to a model",
+            "penguins.elm test.csv --plot columns.png",
         )
     )
     _add_update(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.files import replacing
+from .decisions import Decision, read_decision
 from .model_file import Opened, open_model
 from .output import as_json, as_text_cell, check_output, progress_of, show, tell
 from .reading.arrays import as_list
@@ -16,7 +17,9 @@ from .reading.columns import find_columns
 from .tables import applying
 
 
-def _columns(opened: Opened, X: Any, arguments: Namespace) -> dict[str, list[Any]]:
+def _columns(
+    opened: Opened, decision: Decision, X: Any, arguments: Namespace
+) -> dict[str, list[Any]]:
     model, threads = opened.model, arguments.threads
     targets = [each.name or str(at) for at, each in enumerate(opened.reading.targets)]
     suffixes = [f"_{name}" for name in targets] if len(targets) > 1 else [""]
@@ -25,7 +28,11 @@ def _columns(opened: Opened, X: Any, arguments: Namespace) -> dict[str, list[Any
         columns = values.reshape(len(values), -1).T.tolist()
         return {prefix + ending: column for ending, column in zip(endings, columns, strict=True)}
 
-    columns = named("prediction", model.predict(X, n_threads=threads), suffixes)
+    if decision.threshold is None:
+        predicted = model.predict(X, n_threads=threads)
+    else:
+        predicted = decision.labels(model.predict_proba(X, n_threads=threads))
+    columns = named("prediction", predicted, suffixes)
     if arguments.probabilities and model.classes is not None:
         labels = (
             suffixes
@@ -56,6 +63,9 @@ def run(arguments: Namespace) -> None:
         raise ValueError("A regression has no probabilities. Use --interval 0.9.")
     if arguments.interval and opened.model.task != "regression":
         raise ValueError(f"A {opened.model.task} model has no intervals. Use --probabilities.")
+    decision = read_decision(opened.model, arguments)
+    if arguments.positive is not None and arguments.threshold is None:
+        raise ValueError("--positive says which class --threshold is for. Pass that too.")
     as_records, n_rows = arguments.json and output is None, 0
     # Nothing is written until every row has its prediction.
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
@@ -68,7 +78,7 @@ def run(arguments: Namespace) -> None:
                 zip(arguments.copy, find_columns(dataset.table, arguments.copy), strict=True)
             )
             for batch in dataset.batches(opened.model.coef.shape[1]):
-                predicted = _columns(opened, opened.inputs(batch), arguments)
+                predicted = _columns(opened, decision, opened.inputs(batch), arguments)
                 columns = {
                     name + "_given" * (name in predicted): [
                         _as_given(cell) for cell in as_list(batch.chunk.columns[at])
@@ -89,6 +99,7 @@ def run(arguments: Namespace) -> None:
                     )
                 n_rows += len(batch)
                 progress.reach(n_rows / dataset.n_rows)
+        notes = dataset.notes() + decision.notes()
         spool.seek(0)
         if output is not None:
             with replacing(Path(output)) as file:
@@ -96,8 +107,8 @@ def run(arguments: Namespace) -> None:
         else:
             sys.stdout.write('{"predictions": [' * as_records)
             shutil.copyfileobj(spool, sys.stdout)
-            sys.stdout.write(f'], "notes": {as_json(dataset.notes())}}}\n' * as_records)
+            sys.stdout.write(f'], "notes": {as_json(notes)}}}\n' * as_records)
     if not arguments.json:
-        tell(dataset.notes())
+        tell(notes)
     elif output is not None:
-        show(arguments, [], {"rows": n_rows, "output": output}, dataset.notes())
+        show(arguments, [], {"rows": n_rows, "output": output}, notes)

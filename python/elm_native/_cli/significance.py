@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..layers import RBF, Dense, Layer
+from ..layers import RBF, Boxes, Dense, Kernel, Layer, Ramps
 from ..significance import compare, error_curve
 from .fit import sample_of
 from .output import plotting, progress_of, show
@@ -16,6 +16,10 @@ from .targets import as_targets
 
 KINDS: dict[str, Callable[[int], Layer]] = {
     "rbf": RBF,
+    "learnt": partial(RBF, metric="learnt"),
+    "kernel": Kernel,
+    "ramps": Ramps,
+    "boxes": Boxes,
     **{name: partial(Dense, weights=name) for name in ("pairs", "orthogonal", "hadamard")},
     **{name: partial(Dense, activation=name) for name in ("sigmoid", "tanh", "sin")},
 }

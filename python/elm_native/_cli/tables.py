@@ -115,7 +115,8 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             for each in (options.drop, options.keep, options.categorical)
         )
         coded |= table.categorical - set(targets)
-        grouping = find_columns(table, [options.group] if options.group else [])
+        if len(grouping := find_columns(table, options.group)) > 1:
+            raise ValueError("--group takes one column. Name the one with the largest groups.")
         if set(grouping) & set(targets):
             raise ValueError("--group names the target. Name the column of the subjects.")
         unused = {*targets, *dropped, *(at for at in grouping if at not in kept | coded)}

@@ -1,6 +1,7 @@
 """Columns of dates and times, and the inputs that they become."""
 
 import datetime
+import functools
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ _CYCLES = {
 # A cycle is an input if the dates span so many days, and their usual gap is below so many.
 _SUPPORT = {"hour": (2, np.inf), "weekday": (14, 7), "season": (360, 200)}
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ].+)?")
+_OFFSET = re.compile(r"[-+]\d\d:\d\d")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 _DATE = re.compile(
     r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d)|\d{4}-[01]\d"
@@ -48,7 +50,7 @@ class Times:
                 "times without it, as from .dt.tz_localize(None)."
             )
         if self.zone or not zone:
-            return Times(self.values, zone)
+            return Times(self.values + np.timedelta64(_daylight_saving(self.zone, zone)), zone)
         import pyarrow.compute as pc
 
         instants = pc.assume_timezone(self.values, zone, ambiguous="earliest", nonexistent="latest")
@@ -71,10 +73,27 @@ def offset_name(moment: datetime.datetime) -> str:
     return text and f"{text[:3]}:{text[3:5]}"
 
 
+@functools.cache
+def _daylight_saving(zone: str, usual: str) -> datetime.timedelta:
+    """How far an offset is ahead of the usual one, if it is that of the same clock in another
+    season: within an hour of it. An offset of zero is taken for UTC, which has no seasons."""
+    if all(_OFFSET.fullmatch(each) for each in (zone, usual)):
+        own, other = (datetime.datetime.strptime(each, "%z").utcoffset() for each in (zone, usual))
+        if own and other and abs(own - other) <= datetime.timedelta(hours=1):
+            return own - other
+    return datetime.timedelta()
+
+
 def times_of(moments: list[datetime.datetime | None], zone: str | None = None) -> Times:
     """In `zone`, or else in that of the first moment that has one."""
     if zone is None:
         zone = next((offset_name(each) for each in moments if each and each.tzinfo), "")
+    moments = [
+        each + _daylight_saving(offset_name(each), zone)
+        if each and isinstance(each.tzinfo, datetime.timezone)
+        else each
+        for each in moments
+    ]
     start, micro = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
     starts, missing = (start, start.replace(tzinfo=datetime.UTC)), np.iinfo(np.int64).min
     counts = [(each - starts[bool(each.tzinfo)]) // micro if each else missing for each in moments]

@@ -232,7 +232,7 @@ def as_times(name: str, column: Any) -> Times:
     values, codes = _factorised(column)
     moments = [as_moment(each) for each in values]
     for at, (value, moment) in enumerate(zip(values, moments, strict=True)):
-        if moment is None and not is_missing(value):
+        if moment is None and not is_missing(value) and value != "":
             raise TypeError(
                 f"X has {value!r} at row {np.argmax(codes == at)}, column {name!r}, which holds "
                 "dates. Pass dates there, or text such as '2024-03-31 14:00'."

@@ -20,6 +20,8 @@ _MOST_INSPECTED_COLUMNS = 4096
 _SAMPLE_ROWS = 2048
 _MOST_LINEAR_INPUTS = 100
 _QUANTILES = 256
+# A channel is wild if its deviation is this many times the reach of most series.
+_SAMPLE_SERIES, _WILD_SPREAD = 32, 2
 # A warp must make a column this much likelier as a normal sample, in nats a value.
 _WORTHWHILE_WARP = 0.1
 _FEWEST_WARPED_VALUES = 5
@@ -49,7 +51,7 @@ def learn_scaling(
     elif method == "standard":
         table = _table(summary.mean, summary.deviation, summary)
     elif method == "auto" and schema.series:
-        name, table = "by channel", _by_channel(summary, schema.n_channels)
+        name, table = "by channel", _by_channel(summary, schema.n_channels, data, split)
     elif method == "auto" and schema.image is not None:
         low, span = summary.low.min(), summary.high.max() - summary.low.min()
         name, table = (
@@ -74,14 +76,34 @@ def _table(shift: Array, spread: Array, summary: ColumnSummary, constant: float 
     return linear_table(shift, factor)
 
 
-def _by_channel(summary: ColumnSummary, n_channels: int) -> Array:
-    """One mean and one deviation for all the times of a channel, which keeps a series' shape."""
+def _by_channel(
+    summary: ColumnSummary, n_channels: int, data: TrainingSet, split: RowSplit
+) -> Array:
+    """One mean and one deviation for all the times of a channel, which keeps a series' shape.
+
+    Where a few wild values make up that deviation, the usual series set both, and the tails are
+    compressed.
+    """
     means, deviations = (each.reshape(n_channels, -1) for each in (summary.mean, summary.deviation))
     mean, length = means.mean(axis=1), means.shape[1]
     spread = np.hypot.reduce(np.hypot(means - mean[:, None], deviations), axis=1) / np.sqrt(length)
     varies = spread > np.maximum(8 * np.spacing(np.abs(mean)), 1e-300)
     factor = np.divide(1, spread, out=np.zeros(n_channels), where=varies)
-    return linear_table(mean.repeat(length), factor.repeat(length))
+    table = linear_table(mean, factor)
+    block = data.rows.block(split.order[:_SAMPLE_SERIES])
+    if not data.rows.is_sparse and not np.isnan(block).any():
+        sample = block.reshape(-1, n_channels, length)
+        centre = np.median(sample.mean(axis=2, dtype=np.float64), axis=0)
+        sizes = np.sort(np.abs(sample - centre[:, None]).max(axis=2), axis=0)
+        reach = sizes[3 * (len(sizes) - 1) // 4]
+        for at in np.flatnonzero((reach > 1e-300) & (spread > _WILD_SPREAD * reach)):
+            table[[SHIFT, FACTOR, WARP_FACTOR, FILL], at] = (
+                centre[at],
+                0.5 / reach[at],
+                5,
+                centre[at],
+            )
+    return table.repeat(length, axis=1)
 
 
 def _share_a_unit(summary: ColumnSummary) -> bool:

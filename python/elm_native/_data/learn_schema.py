@@ -54,7 +54,14 @@ def _learn_categories(
 def _dates_in_text(name: str, column: Coded, notes: list[str]) -> Coded | Times:
     """Only ISO 8601 is read, since other forms leave the day and the month in doubt."""
     texts = list(filter(None, column.labels))
-    if not texts or not all(map(looks_like_date, texts)):
+    if not any(map(looks_like_date, texts[:_FEW_CATEGORIES])):
+        return column
+    if strays := [text for text in texts if not looks_like_date(text)]:
+        if len(strays) < 0.1 * len(texts):
+            notes.append(
+                f"column {name!r} has {strays[0]!r} among dates, so it is used as categories; make "
+                "such cells missing"
+            )
         return column
     moments = list(map(as_moment, column.labels))
     if sum(map(bool, moments)) == len(texts):

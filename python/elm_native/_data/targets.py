@@ -53,7 +53,10 @@ class Coding(Immutable):
         if set(labels.tolist()) <= set(self.classes.tolist()):
             return self
         if labels.dtype.kind == "f" and self.classes.dtype.kind != "f":
-            raise TypeError(f"y has floats like {labels.item(-1)}, but the classes are not floats.")
+            raise TypeError(
+                f"y has floats like {labels.item(-1)}, but the classes are not floats. "
+                "If y holds quantities, start again with task='regression'."
+            )
         return Coding.of(self.task, joined_labels(self.classes, labels))
 
     def encode(self, values: Array) -> "Targets":

@@ -141,13 +141,14 @@ class SideBySide(Neurons):
         return len({part.shape[0] for part in self.parts}) == 1
 
     @cached_property
-    def _spans(self) -> list[slice]:
+    def spans(self) -> list[slice]:
+        """The outputs of each part."""
         stops = np.cumsum([part.shape[1] for part in self.parts]).tolist()
         return [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.parts[0].shape[0], self._spans[-1].stop
+        return self.parts[0].shape[0], self.spans[-1].stop
 
     @cached_property
     def widest(self) -> int:
@@ -159,7 +160,7 @@ class SideBySide(Neurons):
     def add_scores(
         self, inputs: Block, dtype: np.dtype, coef: Array, out: Array, threads: int
     ) -> None:
-        for part, span in zip(self.parts, self._spans, strict=True):
+        for part, span in zip(self.parts, self.spans, strict=True):
             part.add_scores(inputs, dtype, coef[span], out, threads)
 
     @cached_property
@@ -167,19 +168,19 @@ class SideBySide(Neurons):
         return any(part.scores_directly for part in self.parts)
 
     def apply(self, inputs: Block, out: Array, threads: int) -> None:
-        for part, span in zip(self.parts, self._spans, strict=True):
+        for part, span in zip(self.parts, self.spans, strict=True):
             part.apply(inputs, out[:, span], threads)
 
     @property
     def last_part_start(self) -> int:
-        return int(self._spans[-1].start) + self.parts[-1].last_part_start
+        return int(self.spans[-1].start) + self.parts[-1].last_part_start
 
     def connections(self) -> tuple[int, int]:
         return _all_connections(self.parts)
 
     def take(self, indices: Array) -> "SideBySide":
         parts = []
-        for part, span in zip(self.parts, self._spans, strict=True):
+        for part, span in zip(self.parts, self.spans, strict=True):
             inside = indices[(span.start <= indices) & (indices < span.stop)]
             if len(inside):
                 parts.append(part.take(inside - span.start))

@@ -15,6 +15,7 @@ from .._data.rows import Rows
 from .._data.scaling import FACTOR, Scaling
 from .._data.schema import Schema
 from .base import Neurons
+from .views import Views
 from .weighted import DenseNeurons
 
 # The scaled inputs of a sparse block take this many dense columns' room, at a guess.
@@ -23,8 +24,11 @@ _FEW_ENTRIES = 2**15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Features(Immutable):
-    """Built layers and their input scaling. Opaque: pass it as `hidden=` to use them again."""
+class Features(Immutable, Views):
+    """Built layers and their input scaling. Pass it as `hidden=` to use them again.
+
+    `weights`, `bias`, `centers` and `parts` show the layers, which act on the scaled inputs.
+    """
 
     schema: Schema
     scaling: Scaling

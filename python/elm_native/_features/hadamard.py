@@ -8,9 +8,10 @@ import numpy as np
 from .._base.arrays import Array, block_rows, spans
 from .._base.immutable import is_floats
 from .._base.kernels import native
+from .._base.limits import require_memory
 from .._data.blocks import Block, dense_rows
 from .base import Neurons
-from .weighted import ACTIVATIONS, activation_name
+from .weighted import ACTIVATIONS, DenseNeurons, activation_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,20 @@ class HadamardNeurons(Neurons):
         native.hadamard_layer(
             inputs, diagonals, rounds, self.picks, bias, self.activation, out, threads
         )
+
+    @cached_property
+    def written_out(self) -> DenseNeurons:
+        """The same neurons, with their weights as a matrix."""
+        count = self.n_inputs
+        require_memory(
+            16 * count * len(self.bias), "The weights of this Hadamard layer", "Use fewer neurons."
+        )
+        sums = replace(self, bias=np.zeros(len(self.bias)), activation="identity")
+        rows = [
+            sums.outputs(np.eye(span.stop - span.start, count, span.start), np.float64, 1)
+            for span in spans(count, block_rows(count))
+        ]
+        return DenseNeurons(np.concatenate(rows), self.bias, self.activation)
 
     def connections(self) -> tuple[int, int]:
         return self.diagonals.size, 0

@@ -35,9 +35,12 @@ from .._features import (
     TrainedNeurons,
 )
 from .._model.assessment import Assessment
+from .._model.calibration import Calibration
+from .._model.intervals import Intervals
 from .._model.model import Model
+from .._model.quantile_curve import Curve
 from .._model.report import Report
-from .._model.uncertainty import Calibration, Intervals
+from .._model.residual_scale import ResidualScale
 from .._readout.statistics import GramStatistics, QrStatistics, Statistics
 from .._stream.accumulator import Accumulator, Choice
 from .._stream.drift import Drift
@@ -65,7 +68,7 @@ from ..layers import (
 )
 from ..layers._dense import GivenDense
 from ..layers._networks import FittedOutputs
-from ..significance import Comparison, ErrorCurve, Increment
+from ..significance import ColumnImportance, Comparison, ErrorCurve, Increment
 from ..significance._power_law import PowerLaw
 from .kind import Field, Kind
 from .table_model import Column, Reading, TableModel
@@ -180,7 +183,13 @@ _RECIPES = [
 
 _MODELS = [
     Kind("calibration", Calibration, {"slopes": ndarray, "floor": Field(float, default=0.05)}),
-    Kind("misses", Intervals, {"sizes": ndarray}),
+    Kind("misses", Intervals, {
+        "sizes": ndarray, "scales": Field(tuple[ResidualScale | None, ...], default=(None,)),
+    }),
+    Kind("residual scale", ResidualScale, {
+        "of_score": Curve | None, "of_neurons": Curve | None, "coef": ndarray | None,
+    }),
+    Kind("scale curve", Curve, {"knots": ndarray, "levels": ndarray}),
     Kind("report", Report, {
         "task": str, "n_samples": int, "n_columns": int, "scale": str, "hidden": str, "dtype": str,
         "fixed_connections": int, "trained_connections": int, "fit_intercept": bool, "solver": str,
@@ -276,6 +285,10 @@ _RESULTS = [
         "widths": ndarray, "error_increase": ndarray, "equivalent_neurons": ndarray,
         "reference_neurons": ndarray, "extrapolated": ndarray, "layer": str, "notes": Texts,
         **_CURVE,
+    }),
+    Kind("column importance", ColumnImportance, {
+        "columns": tuple[str | int, ...], "importance": ndarray, "spread": ndarray, "metric": str,
+        "repeats": int,
     }),
     Kind("increment", Increment, {
         "error_before": float, "error_after": float, "n_added": int, "neurons_saved": float,

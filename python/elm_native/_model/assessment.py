@@ -1,7 +1,7 @@
 """What rows that a readout did not see say of it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,8 +9,10 @@ from .._base.arrays import Array
 from .._base.checks import as_number
 from .._base.immutable import Immutable
 from .._data.targets import Coding
+from .._readout.problem import LEAVE_ONE_OUT
+from .calibration import Calibration, calibrate
+from .intervals import Intervals, fit_intervals
 from .metrics import row_losses
-from .uncertainty import Calibration, Intervals, calibrate, rank_residuals
 
 # With very many classes, fewer rows are enough for two slopes.
 _MOST_SCORES, _FEWEST_ROWS = 2**20, 200
@@ -23,18 +25,35 @@ class Assessment(Immutable):
     n_rows: int
     validation: str
 
+    def widened(self, neurons: Array, width: int) -> "Assessment":
+        """For a wider layer, which has the present neurons at these places."""
+        if isinstance(self.uncertainty, Calibration):
+            return self
+        return replace(self, uncertainty=self.uncertainty.widened(neurons, width))
+
 
 def assess(
-    coding: Coding, targets: Array, residuals: Array, weights: Array, validation: str
+    coding: Coding,
+    targets: Array,
+    residuals: Array,
+    weights: Array,
+    validation: str,
+    *,
+    hidden: Array | None,
+    units: Array | None,
+    threads: int = 1,
 ) -> Assessment:
-    """From (rows, outputs) targets and held-out residuals."""
-    count = len(targets)
+    """From (rows, outputs) targets and held-out residuals.
+
+    Intervals also use the rows' (rows, neurons) `hidden` outputs, if they are known. Rows that are
+    not independent have (rows,) `units`: their groups, or their times.
+    """
+    count, scores = len(targets), targets - residuals
     if coding.task == "regression":
-        intervals = rank_residuals(residuals, weights)
+        intervals = fit_intervals(scores, residuals, weights, hidden, units, threads)
         return Assessment(
             intervals, _rmse(residuals, weights) if count else None, count, validation
         )
-    scores = targets - residuals
     some = slice(max(_MOST_SCORES // coding.n_outputs, _FEWEST_ROWS))
     calibration = calibrate(scores[some], targets[some], weights[some], coding.task == "multilabel")
     if count == 0:
@@ -42,7 +61,11 @@ def assess(
     wrong = row_losses(
         coding.task, coding.decode(targets).reshape(count, -1), coding.decode(scores)
     )
-    return Assessment(calibration, float(np.average(wrong, weights=weights)), count, validation)
+    error = float(np.average(wrong, weights=weights))
+    if coding.task == "classification" and validation == LEAVE_ONE_OUT:
+        # Leaving a row out tips a model of pure noise against it. New rows fare as by guessing.
+        error = min(error, 1 - 1 / coding.n_outputs)
+    return Assessment(calibration, error, count, validation)
 
 
 def _rmse(residuals: Array, weights: Array) -> float:

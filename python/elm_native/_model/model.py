@@ -1,5 +1,6 @@
 """A fitted model: features plus a readout."""
 
+import html
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,9 +18,10 @@ from .._data.targets import Coding
 from .._data.weights import read_weights
 from .._features import DenseNeurons, Features
 from .assessment import Assessment, check_intervals, check_probabilities
+from .calibration import Calibration
+from .intervals import Intervals
 from .metrics import default_score
-from .report import Report, describe_error
-from .uncertainty import Calibration, Intervals
+from .report import Report, describe_error, describe_judges
 
 # Up to this many hidden values, calls cost more than arithmetic.
 _FEW_ENTRIES = 4096
@@ -68,15 +70,37 @@ class Model(Immutable):
         """The label of each output, sorted; None for a regression."""
         return self._coding.classes
 
-    def __repr__(self) -> str:
-        report, count = self.report, self._coding.n_outputs
+    @property
+    def _outputs(self) -> str:
+        count = self._coding.n_outputs
         noun = {"classification": "classes", "multilabel": "labels"}.get(self.task, "output")
-        outputs = f"{count} {noun}{'s' if noun == 'output' and count > 1 else ''}"
+        return f"{count} {noun}{'s' if noun == 'output' and count > 1 else ''}"
+
+    def __repr__(self) -> str:
+        report = self.report
         return (
-            f"Model({self.task}, {self.features.schema} -> {report.hidden} -> {outputs}, "
+            f"Model({self.task}, {self.features.schema} -> {report.hidden} -> {self._outputs}, "
             f"alpha={self.alpha:.3g}, {report.n_samples} rows, "
             f"estimated error: {describe_error(report)})"
         )
+
+    def _repr_html_(self) -> str:
+        report = self.report
+        facts = [
+            ("task", f"{self.task}, {self._outputs}"),
+            ("data", f"{report.n_samples} rows, {self.features.schema}"),
+            ("layers", report.hidden),
+            ("alpha", f"{self.alpha:.3g}"),
+            ("estimated error", f"{describe_error(report)}, from {describe_judges(report)}"),
+            *(("note", note) for note in report.notes),
+        ]
+        left = 'style="text-align: left"'
+        rows = "".join(
+            f"<tr><th {left}>{name}</th><td {left}>{html.escape(text)}</td></tr>"
+            for name, text in facts
+        )
+        # The classes keep a notebook from typesetting a name with dollar signs as mathematics.
+        return f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>'
 
     @property
     def _assessment(self) -> Assessment:
@@ -142,13 +166,17 @@ class Model(Immutable):
     ) -> tuple[Array, Array]:
         """Lower and upper bounds that hold the share `coverage` of new targets, for each output.
 
-        They are infinite if the fit had too few rows to promise that.
+        They are wider where errors have been larger, and infinite if the fit had too few rows to
+        promise that share.
         """
         check_intervals(self._coding, coverage)
         assert isinstance(self._uncertainty, Intervals)
-        scores = self.decision_function(X, n_threads=n_threads)
-        half = self._uncertainty.half_widths(coverage)
-        return self._coding.decode(scores - half), self._coding.decode(scores + half)
+        rows, threads = self.features.schema.read_new(X), thread_count(n_threads)
+        bounds = np.empty((2, rows.shape[0], self._coding.n_outputs))
+        for span, hidden in self.features.blocks(rows, threads, self._coding.n_outputs):
+            scores = self._readout.outputs(hidden, np.float64, threads)
+            bounds[:, span] = self._uncertainty.bounds(scores, hidden, coverage, threads)
+        return self._coding.decode(bounds[0]), self._coding.decode(bounds[1])
 
     def score(
         self,

@@ -38,6 +38,9 @@ class HeldOut:
     n_unseen: int  # No neuron was built from the first so many.
     is_every_row: bool
     kind: str = LEAVE_ONE_OUT  # How they are left out.
+    units: Array | None = None  # (rows,): the group or the time of rows that are not independent.
+    # (rows,): whether a row is of a class that was left out whole, along with it.
+    is_unlearnt: Array | None = None
 
 
 class Problem(ABC):
@@ -58,6 +61,10 @@ class Problem(ABC):
     @cached_property
     @abstractmethod
     def held_out(self) -> HeldOut: ...
+
+    @abstractmethod
+    def held_out_hidden(self, places: Array) -> Array:
+        """(places, neurons): H of some of the rows that are left out."""
 
     @property
     def penalty(self) -> Penalty:

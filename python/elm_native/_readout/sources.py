@@ -50,13 +50,30 @@ class RowsProblem(Problem):
     def held_out(self) -> HeldOut:
         data, count, weights = self.data, len(self.sample), self.data.weights_of(self.sample)
         n_weighted = data.n_rows if data.weights is None else np.count_nonzero(data.weights)
+        units = self.sample if data.groups is None else data.groups[self.sample]
         return HeldOut(
             targets=data.targets.block(self.sample),
             weights=np.ones(count) if weights is None else weights,
             n_unseen=count if self.n_unseen is None else self.n_unseen,
             is_every_row=bool(count == n_weighted),
             kind=self.folds.kind if self.folds else LEAVE_ONE_OUT,
+            units=units if self.folds else None,
+            is_unlearnt=self._is_unlearnt(),
         )
+
+    def _is_unlearnt(self) -> Array | None:
+        if self.folds is None or self.coding.task != "classification":
+            return None
+        labels, weights = self.data.targets.values, self.data.weights
+        count = self.coding.n_outputs
+        totals = np.bincount(labels if weights is None else labels[weights > 0], minlength=count)
+        found = np.zeros(len(labels), bool)
+        for part in self.folds.parts:
+            found[part] = (np.bincount(labels[part], minlength=count) >= totals)[labels[part]]
+        return np.asarray(found[self.sample])
+
+    def held_out_hidden(self, places: Array) -> Array:
+        return self.features.transform(self.data.rows, self.threads, self.sample[places])
 
     def precisions(self, policy: Policy) -> Ladder:
         return policy.for_rows(self.features.dtype, self.size, self.data.n_to_fit, self.penalty)
@@ -165,6 +182,9 @@ class StatisticsProblem(Problem):
     def held_out(self) -> HeldOut:
         targets = self.sample.targets[:: self.sample.group]
         return HeldOut(targets, self.sample.weights, self.n_unseen, self.is_every_row)
+
+    def held_out_hidden(self, places: Array) -> Array:
+        return np.asarray(self.sample.hidden[places * self.sample.group])
 
     def precisions(self, policy: Policy) -> Ladder:
         return policy.for_statistics(self.statistics.precision)

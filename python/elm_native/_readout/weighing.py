@@ -114,7 +114,8 @@ def weigh_parts(
             slopes = multiply(sample.hidden, moves, threads).reshape(-1, len(parts))
             slopes *= kept.reshape(-1, 1)
             curvature = count / error * np.einsum("ij,ik->jk", slopes, slopes)
-            hessian = curvature + prior
+            # An error near zero would make the prior vanish in the rounding of the curvature.
+            hessian = curvature + prior + 1e-12 * curvature.trace() * np.eye(len(parts))
             gradient = count / error * np.einsum("ij,i->j", slopes, residuals.ravel())
             gradient += prior @ (logs - origin)
         elif least == np.inf:

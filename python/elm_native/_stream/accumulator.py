@@ -118,13 +118,16 @@ class Accumulator(Immutable):
     def _widened(
         self, features: Features, neurons: Array, coding: Coding, outputs: Array
     ) -> "Accumulator":
-        places = neurons, outputs, (features.width, coding.n_outputs)
+        places, choice = (neurons, outputs, (features.width, coding.n_outputs)), self.choice
+        if choice and choice.assessment:
+            choice = replace(choice, assessment=choice.assessment.widened(neurons, features.width))
         return replace(
             self,
             features=features,
             coding=coding,
             statistics=self.statistics.widened(*places),
             reservoir=self.reservoir.widened(*places),
+            choice=choice,
             drift=self.drift and self.drift.widened(*places),
         )
 

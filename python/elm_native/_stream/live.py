@@ -14,8 +14,9 @@ from .._data.rows import Rows, is_stored
 from .._data.targets import target_array
 from .._data.training_set import TrainingSet
 from .._data.weights import read_weights
+from .._model.calibration import Calibration
+from .._model.intervals import Intervals
 from .._model.model import Model
-from .._model.uncertainty import Calibration, Intervals
 from .._readout.equations import equations_of
 from .._readout.hidden_rows import HiddenRows
 from .._train.driver import training_set
@@ -52,6 +53,11 @@ class Now:
     def drift(self) -> Drift | None:
         accumulator = self.state.accumulator
         return self.backlog.tally.drift or (accumulator.drift if accumulator else None)
+
+    def answered_by(self, block: HiddenRows, n_added: int) -> list[Answered]:
+        """Errors say little of a model that has since more than doubled its rows."""
+        answered = self.predictions.answered_by(block)
+        return answered if n_added <= self.n_samples else []
 
     def then(self, state: State, online: tuple[OnlineReadout, int] | None = None) -> "Now":
         return Now(state, online=online, predictions=self.predictions)
@@ -156,7 +162,7 @@ class Live:
         drift = now.drift and now.drift.following(block, 1)
         if accumulator is not state.accumulator:
             now.state = replace(state, accumulator=accumulator)
-        now.backlog.add(block, raw, now.predictions.answered_by(block), drift)
+        now.backlog.add(block, raw, now.answered_by(block, len(block.hidden)), drift)
         return True
 
     def _raw(
@@ -189,7 +195,7 @@ class Live:
         first = data.take(
             np.arange(min(data.n_rows, 4 * MOST_ERRORS, max(len(predictions), LONGEST_BACKLOG)))
         )
-        return predictions.answered_by(self._small_block(accumulator, first, False))
+        return self._now.answered_by(self._small_block(accumulator, first, False), data.n_rows)
 
     def _followed(
         self, state: State, X: Any, y: Any, sample_weight: Any

@@ -55,7 +55,7 @@ class Record(Immutable):
         stop = len(self.weights) - self.count % STEP
         rows = slice(max(stop - np.clip(n_joined // 2, FEWEST_ERRORS, MOST_ERRORS), 0), stop)
         errors = self.targets[rows], self.residuals[rows], self.weights[rows]
-        return assess(coding, *errors, "prequential")
+        return assess(coding, *errors, "prequential", hidden=None, units=np.arange(len(errors[0])))
 
 
 class Predictions:

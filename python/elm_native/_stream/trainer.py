@@ -18,8 +18,9 @@ from .._data.augment import Augment
 from .._data.frames import row_for_row
 from .._features import Features
 from .._model.assessment import check_intervals, check_probabilities
+from .._model.calibration import Calibration
+from .._model.intervals import Intervals
 from .._model.model import Model
-from .._model.uncertainty import Calibration, Intervals
 from .._train.options import read_options
 from ..layers import Layer
 from .accumulator import check_removal
@@ -206,10 +207,13 @@ class Trainer(Live):
     def predict_interval(self, X: Any, *, coverage: float = 0.9) -> tuple[Array, Array]:
         """As `solve().predict_interval(X)`, and calibrated as `predict_proba` is."""
         check_intervals(coding := self._accumulator().coding, coverage)
-        scores, intervals = self.decision_function(X), self._uncertainty()
+        intervals = self._uncertainty()
         assert isinstance(intervals, Intervals)
-        half = intervals.half_widths(coverage)
-        return coding.decode(scores - half), coding.decode(scores + half)
+        parts = [
+            intervals.bounds(scores, hidden, coverage, 1) for hidden, scores in self._scored(X)
+        ]
+        lower, upper = np.concatenate(parts, axis=1)
+        return coding.decode(lower), coding.decode(upper)
 
     @_in_turn
     def spawn(self) -> "Trainer":

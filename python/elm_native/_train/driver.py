@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.arrays import EVERY_ROW, Array
+from .._base.arrays import Array
 from .._base.checks import check_finite
 from .._base.progress import SILENT, Progress
 from .._data.frames import row_for_row
@@ -30,7 +30,7 @@ from .._readout.precision import solver_of
 from .._readout.problem import LEAVE_ONE_OUT, Problem
 from .._readout.solve import RidgePath
 from .build import Design, build_design, expected_size, read_rows
-from .held_out import calibration_rows
+from .held_out import calibration_rows, notes_on_folds
 from .neighbours import note_on_neighbours, notes_on_order
 from .options import Options
 
@@ -96,14 +96,19 @@ def train(training: Training, progress: Progress) -> tuple[Model, RidgePath]:
 
 
 def _assessed(problem: Problem, residuals: Array) -> Assessment:
-    held_out = problem.held_out
+    held_out, coding = problem.held_out, problem.coding
     rows = calibration_rows(held_out)
-    is_finite = np.isfinite(residuals[rows])
-    known = EVERY_ROW if is_finite.all() else is_finite.all(axis=1)
-    targets, residuals, weights = (
-        each[rows][known] for each in (held_out.targets, residuals, held_out.weights)
+    rows = rows[np.isfinite(residuals[rows]).all(axis=1)]
+    return assess(
+        coding,
+        held_out.targets[rows],
+        residuals[rows],
+        held_out.weights[rows],
+        held_out.kind,
+        hidden=problem.held_out_hidden(rows) if coding.task == "regression" else None,
+        units=None if held_out.units is None else held_out.units[rows],
+        threads=problem.threads,
     )
-    return assess(problem.coding, targets, residuals, weights, held_out.kind)
 
 
 def make_model(
@@ -141,7 +146,7 @@ def make_model(
         error_path=tuple(value for _, value in tried),
         estimated_error=assessment.error,
         n_held_out=assessment.n_rows,
-        notes=(*notes, *path.notes),
+        notes=(*notes, *path.notes, *notes_on_folds(held_out, coding)),
         precision=path.precision,
         validation=assessment.validation,
     )

@@ -6,7 +6,7 @@ from .._base.arrays import Array
 from .._data.split import Folds
 from .._data.training_set import TrainingSet
 
-_MOST_FOLDS = 5
+_MOST_FOLDS, _LEAST_SHARE = 5, 0.1
 _LATE_SHARE = 0.25
 
 
@@ -42,13 +42,18 @@ def _late(count: int) -> Array:
 
 
 def _even_folds(sizes: Array) -> Array:
-    """Each group's fold. They are dealt from the smallest up, so the first fold is the least."""
+    """Each group's fold. The first fold is the least, but no scrap if that can be helped."""
     shuffled = np.random.default_rng(0).permutation(len(sizes))
     rising = shuffled[np.argsort(sizes[shuffled], kind="stable")]
     count = min(len(sizes), _MOST_FOLDS)
     numbers = np.empty(len(sizes), int)
     numbers[rising] = (np.arange(len(sizes)) - len(sizes)) % count
-    return numbers
+    while True:
+        totals = np.bincount(numbers, sizes)
+        numbers = np.argsort(np.argsort(totals, kind="stable"))[numbers]
+        if len(totals) == 2 or totals.min() >= _LEAST_SHARE * totals.sum():
+            return numbers
+        numbers = np.maximum(numbers - 1, 0)  # The two least become one.
 
 
 def _latest_groups(groups: Array, sizes: Array) -> Array:

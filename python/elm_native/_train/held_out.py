@@ -7,6 +7,7 @@ import numpy as np
 from .._base.arrays import Array
 from .._base.seeds import Seed
 from .._data.split import Folds, RowSplit
+from .._data.targets import Coding, distinct
 from .._data.training_set import TrainingSet
 from .._readout.problem import HeldOut
 from .folds import make_folds
@@ -102,9 +103,26 @@ def folds_to_leave_out(
     return replace(split.folds, parts=parts), judges[: sample_size(data.group, _SELECTION_ROWS)]
 
 
-def calibration_rows(held_out: HeldOut) -> slice:
+def calibration_rows(held_out: HeldOut) -> Array:
     """The rows that the error estimate, the probabilities and the intervals rest on.
 
-    These are rows that no neuron was built from, unless there are too few of those.
+    These are rows that no neuron was built from, unless there are too few of those. The final
+    readout knows every class, so a row whose class its own readout lacked says nothing of it.
     """
-    return slice(min(max(held_out.n_unseen, _FEWEST_CALIBRATION_ROWS), _MOST_CALIBRATION_ROWS))
+    count = min(max(held_out.n_unseen, _FEWEST_CALIBRATION_ROWS), _MOST_CALIBRATION_ROWS)
+    rows = np.arange(min(count, len(held_out.weights)))
+    return rows if held_out.is_unlearnt is None else rows[~held_out.is_unlearnt[rows]]
+
+
+def notes_on_folds(held_out: HeldOut, coding: Coding) -> list[str]:
+    """What limits an estimate under `groups` or `ordered`."""
+    notes, count = [], len(calibration_rows(held_out))
+    if held_out.is_unlearnt is not None and held_out.is_unlearnt.any():
+        labels = distinct(coding.decode(held_out.targets[held_out.is_unlearnt])).tolist()
+        notes.append(
+            f"class {', '.join(map(repr, labels[:3]))}{', ...' * (len(labels) > 3)} occurs only in "
+            "rows that are left out together, so the estimated error does not cover it"
+        )
+    if held_out.units is not None and count < _FEWEST_CALIBRATION_ROWS:
+        notes.append(f"only {count} rows could judge the fit, so the estimated error is rough")
+    return notes

@@ -13,7 +13,7 @@ from ._base import Layer, Size
 from ._forest import grow_forest
 from ._source import Source
 
-_QUANTILE_ROWS = 1024
+_QUANTILE_ROWS, _ROUNDING = 1024, 1e-12
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Ramps(_Thresholds):
         if len(varying):
             sample = dense_columns(block, varying).T
             rows = [
-                _ramps_of(np.unique(values), at, self.extrapolate)
+                _ramps_of(_distinct(values), at, self.extrapolate)
                 for at, values in zip(varying, sample, strict=True)
             ]
         table = np.concatenate(rows)
@@ -69,6 +69,13 @@ class Ramps(_Thresholds):
         return self._finished(
             RampNeurons(source.n_inputs, columns.astype(np.int64), knots, slopes, caps)
         )
+
+
+def _distinct(values: Array) -> Array:
+    """Rising. A step between values that only rounding parts would turn on that rounding."""
+    rising = np.unique(values)
+    sizes = np.minimum(np.abs(rising[1:]) + 1, rising[-1] - rising[0])
+    return np.asarray(rising[np.append(True, np.diff(rising) > _ROUNDING * sizes)])
 
 
 @functools.lru_cache(maxsize=64)

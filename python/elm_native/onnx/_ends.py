@@ -6,8 +6,8 @@ from .._base.arrays import Array
 from .._data.dates import Calendar
 from .._data.scaling import Scaling
 from .._data.schema import MISSING, UNSEEN, Schema
+from .._model.calibration import Calibration
 from .._model.model import Model
-from .._model.uncertainty import Calibration
 from ._graph import Graph
 
 

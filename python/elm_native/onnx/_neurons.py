@@ -1,7 +1,6 @@
 """The graph of each kind of neuron, in operators that runtimes have for both precisions."""
 
 import functools
-from dataclasses import replace
 
 import numpy as np
 
@@ -67,16 +66,6 @@ def _boxes(graph: Graph, inputs: str, boxes: BoxNeurons) -> str:
     return graph.cast(functools.reduce(functools.partial(graph, "And"), checks), graph.dtype)
 
 
-def _written_out(graph: Graph, neurons: HadamardNeurons) -> DenseNeurons:
-    graph.check_room(graph.dtype.itemsize * neurons.shape[0] * neurons.shape[1])
-    sums = replace(neurons, bias=np.zeros(len(neurons.bias)), activation="identity")
-    rows = [
-        sums.outputs(np.eye(min(256, neurons.n_inputs - at), neurons.n_inputs, at), np.float64, 1)
-        for at in range(0, neurons.n_inputs, 256)
-    ]
-    return DenseNeurons(np.concatenate(rows), neurons.bias, neurons.activation)
-
-
 def _window_means(count: int, grid: int) -> Array:
     """Patches x windows, along one axis."""
     edges, patches = np.arange(grid + 2) * count // (grid + 1), np.arange(count)[:, None]
@@ -108,7 +97,8 @@ def add_neurons(graph: Graph, inputs: str, neurons: Neurons) -> str:
                 graph, graph.affine(inputs, neurons.weights, neurons.bias), neurons.activation
             )
         case HadamardNeurons():
-            return add_neurons(graph, inputs, _written_out(graph, neurons))
+            graph.check_room(graph.dtype.itemsize * neurons.shape[0] * neurons.shape[1])
+            return add_neurons(graph, inputs, neurons.written_out)
         case RadialNeurons():
             return _radial(graph, inputs, neurons)
         case RampNeurons():

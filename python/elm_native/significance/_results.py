@@ -1,15 +1,19 @@
 """Results that print as a table, convert to a frame and plot."""
 
+import re
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
+from .. import layers
 from .._base.arrays import Array
 from .._base.extras import import_extra
 from .._base.immutable import Immutable, is_floats
 from ._power_law import PowerLaw
+
+_LEGEND_LENGTH, _MOST_BARS = 30, 20
 
 
 class Result(Immutable):
@@ -38,10 +42,32 @@ class Result(Immutable):
         if ax is None:
             _, ax = import_extra("matplotlib.pyplot", "plot", "plot").subplots(layout="constrained")
         self._draw(ax)
-        ax.set_xscale("log")
-        ax.set_xlabel("neurons")
-        ax.legend()
         return ax
+
+
+def _against_neurons(axes: Any) -> None:
+    axes.set(xscale="log", xlabel="neurons")
+    axes.legend()
+
+
+def _legend(layer: str) -> str:
+    """A layer's repr without its width, which the axis shows, or the options at their defaults."""
+
+    def without_defaults(call: re.Match[str]) -> str:
+        recipe: Any = getattr(layers, call[1], None)
+        options = fields(recipe) if is_dataclass(recipe) else ()
+        defaults = {f"{each.name}={each.default!r}" for each in options}
+        given = [
+            each
+            for each in call[2].split(", ")
+            if each not in defaults and not each.startswith("n=")
+        ]
+        shown = ", ".join(re.sub(r"\w+='(\w+)'", r"\1", each) for each in given)
+        return f"{call[1]}({shown})" if shown else call[1]
+
+    if layer.startswith("Features("):
+        return short_name(layer.partition("-> ")[2].rpartition(",")[0])
+    return short_name(re.sub(r"(\w+)\(([^()]*)\)", without_defaults, layer))
 
 
 def _cell(value: object) -> str:
@@ -76,11 +102,12 @@ class ErrorCurve(Result):
     def _draw(self, axes: Any) -> None:
         order = np.argsort(self.widths)
         widths, errors, spread = self.widths[order], self.errors[order], self.spread[order]
-        (line,) = axes.plot(widths, errors, marker=".", label=self.layer)
+        (line,) = axes.plot(widths, errors, marker=".", label=_legend(self.layer))
         axes.fill_between(
             widths, errors - spread, errors + spread, color=line.get_color(), alpha=0.2
         )
         axes.set_ylabel(self.metric)
+        _against_neurons(axes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,8 +139,11 @@ class Comparison(Result):
     def _draw(self, axes: Any) -> None:
         order = np.argsort(self.widths)
         axes.axhline(0, color="grey", linewidth=0.5)
-        axes.plot(self.widths[order], self.error_increase[order], marker=".", label=self.layer)
+        axes.plot(
+            self.widths[order], self.error_increase[order], marker=".", label=_legend(self.layer)
+        )
         axes.set_ylabel("reference's error above the candidate's, %")
+        _against_neurons(axes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,3 +198,46 @@ class Increment(Result):
                 label=f"{label}: {width:.0f} neurons",
             )
         axes.set_ylabel("error")
+        _against_neurons(axes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ColumnImportance(Result):
+    """How far the score falls when a column is shuffled: the mean and the standard deviation over
+    the repeats. These are in the order of the model's columns; the table and the plot rank them."""
+
+    columns: tuple[str | int, ...]
+    importance: Array
+    spread: Array
+    metric: str  # "R2" or "accuracy".
+    repeats: int
+
+    def _is_consistent(self) -> bool:
+        return all(is_floats(each, len(self.columns)) for each in (self.importance, self.spread))
+
+    @property
+    def _ranking(self) -> Array:
+        return np.argsort(-self.importance, kind="stable")
+
+    def _title(self) -> str:
+        return f"fall in {self.metric} when a column is shuffled, repeats={self.repeats}"
+
+    def _columns(self) -> dict[str, Array]:
+        values = np.array(self.columns, object), self.importance, self.spread
+        names = "column", "importance", "spread"
+        return {name: each[self._ranking] for name, each in zip(names, values, strict=True)}
+
+    def _draw(self, axes: Any) -> None:
+        shown = self._ranking[:_MOST_BARS][::-1]
+        axes.barh(range(len(shown)), self.importance[shown], xerr=self.spread[shown])
+        names = [short_name(self.columns[at]) for at in shown]
+        axes.set_yticks(range(len(shown)), names, parse_math=False)
+        axes.set_xlabel(f"fall in {self.metric} when shuffled")
+        if len(shown) < len(self.columns):
+            axes.set_title(f"the leading {len(shown)} of {len(self.columns)} columns")
+
+
+def short_name(name: object) -> str:
+    """For a plot."""
+    text = " ".join(str(name).split())
+    return text if len(text) <= _LEGEND_LENGTH else f"{text[: _LEGEND_LENGTH - 3]}..."

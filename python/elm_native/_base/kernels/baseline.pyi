@@ -41,6 +41,17 @@ def pack_panels(matrix: _Array, threads: int) -> _Array: ...
 def dense_layer(
     inputs: _Array, panels: _Array, bias: _Array, activation: str, out: _Array, threads: int
 ) -> None: ...
+def edited_scores(
+    sums: _Array,
+    origins: _Array,
+    steps: _Array,
+    weights: _Array,
+    row_terms: _Array,
+    activation: str,
+    coef: _Array,
+    out: _Array,
+    threads: int,
+) -> None: ...
 def hidden_rows(
     rows: _Array, table: _Array, panels: _Array, bias: _Array, activation: str, out: _Array
 ) -> bool: ...

@@ -1,6 +1,5 @@
-"""Probabilities and intervals, from scores of rows that the fit did not see."""
+"""Probabilities, from scores of rows that the fit did not see."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -87,34 +86,3 @@ def _bounded_newton_step(gradient: Array, hessian: Array, least: Array) -> Array
         best = -(gradient[moving] + hessian[moving, held] * least[held]) / hessian[moving, moving]
         edges[moving, moving] = max(best, least[moving])
     return np.array(min(edges, key=lambda step: gradient @ step + step @ hessian @ step / 2))
-
-
-@dataclass(frozen=True, eq=False)
-class Intervals(Immutable):
-    """Conformal intervals, from the sizes of held-out residuals."""
-
-    sizes: Array  # (rows, outputs), rising down each column.
-
-    def _is_consistent(self) -> bool:
-        return self.sizes.ndim == 2 and is_floats(self.sizes, *self.sizes.shape)
-
-    def half_widths(self, coverage: float) -> Array:
-        """The conformal quantile. Infinite where there are too few residuals to promise it."""
-        rank = max(math.ceil((len(self.sizes) + 1) * coverage - 1e-9), 1)
-        return (
-            self.sizes[rank - 1]
-            if rank <= len(self.sizes)
-            else np.full(self.sizes.shape[1], np.inf)
-        )
-
-
-def rank_residuals(residuals: Array, weights: Array) -> Intervals:
-    """With unequal weights, the sizes are evenly spaced weighted quantiles."""
-    sizes = np.abs(residuals)
-    if len(sizes) == 0 or (weights == weights[0]).all():
-        return Intervals(np.sort(sizes, axis=0))
-    levels = (np.arange(len(sizes)) + 0.5) / len(sizes) * weights.sum()
-    for column in sizes.T:
-        order = np.argsort(column)
-        column[:] = column[order[np.searchsorted(np.cumsum(weights[order]), levels)]]
-    return Intervals(sizes)

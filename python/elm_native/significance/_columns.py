@@ -1,0 +1,115 @@
+"""What each column is worth to a fitted model: permutation importance."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.arrays import Array, Selection, block_rows, spans
+from .._base.checks import as_count
+from .._base.limits import require_memory, thread_count
+from .._base.progress import ProgressOption, reporting
+from .._base.seeds import RandomState, read_seed
+from .._data.blocks import dense_rows
+from .._data.frames import row_for_row
+from .._data.schema import Schema
+from .._features.edits import Edits, score_changes
+from .._model.metrics import comparable_truth, row_losses
+from .._model.model import Model, check_model
+from ._results import ColumnImportance
+
+
+def columns(
+    model: Model,
+    X: Any,
+    y: ArrayLike,
+    *,
+    repeats: int = 5,
+    random_state: RandomState = None,
+    n_threads: int | None = None,
+    progress: ProgressOption = "auto",
+) -> ColumnImportance:
+    """How far `model.score(X, y)` falls when each column of X is shuffled among the rows.
+
+    Pass rows that the model was not fitted on. A categorical column or a date is one column, and
+    so is a channel of series that have several. The pixels of images are numbered row by row.
+
+    A model may lean on any of several correlated columns, so each can seem to matter little.
+
+    repeats: how many shuffles the mean and the spread are taken over.
+    """
+    check_model(model)
+    repeats, seed, threads = (
+        as_count("repeats", repeats),
+        read_seed(random_state),
+        thread_count(n_threads),
+    )
+    X, y, _ = row_for_row(X, y, None)
+    features, schema = model.features, model.features.schema
+    rows = schema.read_new(X)
+    n_rows = rows.shape[0]
+    losses = _losses(model, comparable_truth(y, n_rows, model._coding))
+    require_memory(16 * repeats * n_rows, f"{repeats} shuffles of the rows", "Use fewer repeats.")
+    rng = seed.stream("shuffles")
+    shuffles = np.array([rng.permutation(n_rows) for _ in range(repeats)])
+    names, inputs_of = _columns_of(schema)
+
+    def scaled(selection: Selection, count: int) -> Array:
+        block = features.scaling.apply(rows, selection, features.precision, threads)
+        return dense_rows(block, np.arange(count)).astype(features.precision, copy=False)
+
+    falls = np.zeros((len(names), repeats))
+    widest = max(features.neurons.widest, repeats * max(schema.n_inputs, model.coef.shape[1]))
+    with reporting(progress) as whole:
+        for span in spans(n_rows, block_rows(widest)):
+            count = span.stop - span.start
+            block, scores = scaled(span, count), np.tile(model.intercept, (count, 1))
+            features.neurons.add_scores(block, features.precision, model.coef, scores, threads)
+            before = losses(span.start + np.arange(count), scores)
+            changes = score_changes(features.neurons, block, model.coef, threads)
+            # (inputs, rows, repeats): what each shuffle brings to each row.
+            others = scaled(shuffles[:, span].T.ravel(), count * repeats).T.reshape(
+                -1, count, repeats
+            )
+            for column, inputs in enumerate(inputs_of):
+                values = others[inputs]
+                differs = (values != block.T[inputs, :, None]).any(axis=0)
+                row, repeat = np.divmod(np.flatnonzero(differs), repeats)
+                if len(row):
+                    edits = Edits(row, inputs, np.ascontiguousarray(values[:, row, repeat].T))
+                    after = losses(span.start + row, scores[row] + changes(edits))
+                    falls[column] += np.bincount(repeat, after - before[row], repeats)
+                whole.reach((span.start + count * (column + 1) / len(names)) / n_rows)
+    falls /= n_rows
+    return ColumnImportance(
+        columns=names,
+        importance=falls.mean(axis=1),
+        spread=falls.std(axis=1, ddof=min(repeats - 1, 1)),
+        metric="R2" if model.task == "regression" else "accuracy",
+        repeats=repeats,
+    )
+
+
+def _columns_of(schema: Schema) -> tuple[tuple[str | int, ...], list[Array]]:
+    """The name of each column, and its inputs."""
+    owners, names = schema.owners, schema.names or range(schema.n_columns)
+    if schema.series and schema.n_channels > 1:
+        owners, names = owners // (schema.n_columns // schema.n_channels), range(schema.n_channels)
+    stops = np.bincount(owners, minlength=len(names)).cumsum()
+    return tuple(names), np.split(np.argsort(owners, kind="stable"), stops[:-1])
+
+
+def _losses(model: Model, truth: Array) -> Callable[[Array, Array], Array]:
+    """From rows and their (rows, outputs) scores to losses, whose mean is 1 less the score."""
+    if len(truth) < 2:
+        raise ValueError("X has one row, so there is nothing to shuffle. Pass many rows.")
+    if model.task != "regression":
+        decode = model._coding.decode
+        return lambda rows, scores: row_losses(model.task, truth[rows], decode(scores)) * 1.0
+    sizes = np.abs(truth.astype(np.float64)).max(axis=0)
+    spreads = (truth / np.where(sizes > 0, sizes, 1)).std(axis=0) * sizes
+    if not spreads.any():
+        raise ValueError("y is the same in every row, so there is no R2. Pass rows that differ.")
+    spreads[spreads == 0] = np.inf
+    return lambda rows, scores: np.square((truth[rows] - scores) / spreads).mean(axis=1)
