@@ -7,12 +7,13 @@ from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 
-def finish(figure, name: str) -> None:
+def finish(figure, name: str, legends: bool = True) -> None:
     for axes in figure.axes:
         axes.grid(alpha=0.3)
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
-        axes.legend()
+        if legends:
+            axes.legend()
     FIGURES.mkdir(exist_ok=True)
     figure.savefig(FIGURES / f"{name}.png", dpi=100)
 

@@ -6,6 +6,7 @@ python bench/time_order.py [forecast] [rows] [drift] [days]
 import sys
 import time
 import warnings
+from functools import partial
 
 import lightgbm
 import numpy as np
@@ -75,10 +76,11 @@ def row_by_row(trainer, X, y) -> tuple[np.ndarray, np.ndarray]:
 
 
 def river_models(task: str) -> dict:
-    from river import forest, linear_model, preprocessing, tree
+    from river import forest, linear_model, optim, preprocessing, tree
 
     if task == "regression":
-        line, one = linear_model.LinearRegression(), tree.HoeffdingAdaptiveTreeRegressor(seed=0)
+        line = linear_model.LinearRegression(optim.SGD(0.001))  # Its default rate diverges.
+        one = tree.HoeffdingAdaptiveTreeRegressor(seed=0)
         many = forest.ARFRegressor(seed=0)
     else:
         line, one = linear_model.LogisticRegression(), tree.HoeffdingAdaptiveTreeClassifier(seed=0)
@@ -141,13 +143,16 @@ def drift() -> None:
 
 
 def days() -> None:
-    """Each of the last quarter's days of bike_sharing is predicted, and then learnt."""
+    """Each of the last quarter's days of bike_sharing is predicted, and then learnt.
+
+    Ours are means over five seeds. LightGBM's defaults draw nothing at random.
+    """
     X, y = datasets.benchmark_table("bike_sharing", "regression")
     cut = len(X) * 3 // 4
     starts = range(cut, len(y), 24)
 
-    def ours(**options):
-        trainer, predicted = elm.Trainer(random_state=0, **options), []
+    def ours(seed, forgetting):
+        trainer, predicted = elm.Trainer(forgetting=forgetting, random_state=seed), []
         trainer.update(X[:cut], y[:cut])
         for at in starts:
             predicted.append(trainer.predict(day := X[at : at + 24]))
@@ -157,10 +162,14 @@ def days() -> None:
     def refitted():
         return [boosted("regression").fit(X[:at], y[:at]).predict(X[at : at + 24]) for at in starts]
 
-    contenders = {"no options": ours, "automatic forgetting": lambda: ours(forgetting="auto")}
-    for name, work in (contenders | {"LightGBM, refitted": refitted}).items():
-        predicted, took = timed(work)
-        print(f"{name}: RMSE {rmse(np.concatenate(predicted), y[cut:]):.1f} in {took:.2f} s")
+    contenders = {
+        f"{forgetting=}": [partial(ours, seed, forgetting) for seed in range(5)]
+        for forgetting in (1, "auto")
+    }
+    for name, runs in (contenders | {"LightGBM, refitted": [refitted]}).items():
+        predictions, seconds = zip(*map(timed, runs), strict=True)
+        scores = np.round([rmse(np.concatenate(each), y[cut:]) for each in predictions], 1)
+        print(f"{name}: RMSE {scores.mean():.1f} of {scores} in {np.mean(seconds):.2f} s")
 
 
 if __name__ == "__main__":
