@@ -14,6 +14,7 @@ import elm_native as elm
 from elm_native import Trainer, reference
 from elm_native._base.kernels import native
 from elm_native._stream import online
+from elm_native._stream.reservoir import Reservoir
 from elm_native.layers import RBF
 from measures import calibration_error, coverage
 from streams import assert_same_readout, feed
@@ -110,9 +111,10 @@ def test_the_penalty_under_forgetting_stays_within_its_bound(smooth, features):
             assert min(np.abs(H[-3:] @ B + c - predicted).max() for B, c in fits) < 1e-9
 
 
-@pytest.mark.parametrize("forgetting", [1, 0.999])
-def test_a_million_single_rows(rng, forgetting):
-    X = rng.normal(size=(1_000_000, 3))
+# Under forgetting, old rounding errors fade, and two restarts of the recursion show all there is.
+@pytest.mark.parametrize(("forgetting", "n_rows"), [(1, 1_000_000), (0.999, 140_000)])
+def test_very_many_single_rows(rng, forgetting, n_rows):
+    X = rng.normal(size=(n_rows, 3))
     y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + 100
     features = elm.fit(X[:1000], y[:1000], hidden=24, random_state=0).features
     trainer = Trainer(hidden=features, alpha=1e-3, forgetting=forgetting)
@@ -247,3 +249,18 @@ def test_small_batches_are_summed_together(features, smooth, monkeypatch, batch)
         trainer.update(X[start : start + batch], y[start : start + batch])
     assert trainer.solve().report.n_samples == 6000
     assert len(calls) <= 3
+
+
+@pytest.mark.parametrize(("dtype", "rounding"), [("float64", 1e-15), ("float32", 2e-7)])
+def test_copies_of_a_row_are_known_though_another_cpu_rounded_them(rng, dtype, rounding):
+    hidden, targets = rng.normal(size=(60, 1, 9)), rng.integers(2, size=(60, 1)) * 1.0
+    copies = hidden[:20] * (1 + rounding * rng.normal(size=(20, 1, 9)))
+    sample = Reservoir(
+        np.concatenate([hidden, copies, hidden[-1:]]).astype(dtype),
+        np.concatenate([targets, targets[:20], 1 - targets[-1:]]),
+        np.ones(81),
+        np.arange(81.0),
+        np.zeros(81, bool),
+    ).with_duplicates_merged()
+    assert sample.keys.tolist() == [*range(60), 80]
+    assert sample.weights.tolist() == [2] * 20 + [1] * 41

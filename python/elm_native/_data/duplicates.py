@@ -15,14 +15,6 @@ _LEAST_DISTINCT_INPUTS = 0.9
 MOST_STACKED_COPIES = 4
 
 
-def pair_hashes(input_hashes: Array, targets: Array, threads: int) -> Array:
-    """A hash of each row's inputs and targets together. `targets` is (rows,) or (rows, outputs)."""
-    of_targets = hash_rows(
-        Rows(targets[:, None] if targets.ndim == 1 else targets).block(EVERY_ROW), threads
-    )
-    return np.asarray(input_hashes + np.uint64(3) * of_targets)
-
-
 def _count(hashes: Array) -> int:
     rising = np.sort(hashes)
     return 1 + int(np.count_nonzero(rising[1:] != rising[:-1]))
@@ -44,7 +36,8 @@ def merge_duplicates(data: TrainingSet, threads: int, fewest_left: int = 0) -> T
     n_inputs = _count(of_inputs)
     if n_inputs == data.n_rows:
         return data
-    hashes = pair_hashes(of_inputs, data.targets.values, threads)
+    targets = Rows(data.targets.values.reshape(data.n_rows, -1)).block(EVERY_ROW)
+    hashes = of_inputs + np.uint64(3) * hash_rows(targets, threads)
     _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
     if not fewest_left <= len(firsts) < data.n_rows or _recur_by_nature(
         data, n_inputs, firsts, np.bincount(groups)

@@ -225,10 +225,10 @@ def _typed_times(column: Any) -> Times | None:
     return Times(np.asarray(arrow).astype(UNIT), getattr(arrow.type, "tz", None) or "")
 
 
-def as_times(name: str, column: Any) -> Times:
-    """From dates, times or ISO 8601 text."""
+def as_times(name: str, column: Any, zone: str | None = None) -> Times:
+    """From dates, times or ISO 8601 text. In `zone`, or else in the column's own."""
     if (typed := _typed_times(column)) is not None:
-        return typed
+        return typed if zone is None else typed.in_zone(zone, name)
     values, codes = _factorised(column)
     moments = [as_moment(each) for each in values]
     for at, (value, moment) in enumerate(zip(values, moments, strict=True)):
@@ -237,10 +237,10 @@ def as_times(name: str, column: Any) -> Times:
                 f"X has {value!r} at row {np.argmax(codes == at)}, column {name!r}, which holds "
                 "dates. Pass dates there, or text such as '2024-03-31 14:00'."
             )
-    times = times_of(moments)
-    if times.zone and isinstance(zone := next(filter(None, moments)).tzinfo, ZoneInfo):
-        return Times(times.values[codes], zone.key)
-    return Times(times.values[codes], times.zone)
+    own = next((each.tzinfo for each in moments if each and each.tzinfo), None)
+    times = times_of(moments, zone or (own.key if isinstance(own, ZoneInfo) else None))
+    times = Times(times.values[codes], times.zone)
+    return times if zone is None else times.in_zone(zone, name)
 
 
 def _first_object(column: Any) -> Any:

@@ -145,7 +145,7 @@ class Schema(Immutable):
             zip(columns.items(), self._finders, strict=True)
         ):
             if calendar := self.column_calendars[at]:
-                arrays.append(as_times(name, column).in_zone(calendar.zone, name).seconds())
+                arrays.append(as_times(name, column, calendar.zone).seconds())
                 continue
             if finder is None:
                 arrays.append(_numbers(name, column, name in self.empty))

@@ -119,7 +119,7 @@ def _like(name: str, known: Array | Times, new: Array | Times) -> Array:
     """A column as it can be joined to its earlier part."""
     earlier, values = _plain(known), _plain(new)
     if earlier.dtype.kind == "M":
-        return as_times(name, new).in_zone(getattr(known, "zone", ""), name).values
+        return as_times(name, new, getattr(known, "zone", "")).values
     is_dates = values.dtype.kind == "M"
     if earlier.dtype.kind != "O" and values.dtype.kind in "OM" and not np.isnan(earlier).all():
         raise TypeError(

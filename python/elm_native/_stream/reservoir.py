@@ -10,7 +10,7 @@ import numpy as np
 from .._base.arrays import Array
 from .._base.immutable import Immutable
 from .._base.linalg import multiply
-from .._data.duplicates import MOST_STACKED_COPIES, pair_hashes
+from .._data.duplicates import MOST_STACKED_COPIES
 from .._data.rows import hash_rows
 from .._readout.equations import Sample
 from .._readout.hidden_rows import HiddenRows
@@ -70,13 +70,24 @@ class Reservoir(Immutable):
         pairs = zip(self._parts(), other._parts(), strict=True)
         return Reservoir(*(np.concatenate([ours[own], theirs[new]]) for ours, theirs in pairs))
 
+    @property
+    def _reach(self) -> Array:
+        """(rows,): how far the signature of an equal row may lie. Another CPU level, or a sparse
+        copy, changes the last bits of H."""
+        norms = np.sqrt(np.einsum("ij,ij->i", *[self.hidden[:, 0]] * 2, dtype=float))
+        return np.asarray((1e-4 if self.hidden.dtype == np.float32 else 1e-9) * norms)
+
     def with_duplicates_merged(self) -> "Reservoir":
         """So that leaving a row out does not leave its copy in. Rows that recur often do so by
         nature, as new rows will, and stay apart."""
         if len(self.keys) == 0:
             return self
-        hashes = _row_hashes(self.hidden[:, 0], self.targets, 1)
-        _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+        signatures = _signatures(self.hidden[:, 0], self.targets, 1)
+        order = np.lexsort((signatures[:, 0], signatures[:, -1]))
+        steps = np.abs(np.diff(signatures[order], axis=0))
+        differs = (steps[:, :-1].max(axis=1) > self._reach[order[1:]]) | (steps[:, -1] > 0)
+        runs = np.append(0, differs.cumsum())[np.argsort(order)]
+        _, firsts, groups = np.unique(runs, return_index=True, return_inverse=True)
         if (
             not 1 < np.bincount(groups).max() <= MOST_STACKED_COPIES
             or len(firsts) < _FEWEST_DISTINCT
@@ -87,17 +98,12 @@ class Reservoir(Immutable):
 
     def without(self, block: HiddenRows, n_rows: int, threads: int) -> "Reservoir":
         """Less the rows of the block, which is part of `n_rows`. Of equal rows, the sample gives up
-        its share.
-
-        Rows match to rounding: another CPU level, or a sparse copy, changes the last bits of H.
-        """
+        its share."""
         if len(self.keys) == 0:
             return self
         ours = _signatures(self.hidden[:, 0], self.targets, threads)
         theirs = _signatures(block.hidden[:: self.group], block.targets[:: self.group], threads)
-        norms = np.sqrt(np.einsum("ij,ij->i", *[self.hidden[:, 0]] * 2, dtype=float))
-        reach = (1e-4 if self.hidden.dtype == np.float32 else 1e-9) * norms
-        theirs = theirs[np.argsort(theirs[:, 0])]
+        theirs, reach = theirs[np.argsort(theirs[:, 0])], self._reach
         starts = np.searchsorted(theirs[:, 0], ours[:, 0] - reach, "left")
         stops = np.searchsorted(theirs[:, 0], ours[:, 0] + reach, "right")
         share = min(len(self.keys) * self.group / max(n_rows, 1), 1)
@@ -159,10 +165,6 @@ def _signatures(hidden: Array, targets: Array, threads: int) -> Array:
     return np.column_stack(
         [multiply(hidden, directions, threads), hash_rows(targets, threads) >> np.uint64(12)]
     )
-
-
-def _row_hashes(hidden: Array, targets: Array, threads: int) -> Array:
-    return pair_hashes(hash_rows(hidden, threads), targets, threads)
 
 
 def random_keys(numbers: Array, hidden: Array) -> Array:
