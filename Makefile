@@ -17,8 +17,9 @@ export PATH := $(abspath $(BIN)):$(PATH)
 demo: build
 	$(BIN)/python -m elm_native demo
 
+# Most tests keep only one core busy.
 test: build $(VENV)/.group-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 # In an environment of its own, with the oldest version that each requirement allows.
 test-oldest: $(VENV)/.tools
