@@ -87,6 +87,7 @@ FORMS = {
     "separator line": lambda: "sep=;\n" + text(delimiter=";"),
     "titles": lambda: "Animals, weighed\nDate:,2024-01-01\n\n" + text(),
     "padded titles": lambda: text([["Animals", *[""] * 4], [""] * 5, *clean_rows()]),
+    "units with dashes": lambda: text([HEADER, ["", "-", "g", "", "-"], *clean_rows()[1:]]),
     "units": lambda: text([HEADER, ["", "cm", "g", "", "%"], *clean_rows()[1:]]),
     "totals": lambda: text([*clean_rows(), ["Total", 1400.0, 200000, "", 0.5]]),
     "footnote": lambda: text() + "Source: our own scales\n",

@@ -84,10 +84,11 @@ def _numeric_columns(lines: list[Line]) -> list[int]:
 def _holds_units(cells: list[Any], below: list[Line]) -> bool:
     """Whether a row has words, and no number, where the rows below have numbers."""
     numeric = [at for at in _numeric_columns(below) if at < len(cells)]
-    words = [at for at in numeric if not means_missing(tidy(cells[at]))]
-    is_alone = len(cells) > 1 and _filled(cells) == words
-    is_wordy = len(words) >= max(len(numeric) / 2, 1) and (len(numeric) > 1 or is_alone)
-    return is_wordy and not any(map(_is_number, cells))
+    present = [at for at, cell in enumerate(cells) if not means_missing(tidy(cell))]
+    words = sorted(set(numeric) & set(present))
+    is_alone = len(cells) > 1 and present == words
+    is_wordy = len(numeric) > 1 and len(words) >= len(numeric) / 2
+    return bool(words) and (is_alone or is_wordy) and not any(map(_is_number, cells))
 
 
 def chunk_of(lines: Sequence[Line], width: int) -> Chunk:
