@@ -8,7 +8,8 @@ import pytest
 from sklearn import metrics
 
 import elm_native as elm
-from elm_native._cli import explain, ranking
+from elm_native._cli import ranking
+from elm_native._cli.dependence import Dependence
 
 
 @pytest.fixture
@@ -50,19 +51,64 @@ def test_explain_ranks_the_columns_and_draws_them(cli, table, targets):
     assert f"{found['columns'][0]['importance']:.4f}" in lines[3]
 
 
-def test_the_drawn_dependence_is_the_planted_one(cli, table, monkeypatch):
+@pytest.fixture
+def drawn(cli, monkeypatch):
+    """Runs `explain --plot`, and gives each panel by its label."""
+
+    def run(data):
+        panels = {}
+        draw = Dependence.draw
+        monkeypatch.setattr(
+            Dependence, "draw", lambda self, *rest: draw(panels.setdefault(self.label, self), *rest)
+        )
+        cli("explain", "model", data, "--plot", "plot.png")
+        return panels
+
+    return run
+
+
+def test_the_drawn_dependence_is_the_planted_one(table, drawn):
     table("risk")
-    drawn, dependence = {}, explain._dependence
+    panels = drawn("test.csv")
+    amount, shop = (
+        dict(zip(panels[name].places, panels[name].means[:, 0], strict=True))
+        for name in ("amount", "shop $")
+    )
+    assert amount[3] - amount[0.5] == pytest.approx(2.5, abs=0.3)
+    assert shop["web"] - shop["till"] == pytest.approx(2, abs=0.3)
 
-    def recording(opened, batch, name, grid, threads):
-        means = dependence(opened, batch, name, grid, threads)
-        drawn[name] = dict(zip(grid.tolist(), means[:, 0], strict=True))
-        return means
 
-    monkeypatch.setattr(explain, "_dependence", recording)
-    cli("explain", "model", "test.csv", "--plot", "plot.png")
-    assert drawn["amount"][3] - drawn["amount"][0.5] == pytest.approx(2.5, abs=0.3)
-    assert drawn["shop $"]["web"] - drawn["shop $"]["till"] == pytest.approx(2, abs=0.3)
+def test_weekdays_missing_cells_and_targets_of_any_size_are_drawn(cli, rng, drawn):
+    when = pd.date_range("2021", periods=1100, freq="D")
+    is_ticked = rng.random(1100) < 0.5
+    frame = pd.DataFrame({"when": when, "tick": np.where(is_ticked, "x", "")})
+    noise = 0.05 * rng.normal(size=1100)
+    frame.assign(u=(when.day_of_week > 4) + noise, w=1e4 * (is_ticked + noise)).to_csv(
+        "data.csv", index=False
+    )
+    cli("fit", "data.csv", "--target", "u", "--target", "w", "-o", "model")
+    panels = drawn("data.csv")
+    days, tick = panels["when: weekday"], panels["tick"]
+    assert days.places[days.means[:, 0] > 1].tolist() == ["Sat", "Sun"]
+    assert tick.means[0, 1] - tick.if_missing[1] == pytest.approx(2, abs=0.1)
+
+
+def test_explain_takes_the_log_loss_and_refuses_other_labels(cli, table):
+    rows = table("card")
+    found = cli.json("explain", "model", "test.csv", "--metric", "log_loss")
+    assert found["score"] == pytest.approx(cli.json("evaluate", "model", "test.csv")["log_loss"])
+    rows.assign(card=1 * (rows.card == "ok")).to_csv("coded.csv", index=False)
+    assert "none of the model's classes" in cli.fails("explain", "model", "coded.csv")
+
+
+def test_infinite_bounds_and_missing_glyphs_get_a_note(cli, table):
+    table("risk")
+    for coverage in (0.9, 0.9999):
+        notes = cli.json("predict", "model", "test.csv", "--interval", coverage)["notes"]
+        assert any("too few rows" in note for note in notes) == (coverage > 0.9)
+    pd.read_csv("train.csv").rename(columns={"amount": "金额"}).to_csv("train.csv", index=False)
+    cli("fit", "train.csv", "--target", "risk", "-o", "model")
+    assert cli("explain", "model", "train.csv", "--plot", "a.png").err.count("in the plot") == 1
 
 
 def test_explain_opens_a_model_from_python(cli, smooth):

@@ -1,5 +1,7 @@
 """Intervals whose width follows the row."""
 
+import pickle
+
 import dask.array
 import numpy as np
 import pandas as pd
@@ -121,3 +123,30 @@ def test_the_dearest_houses_are_covered(shared):
     model = elm.fit(X.iloc[train], y[train], missing="impute", random_state=0)
     dearest = test[np.argsort(model.predict(X.iloc[test]))[-len(test) // 20 :]]
     assert measures.coverage(model, X.iloc[dearest], y[dearest]) > 0.8
+
+
+def test_a_few_heavy_rows_do_not_set_the_width():
+    rng, covered = np.random.default_rng(0), []
+    weights = np.where(np.arange(400) % 100, 1, 1000.0)
+    for _ in range(30):
+        scores, residuals = rng.normal(size=(2, 2400, 1))
+        found = fit_intervals(scores[:400], residuals[:400], weights, None, None, 1)
+        _, upper = found.bounds(scores[400:], scores[400:], 0.9, 1) - scores[400:]
+        covered.append(np.mean(np.abs(residuals[400:]) <= upper))
+    assert np.mean(covered) > 0.88
+    assert min(covered) > 0.8
+
+
+@pytest.mark.parametrize(("hidden", "batch"), [(100, 50), (100, 1100), ("auto", 200)])
+def test_a_stream_keeps_following_a_column_as_its_neurons_are_built_anew(rng, hidden, batch):
+    X = rng.normal(size=(9000, 4))
+    y = X[:, 0] + np.where(X[:, 1] > 0, 1, 0.2) * rng.normal(size=9000)
+    trainer = elm.Trainer(hidden=hidden, random_state=0)
+    trainer.update(X[:700], y[:700])
+    for start in range(700, 3900, batch):
+        trainer.predict(X[start : start + batch])
+        trainer.update(X[start : start + batch], y[start : start + batch])
+    resumed = pickle.loads(pickle.dumps(trainer))
+    assert resumed.solve().report.validation == "prequential"
+    assert_allclose(resumed.predict_interval(X[:9]), trainer.predict_interval(X[:9]), atol=1e-4)
+    assert_follows(trainer.predict_interval(X[NEW]), y[NEW], np.argsort(X[NEW, 1]))

@@ -5,6 +5,7 @@ import scipy.sparse
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.inspection import permutation_importance
+from sklearn.metrics import log_loss
 
 import elm_native as elm
 from elm_native import significance
@@ -24,7 +25,7 @@ from elm_native.layers import (
     cascade,
     rvfl,
 )
-from elm_native.sklearn import ELMRegressor
+from elm_native.sklearn import ELMClassifier, ELMRegressor
 
 
 def by_predicting(model, X, y, shuffled, count):
@@ -157,7 +158,7 @@ def test_the_result_repeats_prints_plots_and_saves(smooth, tmp_path):
     axes = first.plot(Figure().subplots())
     axes.figure.savefig(tmp_path / "plot.png")
     assert [bar.get_width() for bar in axes.patches] == sorted(first.importance)
-    assert max(len(label.get_text()) for label in axes.get_yticklabels()) == 30
+    assert max(len(label.get_text()) for label in axes.get_yticklabels()) == 34
 
 
 def test_refusals(smooth):
@@ -184,6 +185,7 @@ def test_refusals(smooth):
         (Dense(20, activation="tanh", gain=2.0), "Dense(tanh, gain=2.0)"),
         (RBF(20, metric="learnt"), "RBF(learnt)"),
         (Concat(Ramps(10), Boxes(10)), "Concat(Ramps, Boxes)"),
+        (Chain(Dense(7, activation="tanh"), Dense(20)), "Chain(Dense(7, tanh), Dense)"),
     ],
 )
 def test_legends_of_curves_are_short(smooth, hidden, legend):
@@ -191,3 +193,28 @@ def test_legends_of_curves_are_short(smooth, hidden, legend):
     assert [text.get_text() for text in curve.plot(Figure().subplots()).get_legend().texts] == [
         legend
     ]
+
+
+def test_log_loss_finds_the_column_of_a_rare_class(rng):
+    X = rng.normal(size=(6000, 8))
+    y = rng.random(6000) < 1 / (1 + np.exp(4.6 - 1.2 * X[:, 5]))
+    estimator = ELMClassifier(random_state=0).fit(X[:3000], y[:3000])
+    new = X[3000:], y[3000:]
+    assert "log_loss" in significance.columns(estimator.model_, *new).notes[0]
+    ours = significance.columns(estimator.model_, *new, metric="log_loss", random_state=0)
+    theirs = permutation_importance(estimator, *new, scoring="neg_log_loss", random_state=0)
+    assert (ours.importance.argmax(), ours.notes) == (5, ())
+    assert_allclose(ours.importance, theirs.importances_mean, atol=0.2 * ours.importance[5])
+    assert ours.score == pytest.approx(log_loss(new[1], estimator.predict_proba(new[0])))
+
+
+def test_labels_that_the_model_lacks_are_named(smooth):
+    X, y = smooth[0], np.where(smooth[1] > 0, "a", "b")
+    model = elm.fit(X, y, hidden=20, random_state=0)
+    found = significance.columns(model, X, np.char.replace(y, "b", "B"))
+    assert "no class 'B'" in found.notes[0]
+    assert found.score == pytest.approx(np.mean((model.predict(X) == "a") & (y == "a")))
+    with pytest.raises(ValueError, match="none of the model's classes"):
+        significance.columns(model, X, np.char.upper(y))
+    with pytest.raises(ValueError, match="no log loss"):
+        significance.columns(elm.fit(*smooth, hidden=5), *smooth, metric="log_loss")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import Array
+from .._model.metrics import log_losses
 from .decisions import Decision, read_decision
 from .model_file import open_model
 from .output import aligned, plotting, progress_of, show
@@ -17,7 +18,6 @@ from .targets import MOST_CLASSES, as_targets
 
 _MOST_SHOWN_CLASSES = 30
 _PLOTTED_POINTS = 5000
-_LEAST_PROBABILITY = 1e-15
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
@@ -79,11 +79,9 @@ class _Classes:
             )
         predicted = self._decision.outputs(probabilities)
         self._pairs.update(zip(true.tolist(), predicted.tolist(), strict=True))
-        self._ranking.add(probabilities, true[:, None] == np.arange(len(self._known)))
-        given = np.where(
-            true < len(self._known), probabilities[np.arange(len(y)), true % len(self._known)], 0
-        )
-        self._log_loss -= np.log(np.maximum(given, _LEAST_PROBABILITY)).sum()
+        is_true = true[:, None] == np.arange(len(self._known))
+        self._ranking.add(probabilities, is_true)
+        self._log_loss += log_losses(probabilities, is_true, is_multilabel=False).sum()
 
     def _confusion(self) -> Array:
         matrix = np.zeros((len(self._places),) * 2, int)
@@ -156,8 +154,7 @@ class _Labels:
             raise ValueError("A multilabel model needs target columns of 0 and 1.")
         probabilities = self._decision.model.predict_proba(X, n_threads=threads)
         predicted, true = self._decision.outputs(probabilities), y.astype(int)
-        given = np.where(true, probabilities, 1 - probabilities)
-        self._log_loss -= np.log(np.maximum(given, _LEAST_PROBABILITY)).mean(axis=1).sum()
+        self._log_loss += log_losses(probabilities, true == 1, is_multilabel=True).sum()
         self._ranking.add(probabilities, true == 1)
         self._counts += np.sum([true * predicted, true, predicted], axis=1)
         self._n_right += int((true == predicted).all(axis=1).sum())

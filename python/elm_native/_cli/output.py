@@ -6,6 +6,7 @@ import math
 import os
 import re
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -105,5 +106,8 @@ def plotting(path: str | None, *inputs: str) -> Iterator[Any]:
     with matplotlib.rc_context({"text.parse_math": False}):
         figure = import_extra("matplotlib.figure", "--plot", "cli").Figure(layout="constrained")
         yield figure
-        with replacing(Path(path)) as file:
+        with replacing(Path(path)) as file, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
             figure.savefig(file, format=kind)
+        # One is enough: a font warns of each character that it lacks.
+        tell(f"in the plot: {each.message}" for each in caught[:1])

@@ -203,6 +203,12 @@ def _add_explain(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--repeats", type=_COUNT, default=5, metavar="N", help="shuffles of a column (default: 5)"
     )
+    parser.add_argument(
+        "--metric",
+        choices=("auto", "log_loss"),
+        default="auto",
+        help="auto is R2 or accuracy; log_loss suits a rare class",
+    )
     _add_seed(parser)
     _add_plot(parser)
 

@@ -1,6 +1,7 @@
 """The command `predict`."""
 
 import csv
+import math
 import shutil
 import sys
 import tempfile
@@ -66,7 +67,7 @@ def run(arguments: Namespace) -> None:
     decision = read_decision(opened.model, arguments)
     if arguments.positive is not None and arguments.threshold is None:
         raise ValueError("--positive says which class --threshold is for. Pass that too.")
-    as_records, n_rows = arguments.json and output is None, 0
+    as_records, n_rows, is_unbounded = arguments.json and output is None, 0, False
     # Nothing is written until every row has its prediction.
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
         writer = csv.writer(spool, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
@@ -79,6 +80,7 @@ def run(arguments: Namespace) -> None:
             )
             for batch in dataset.batches(opened.model.coef.shape[1]):
                 predicted = _columns(opened, decision, opened.inputs(batch), arguments)
+                is_unbounded |= any(cells[0] == math.inf for cells in predicted.values())
                 columns = {
                     name + "_given" * (name in predicted): [
                         _as_given(cell) for cell in as_list(batch.chunk.columns[at])
@@ -100,6 +102,8 @@ def run(arguments: Namespace) -> None:
                 n_rows += len(batch)
                 progress.reach(n_rows / dataset.n_rows)
         notes = dataset.notes() + decision.notes()
+        if arguments.interval and is_unbounded:
+            notes.append("the fit had too few rows to promise this coverage; lower --interval")
         spool.seek(0)
         if output is not None:
             with replacing(Path(output)) as file:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import Array
-from ..significance._results import short_name
+from .._base.labels import short_name
 
 FIGURES = ("roc_auc", "average_precision")
 _MOST_PROBABILITIES = 2**22

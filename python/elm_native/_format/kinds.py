@@ -248,6 +248,7 @@ _TRAINERS = [
     }),
     Kind("record", Record, {
         "targets": ndarray, "residuals": ndarray, "weights": ndarray, "count": int,
+        "hidden": ndarray | None,
     }),
     Kind("drift", Drift, {
         "sums": tuple[Statistics, ...], "reserve": tuple[int, int], "losses": ndarray,
@@ -288,7 +289,7 @@ _RESULTS = [
     }),
     Kind("column importance", ColumnImportance, {
         "columns": tuple[str | int, ...], "importance": ndarray, "spread": ndarray, "metric": str,
-        "repeats": int,
+        "repeats": int, "score": float, "notes": Texts,
     }),
     Kind("increment", Increment, {
         "error_before": float, "error_after": float, "n_added": int, "neurons_saved": float,

@@ -11,6 +11,7 @@ from .quantile_curve import COVERAGE, N_FOLDS, pinball
 from .residual_scale import ResidualScale, fit_scale
 
 _FEWEST_SCALED_ROWS = 100
+_FEWEST_EFFECTIVE_ROWS = 100
 _MOST_SCALES = 4  # More outputs share one.
 _SIZE_RANGE = 1e3  # Sizes count as within this factor of the upper quartile.
 # A scale is flattened while it widens the mean interval by more than this, unless its loss is
@@ -62,6 +63,15 @@ def _folds(count: int, units: Array | None) -> Array | None:
     return ranks * N_FOLDS // len(distinct) if len(distinct) >= N_FOLDS else None
 
 
+def _tempered(weights: Array) -> Array:
+    """Nearer to equal, if a few heavy rows would otherwise set a quantile by themselves."""
+    wanted = min(np.count_nonzero(weights) / 2, _FEWEST_EFFECTIVE_ROWS)
+    shares = weights / (weights.max(initial=0) or 1)
+    while shares.sum() ** 2 < wanted * np.square(shares).sum():
+        weights = shares = shares**0.8
+    return weights
+
+
 def fit_intervals(
     scores: Array,
     residuals: Array,
@@ -71,14 +81,15 @@ def fit_intervals(
     threads: int,
 ) -> Intervals:
     """No residual is divided by a scale that was fitted to it, so they stand for new rows'."""
-    sizes, n_outputs = np.abs(residuals), residuals.shape[1]
+    sizes, n_outputs, weights = np.abs(residuals), residuals.shape[1], _tempered(weights)
     scales: list[ResidualScale | None] = [None] * (n_outputs if n_outputs <= _MOST_SCALES else 1)
     ranked, folds = _ranked(sizes, weights), _folds(len(sizes), units)
     if folds is None or not np.bincount(folds, weights, N_FOLDS).all():
         return Intervals(ranked, tuple(scales))
     usual = ranked[3 * len(ranked) // 4]
     usual = np.where(usual > 0, usual, ranked[-1] + np.finfo(float).tiny)
-    relative = np.minimum(sizes / _SIZE_RANGE, usual) / usual * _SIZE_RANGE + 1 / _SIZE_RANGE
+    with np.errstate(over="ignore"):
+        relative = np.minimum(sizes / usual, _SIZE_RANGE) + 1 / _SIZE_RANGE
     shares = weights / weights.sum()
     for at, outputs in enumerate(_sharers(len(scales))):
         size, score = (each[:, outputs].mean(axis=1) for each in (relative, scores))

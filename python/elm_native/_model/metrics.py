@@ -8,6 +8,8 @@ from .._base.arrays import Array
 from .._base.checks import as_finite
 from .._data.targets import Coding, target_array
 
+_LEAST_PROBABILITY = 1e-15
+
 
 def comparable_truth(y: Any, n_rows: int, coding: Coding) -> Array:
     """y as rows x columns, checked against what a model with this coding predicts."""
@@ -32,6 +34,15 @@ def row_losses(task: str, truth: Array, predicted: Array) -> Array:
     if task == "regression":
         return np.asarray(np.square(truth - predicted).mean(axis=1))
     return np.asarray((truth != predicted).any(axis=1))
+
+
+def log_losses(probabilities: Array, is_true: Array, is_multilabel: bool) -> Array:
+    """For each row, from two (rows, classes) arrays. Of several labels it is their mean."""
+    if is_multilabel:
+        given = np.where(is_true, probabilities, 1 - probabilities)
+    else:
+        given = (probabilities * is_true).sum(axis=1, keepdims=True)
+    return np.asarray(-np.log(np.maximum(given, _LEAST_PROBABILITY)).mean(axis=1))
 
 
 def _r_squared(truth: Array, predicted: Array, weights: Array | None) -> float:

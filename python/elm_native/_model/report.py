@@ -43,9 +43,8 @@ class Report(Immutable):
     def __str__(self) -> str:
         solver = self.solver + (", dual form" if self.dual else "")
         solver += f", {self.precision} products" if self.precision not in (None, "qr") else ""
-        chosen = (
-            f", the best of {len(self.alpha_path)} by {self.criterion}" if self.criterion else ""
-        )
+        how = f"the best of {len(self.alpha_path)}" if len(self.alpha_path) > 1 else "chosen"
+        chosen = f", {how} by {self.criterion}" if self.criterion else ""
         lines = [
             ("task", self.task),
             ("data", f"{self.n_samples} rows, {self.n_columns} columns"),

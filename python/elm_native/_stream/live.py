@@ -298,7 +298,7 @@ class Live:
             if steps == known_steps and (steps or is_recent):
                 return known
         state = now.state.recording(now.backlog.answered, now.n_samples)
-        found = state.prequential(self._accumulator().coding, now.drift)
+        found = state.prequential(self._accumulator(), now.drift)
         if found is None:
             return self._model()._uncertainty
         now.uncertainty = found.uncertainty, now.n_samples, steps

@@ -15,9 +15,11 @@ from .._readout.hidden_rows import HiddenRows
 # calibration serves many predictions.
 FEWEST_ERRORS, MOST_ERRORS, STEP = 128, 1000, 32
 _MOST_SCORES = 2**20
+# After the neurons change, intervals go by the errors since then, once there are so many.
+_FEWEST_WITH_HIDDEN = 256
 
-# A row's (outputs,) targets and scores, and its weight.
-Answered: TypeAlias = tuple[Array, Array, float]
+# A row's (outputs,) targets and scores, its weight, and its (neurons,) of H.
+Answered: TypeAlias = tuple[Array, Array, float, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,34 +30,54 @@ class Record(Immutable):
     residuals: Array  # (rows, outputs)
     weights: Array  # (rows,)
     count: int  # Of all errors so far.
+    hidden: Array | None = None  # For intervals: H of the latest rows, on the present neurons.
 
     def _is_consistent(self) -> bool:
         is_table = self.targets.ndim == 2 and self.targets.shape == self.residuals.shape
-        return is_table and len(self.targets) == len(self.weights) <= self.count
+        fits = self.hidden is None or (
+            self.hidden.ndim == 2 and len(self.hidden) <= len(self.weights)
+        )
+        return is_table and fits and len(self.targets) == len(self.weights) <= self.count
 
     @classmethod
-    def of(cls, answered: list[Answered]) -> "Record":
-        targets, scores, weights = map(np.array, zip(*answered, strict=True))
-        return cls(targets, targets - scores, weights, len(answered))
+    def of(cls, answered: list[Answered], keeps_hidden: bool) -> "Record":
+        *parts, rows = zip(*answered, strict=True)
+        targets, scores, weights = map(np.array, parts)
+        hidden = np.array(rows[-MOST_ERRORS - STEP :]) if keeps_hidden else None
+        return cls(targets, targets - scores, weights, len(answered), hidden)
+
+    def hidden_of(self, width: int) -> Array | None:
+        """None if the layer has since been widened."""
+        return self.hidden if self.hidden is not None and self.hidden.shape[1] == width else None
 
     def after(self, earlier: "Record | None") -> "Record":
         """Scores from before a class was known are of no use."""
-        parts, count = [self.targets, self.residuals, self.weights], self.count
+        parts, count, hidden = [self.targets, self.residuals, self.weights], self.count, self.hidden
         if earlier and earlier.targets.shape[1] == self.targets.shape[1]:
             pairs = zip((earlier.targets, earlier.residuals, earlier.weights), parts, strict=True)
             parts, count = [np.concatenate(pair) for pair in pairs], count + earlier.count
+            if hidden is not None and (older := earlier.hidden_of(hidden.shape[1])) is not None:
+                n_dropped = max(len(older) + len(hidden) - MOST_ERRORS - STEP, 0)
+                hidden = np.concatenate([older[n_dropped:], hidden])
         targets, residuals, weights = (each[-MOST_ERRORS - STEP :] for each in parts)
-        return Record(targets, residuals, weights, count)
+        return Record(targets, residuals, weights, count, hidden)
 
-    def assessed(self, coding: Coding) -> Assessment | None:
+    def assessed(self, coding: Coding, width: int) -> Assessment | None:
         """None while there are too few errors."""
         n_joined = self.count // STEP * STEP
         if n_joined < FEWEST_ERRORS or self.targets.shape[1] != coding.n_outputs:
             return None
         stop = len(self.weights) - self.count % STEP
-        rows = slice(max(stop - np.clip(n_joined // 2, FEWEST_ERRORS, MOST_ERRORS), 0), stop)
-        errors = self.targets[rows], self.residuals[rows], self.weights[rows]
-        return assess(coding, *errors, "prequential", hidden=None, units=np.arange(len(errors[0])))
+        start = max(stop - np.clip(n_joined // 2, FEWEST_ERRORS, MOST_ERRORS), 0)
+        hidden = self.hidden_of(width)
+        first = stop if hidden is None else len(self.weights) - len(hidden)
+        if hidden is not None and first <= max(start, stop - _FEWEST_WITH_HIDDEN):
+            start = max(start, first)
+            hidden = hidden[start - first : stop - first]
+        else:
+            hidden = None
+        errors = self.targets[start:stop], self.residuals[start:stop], self.weights[start:stop]
+        return assess(coding, *errors, "prequential", hidden=hidden, units=np.arange(start, stop))
 
 
 class Predictions:
@@ -80,7 +102,7 @@ class Predictions:
         waiting, (hidden, targets, weights, *_) = self._scores, block
         keys = [hash(hidden[at].tobytes()) for at in range(len(hidden))] if waiting else []
         answered = [
-            (targets[at], waiting[key], 1.0 if weights is None else weights[at])
+            (targets[at], waiting[key], 1.0 if weights is None else weights[at], hidden[at])
             for at, key in enumerate(keys)
             if key in waiting
             and len(waiting[key]) == targets.shape[1]

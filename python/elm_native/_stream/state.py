@@ -122,7 +122,7 @@ class State(Immutable):
         assert accumulator is not None
         accumulator = accumulator.refreshed(self.options)
         notes = notes_on_ignored(accumulator.features, grows=self.grows)
-        assessment = self.prequential(accumulator.coding, accumulator.drift)
+        assessment = self.prequential(accumulator, accumulator.drift)
         return accumulator.solve(self.options, self.n_samples, assessment, notes)
 
     @property
@@ -130,18 +130,32 @@ class State(Immutable):
         """Whether most rows came before the latest error that was recorded."""
         return self.n_samples <= 2 * self.n_recorded
 
-    def prequential(self, coding: Coding, drift: Drift | None) -> Assessment | None:
+    def prequential(self, accumulator: Accumulator, drift: Drift | None) -> Assessment | None:
         """From the errors of the user's predictions, or else those of automatic forgetting."""
         record = self.record if self.has_fresh_record else None
-        found = record.assessed(coding) if record else None
-        return found or (drift.errors.assessed(coding) if drift and drift.errors else None)
+        for errors in (record, drift and drift.errors):
+            if errors and (
+                found := errors.assessed(accumulator.coding, accumulator.features.width)
+            ):
+                return found
+        return None
 
     def recording(self, answered: list[Answered], n_samples: int) -> "State":
         """With these errors, which came once there were so many rows."""
         if not answered:
             return self
         earlier = self.record if self.has_fresh_record else None
-        return replace(self, record=Record.of(answered).after(earlier), n_recorded=n_samples)
+        record = Record.of(answered, keeps_hidden=self.task == "regression").after(earlier)
+        return replace(self, record=record, n_recorded=n_samples)
+
+    def with_record_of(self, earlier: "State") -> "State":
+        ours, theirs = (
+            each.accumulator and each.accumulator.features.neurons for each in (self, earlier)
+        )
+        record = earlier.record
+        if record and ours is not theirs:
+            record = replace(record, hidden=None)
+        return replace(self, record=record, n_recorded=earlier.n_recorded)
 
     def built_from(self, X: Any) -> "State":
         """Once all rows are in, tells a state `from_sample` which of them that sample X holds."""

@@ -143,7 +143,7 @@ class Trainer(Live):
         with reporting(self._progress) as progress:
             state = before.plus(X, y, sample_weight, progress)
         recorded = before.recording(self._answered(X, y, sample_weight), state.n_samples)
-        state = replace(state, record=recorded.record, n_recorded=recorded.n_recorded)
+        state = state.with_record_of(recorded)
         self._now = self._now.then(state, self._followed(state, X, y, sample_weight))
 
     @_in_turn

@@ -1,5 +1,6 @@
 """What each column is worth to a fitted model: permutation importance."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.arrays import Array, Selection, block_rows, spans
-from .._base.checks import as_count
+from .._base.checks import as_count, check_choice
 from .._base.limits import require_memory, thread_count
 from .._base.progress import ProgressOption, reporting
 from .._base.seeds import RandomState, read_seed
@@ -15,9 +16,12 @@ from .._data.blocks import dense_rows
 from .._data.frames import row_for_row
 from .._data.schema import Schema
 from .._features.edits import Edits, score_changes
-from .._model.metrics import comparable_truth, row_losses
+from .._model.calibration import Calibration
+from .._model.metrics import comparable_truth, log_losses, row_losses
 from .._model.model import Model, check_model
-from ._results import ColumnImportance
+from ._results import LOG_LOSS, ColumnImportance
+
+_LOPSIDED = 0.85
 
 
 def columns(
@@ -26,6 +30,7 @@ def columns(
     y: ArrayLike,
     *,
     repeats: int = 5,
+    metric: str = "auto",
     random_state: RandomState = None,
     n_threads: int | None = None,
     progress: ProgressOption = "auto",
@@ -33,13 +38,18 @@ def columns(
     """How far `model.score(X, y)` falls when each column of X is shuffled among the rows.
 
     Pass rows that the model was not fitted on. A categorical column or a date is one column, and
-    so is a channel of series that have several. The pixels of images are numbered row by row.
+    so is a channel of series that have several. An image's columns are its flattened values.
 
     A model may lean on any of several correlated columns, so each can seem to matter little.
 
     repeats: how many shuffles the mean and the spread are taken over.
+    metric: "log_loss" gives the rise in log loss instead. It suits a rare class, whose probability
+        a column may move a lot without changing a label.
     """
     check_model(model)
+    check_choice("metric", metric, ("auto", "log_loss"))
+    if metric == "log_loss" and model.task == "regression":
+        raise ValueError("A regression has no probabilities, and so no log loss.")
     repeats, seed, threads = (
         as_count("repeats", repeats),
         read_seed(random_state),
@@ -49,7 +59,8 @@ def columns(
     features, schema = model.features, model.features.schema
     rows = schema.read_new(X)
     n_rows = rows.shape[0]
-    losses = _losses(model, comparable_truth(y, n_rows, model._coding))
+    truth = comparable_truth(y, n_rows, model._coding)
+    notes, losses = _notes_on_labels(model, truth), _losses(model, truth, metric)
     require_memory(16 * repeats * n_rows, f"{repeats} shuffles of the rows", "Use fewer repeats.")
     rng = seed.stream("shuffles")
     shuffles = np.array([rng.permutation(n_rows) for _ in range(repeats)])
@@ -59,7 +70,7 @@ def columns(
         block = features.scaling.apply(rows, selection, features.precision, threads)
         return dense_rows(block, np.arange(count)).astype(features.precision, copy=False)
 
-    falls = np.zeros((len(names), repeats))
+    falls, mean_loss = np.zeros((len(names), repeats)), 0.0
     widest = max(features.neurons.widest, repeats * max(schema.n_inputs, model.coef.shape[1]))
     with reporting(progress) as whole:
         for span in spans(n_rows, block_rows(widest)):
@@ -67,6 +78,7 @@ def columns(
             block, scores = scaled(span, count), np.tile(model.intercept, (count, 1))
             features.neurons.add_scores(block, features.precision, model.coef, scores, threads)
             before = losses(span.start + np.arange(count), scores)
+            mean_loss += float(before.sum()) / n_rows
             changes = score_changes(features.neurons, block, model.coef, threads)
             # (inputs, rows, repeats): what each shuffle brings to each row.
             others = scaled(shuffles[:, span].T.ravel(), count * repeats).T.reshape(
@@ -82,12 +94,20 @@ def columns(
                     falls[column] += np.bincount(repeat, after - before[row], repeats)
                 whole.reach((span.start + count * (column + 1) / len(names)) / n_rows)
     falls /= n_rows
+    name = LOG_LOSS if metric == "log_loss" else "R2" if model.task == "regression" else "accuracy"
+    if name == "accuracy" and _commonest_share(truth) > _LOPSIDED:
+        notes.append(
+            "most rows have the same label, so accuracy hardly moves; the metric 'log_loss' also "
+            "sees the probabilities"
+        )
     return ColumnImportance(
         columns=names,
         importance=falls.mean(axis=1),
         spread=falls.std(axis=1, ddof=min(repeats - 1, 1)),
-        metric="R2" if model.task == "regression" else "accuracy",
+        metric=name,
         repeats=repeats,
+        score=mean_loss if name == LOG_LOSS else 1 - mean_loss,
+        notes=tuple(notes),
     )
 
 
@@ -100,10 +120,38 @@ def _columns_of(schema: Schema) -> tuple[tuple[str | int, ...], list[Array]]:
     return tuple(names), np.split(np.argsort(owners, kind="stable"), stops[:-1])
 
 
-def _losses(model: Model, truth: Array) -> Callable[[Array, Array], Array]:
-    """From rows and their (rows, outputs) scores to losses, whose mean is 1 less the score."""
+def _commonest_share(truth: Array) -> float:
+    return max(Counter(map(tuple, truth.tolist())).values()) / len(truth)
+
+
+def _notes_on_labels(model: Model, truth: Array) -> list[str]:
+    if model.task == "multilabel" and not np.isin(truth, (0, 1)).all():
+        raise ValueError("A multilabel model needs a y of 0 and 1.")
+    if model.task != "classification" or model.classes is None:
+        return []
+    given = dict.fromkeys(truth.ravel().tolist())
+    known = set(model.classes.tolist())
+    unknown = [label for label in given if label not in known]
+    if len(unknown) == len(given):
+        raise ValueError(
+            f"The target has labels like {unknown[0]!r}, and none of the model's classes, such as "
+            f"{model.classes.item(0)!r}. Spell them as in the fit."
+        )
+    return [f"the model has no class {each!r}; those rows count as wrong" for each in unknown[:3]]
+
+
+def _losses(model: Model, truth: Array, metric: str) -> Callable[[Array, Array], Array]:
+    """From rows and their (rows, outputs) scores to losses. Their mean is the log loss, or else
+    1 less the score."""
     if len(truth) < 2:
         raise ValueError("X has one row, so there is nothing to shuffle. Pass many rows.")
+    if metric == "log_loss":
+        calibration, is_multilabel = model._uncertainty, model.task == "multilabel"
+        assert isinstance(calibration, Calibration)
+        is_true = truth == (1 if is_multilabel else np.asarray(model.classes, object))
+        return lambda rows, scores: log_losses(
+            calibration.probabilities(scores, is_multilabel), is_true[rows], is_multilabel
+        )
     if model.task != "regression":
         decode = model._coding.decode
         return lambda rows, scores: row_losses(model.task, truth[rows], decode(scores)) * 1.0

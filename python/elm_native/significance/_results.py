@@ -11,9 +11,11 @@ from .. import layers
 from .._base.arrays import Array
 from .._base.extras import import_extra
 from .._base.immutable import Immutable, is_floats
+from .._base.labels import short_name
 from ._power_law import PowerLaw
 
-_LEGEND_LENGTH, _MOST_BARS = 30, 20
+LOG_LOSS = "log loss"
+_MOST_BARS = 20
 
 
 class Result(Immutable):
@@ -51,18 +53,22 @@ def _against_neurons(axes: Any) -> None:
 
 
 def _legend(layer: str) -> str:
-    """A layer's repr without its width, which the axis shows, or the options at their defaults."""
+    """A layer's repr without its width, which the axis shows, or the options at their defaults.
+
+    The earlier stages of a chain keep their widths.
+    """
 
     def without_defaults(call: re.Match[str]) -> str:
         recipe: Any = getattr(layers, call[1], None)
         options = fields(recipe) if is_dataclass(recipe) else ()
         defaults = {f"{each.name}={each.default!r}" for each in options}
+        is_earlier = layer.startswith("Chain") and "(" in layer[call.end() :]
         given = [
             each
             for each in call[2].split(", ")
-            if each not in defaults and not each.startswith("n=")
+            if each not in defaults and (is_earlier or not each.startswith("n="))
         ]
-        shown = ", ".join(re.sub(r"\w+='(\w+)'", r"\1", each) for each in given)
+        shown = ", ".join(re.sub(r"^n=|\w+='(\w+)'", r"\1", each) for each in given)
         return f"{call[1]}({shown})" if shown else call[1]
 
     if layer.startswith("Features("):
@@ -203,14 +209,16 @@ class Increment(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ColumnImportance(Result):
-    """How far the score falls when a column is shuffled: the mean and the standard deviation over
-    the repeats. These are in the order of the model's columns; the table and the plot rank them."""
+    """How much worse the score is when a column is shuffled: the mean and the standard deviation
+    over the repeats, in the order of the model's columns. The table and the plot rank them."""
 
     columns: tuple[str | int, ...]
     importance: Array
     spread: Array
-    metric: str  # "R2" or "accuracy".
+    metric: str  # "R2", "accuracy" or "log loss".
     repeats: int
+    score: float  # With nothing shuffled.
+    notes: tuple[str, ...]
 
     def _is_consistent(self) -> bool:
         return all(is_floats(each, len(self.columns)) for each in (self.importance, self.spread))
@@ -219,8 +227,13 @@ class ColumnImportance(Result):
     def _ranking(self) -> Array:
         return np.argsort(-self.importance, kind="stable")
 
+    @property
+    def _change(self) -> str:
+        way = "rise" if self.metric == LOG_LOSS else "fall"
+        return f"{way} in {self.metric} from {self.score:.3g}"
+
     def _title(self) -> str:
-        return f"fall in {self.metric} when a column is shuffled, repeats={self.repeats}"
+        return f"{self._change} when a column is shuffled, repeats={self.repeats}"
 
     def _columns(self) -> dict[str, Array]:
         values = np.array(self.columns, object), self.importance, self.spread
@@ -232,12 +245,6 @@ class ColumnImportance(Result):
         axes.barh(range(len(shown)), self.importance[shown], xerr=self.spread[shown])
         names = [short_name(self.columns[at]) for at in shown]
         axes.set_yticks(range(len(shown)), names, parse_math=False)
-        axes.set_xlabel(f"fall in {self.metric} when shuffled")
+        axes.set_xlabel(f"{self._change} when shuffled")
         if len(shown) < len(self.columns):
             axes.set_title(f"the leading {len(shown)} of {len(self.columns)} columns")
-
-
-def short_name(name: object) -> str:
-    """For a plot."""
-    text = " ".join(str(name).split())
-    return text if len(text) <= _LEGEND_LENGTH else f"{text[: _LEGEND_LENGTH - 3]}..."
