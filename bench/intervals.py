@@ -2,7 +2,7 @@
 
 python bench/intervals.py
 
-The split is that of tables.py. Figures are means over five seeds.
+The split is that of public_tables.py. Figures are means over five seeds.
 """
 
 from unittest import mock

@@ -2,7 +2,7 @@
 
 python bench/neuron_kinds.py [NAME ...]
 
-Tables are split as in tables.py. Figures are means over three seeds.
+Tables are split as in public_tables.py. Figures are means over three seeds.
 """
 
 import sys

@@ -1,6 +1,6 @@
 """`elm.fit(X, y)` on the benchmark tables, beside default LightGBM and CatBoost.
 
-python bench/tables.py [--high] [--catboost] [--validate] [--plot] [NAME ...]
+python bench/public_tables.py [--high] [--catboost] [--validate] [--plot] [NAME ...]
 
 The first three quarters of a fixed shuffle train. The error is the RMSE, or the root of the Brier
 score summed over classes. CatBoost takes minutes, so without --catboost its error and its time over
