@@ -1,6 +1,6 @@
 """Rows in time order: honest forecasts, and a Trainer with no options against its peers.
 
-python bench/time_order.py [forecast] [rows] [drift] [days]
+python bench/time_order.py [forecast] [cost] [rows] [drift] [days]
 """
 
 import sys
@@ -61,6 +61,17 @@ def forecast() -> None:
                     rows[-1].append(np.mean((lower <= late[1]) & (late[1] <= upper)))
             figures = np.mean(rows, axis=0).round(4)
             print(f"  {ordered=}: estimate, errors, coverage {figures}; {min(seconds):.2f} s")
+
+
+def cost() -> None:
+    """The time of each kind of validation over a plain fit's, at the fastest of five rounds."""
+    for name, task in TABLES.items():
+        X, y = datasets.benchmark_table(name, task)
+        kinds = {}, {"ordered": True}, {"groups": np.arange(len(y)) // 100}
+        for hidden in ("auto", 500):
+            fits = [partial(elm.fit, X, y, hidden=hidden, random_state=0, **each) for each in kinds]
+            plain, ordered, groups = np.min([[timed(f)[1] for f in fits] for _ in range(5)], axis=0)
+            print(f"{name}, {hidden=}: ordered {ordered / plain:.2f}, groups {groups / plain:.2f}")
 
 
 def row_by_row(trainer, X, y) -> tuple[np.ndarray, np.ndarray]:
@@ -174,5 +185,5 @@ def days() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for part in sys.argv[1:] or ("forecast", "rows", "drift", "days"):
+    for part in sys.argv[1:] or ("forecast", "cost", "rows", "drift", "days"):
         globals()[part]()

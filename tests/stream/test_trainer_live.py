@@ -165,3 +165,16 @@ def test_errors_from_before_a_large_batch_are_not_its_errors(smooth, features, s
     trainer.predict(X[10:])
     trainer.update(X[10:], y[10:])
     assert trainer.solve().report.validation == "leave-one-out"
+
+
+def test_a_buffer_that_is_refilled_after_a_prediction_is_read_anew(smooth):
+    X, y = smooth
+    features = elm.fit(X, y, hidden=30, random_state=0).features
+    trainer, buffer = elm.Trainer(hidden=features, alpha=0.1), np.empty((1, X.shape[1]))
+    trainer.update(X[:900], y[:900])
+    for row in range(900, 1000):
+        buffer[:] = X[row - row % 2]
+        trainer.predict(buffer)
+        buffer[:] = X[row]
+        trainer.update(buffer, y[row : row + 1])
+    assert_allclose(trainer.predict(X), elm.fit(X, y, hidden=features, alpha=0.1).predict(X))

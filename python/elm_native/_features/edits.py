@@ -16,8 +16,9 @@ from .thresholds import BoxNeurons, RampNeurons
 from .weighted import DenseNeurons, RadialNeurons
 
 # Edits are scored in float32 if that moves the scores by less than this share of their spread
-# on some rows, and no row lies so far out that a step back from it would cancel.
-_ROUNDING, _CHECKED_ROWS, _FAR = 1e-4, 32, 1e3
+# on some rows, and no row lies so far out that a step back from it would cancel. That moves R2 by
+# about the square of the share.
+_ROUNDING, _CHECKED_ROWS, _FAR = 1e-3, 32, 1e3
 _MOST_WRITTEN_WEIGHTS = 2**24
 
 

@@ -108,6 +108,8 @@ class Accumulator(Immutable):
 
     def learning(self, rows: Rows, options: Options) -> "Accumulator":
         """With neurons for the late categories and columns of these rows."""
+        if not (rows.unseen or len(self.features.ignored_columns)):
+            return self
         alpha = options.policy.fixed_alpha or (self.choice.alpha if self.choice else 1)
         if (found := grown(self.features, rows, alpha)) is None:
             return self

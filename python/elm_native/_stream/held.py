@@ -33,7 +33,7 @@ class HeldRows(Immutable):
         n_parts = {"dense": 1, "sparse": 3, "frame": len(self.names)}.get(self.layout)
         lengths = {len(part) for part in self.parts} if self.layout != "sparse" else {len(self.y)}
         fits = len(self.parts) == n_parts and lengths == {len(self.y)} == {len(self.weights)}
-        fits = fits and self.y.ndim in (1, 2) and bool((self.weights >= 0).all())
+        fits = fits and self.y.ndim in (1, 2) and bool(self.weights.min(initial=0) >= 0)
         return fits and (self.layout != "sparse" or self._has_usable_indices())
 
     def _has_usable_indices(self) -> bool:
@@ -105,7 +105,8 @@ class HeldRows(Immutable):
                 f"y has shape {self.y.shape}, but an earlier batch had {first.y.shape}."
             )
         joined_labels(first.y.ravel()[:1], self.y.ravel()[:1])
-        same = replace(self, y=self.y.reshape(len(self), *first.y.shape[1:]))
+        shape = len(self), *first.y.shape[1:]
+        same = self if self.y.shape == shape else replace(self, y=self.y.reshape(shape))
         if not first.names:
             return same
         new = self.X.to_dict()

@@ -93,6 +93,8 @@ def _departures(features: Features, rows: Rows) -> dict[int, tuple[float, float]
     constants = features.scaling.table[SHIFT, features.schema.starts[columns]]
     for span in spans(rows.shape[0] if len(columns) else 0, block_rows(rows.shape[1])):
         gaps = np.abs(rows.cells(span, columns) - constants)
+        if not gaps.any():
+            continue
         departs = np.isfinite(gaps) & (gaps > np.maximum(8 * np.spacing(abs(constants)), 1e-300))
         for at in np.flatnonzero(departs.any(axis=0)).tolist():
             typical = float(np.median(gaps[departs[:, at], at]))
@@ -115,7 +117,7 @@ def _with_categories(schema: Schema, column: int, labels: list[str]) -> Schema:
 def grown(features: Features, rows: Rows, alpha: float) -> tuple[Features, Array] | None:
     """Features that also see what is new in these rows, and the places of the present neurons
     among theirs. None if nothing is new, or there is no room."""
-    if not (rows.unseen or len(features.ignored_columns)) or not can_grow(features):
+    if not can_grow(features):
         return None
     departures = _departures(features, rows)
     if not (rows.unseen or departures):

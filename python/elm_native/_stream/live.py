@@ -14,6 +14,7 @@ from .._data.rows import Rows, is_stored
 from .._data.targets import target_array
 from .._data.training_set import TrainingSet
 from .._data.weights import read_weights
+from .._features import Features
 from .._model.calibration import Calibration
 from .._model.intervals import Intervals
 from .._model.model import Model
@@ -44,6 +45,8 @@ class Now:
     predictions: Predictions = field(default_factory=Predictions)
     # The latest uncertainty, with the numbers of rows and of steps of the record at that time.
     uncertainty: tuple[Calibration | Intervals, int, int] | None = None
+    # The latest few rows: the features, their inputs, and their H.
+    latest_hidden: tuple[Features, object, Array] | None = None
 
     @property
     def n_samples(self) -> int:
@@ -109,9 +112,19 @@ class Live:
         assert self._now.model is not None
         return self._now.model[0]
 
+    def _hidden(self, features: Features, rows: Rows) -> Array:
+        """H of a small batch. The rows that are learnt are often those just predicted."""
+        if rows.is_sparse or rows.shape[0] > FEW_ROWS:
+            return features.of_few(rows, self._n_threads)
+        block, latest = rows.block(EVERY_ROW), self._now.latest_hidden
+        key = block.dtype, block.tobytes()
+        if latest is None or latest[0] is not features or latest[1] != key:
+            latest = self._now.latest_hidden = features, key, features.of_few(rows, self._n_threads)
+        return latest[2]
+
     def _small_block(self, accumulator: Accumulator, data: TrainingSet, remove: bool) -> HiddenRows:
         weights = None if data.weights is None else data.weights.copy()
-        hidden = accumulator.features.of_few(data.rows, self._n_threads)
+        hidden = self._hidden(accumulator.features, data.rows)
         return HiddenRows(hidden, data.targets.block(EVERY_ROW), weights, remove)
 
     def _small_addition(
@@ -122,7 +135,7 @@ class Live:
         if sample_weight is None and not options.class_weight:
             targets = accumulator.coding.encode_plain(y, rows.shape[0])
             if targets is not None:
-                return HiddenRows(accumulator.features.of_few(rows, self._n_threads), targets, None)
+                return HiddenRows(self._hidden(accumulator.features, rows), targets, None)
         values = target_array(y, rows.shape[0])
         if accumulator.coding.including(values) is not accumulator.coding:
             return None
@@ -268,7 +281,7 @@ class Live:
         features, threads = accumulator.features, 1
         rows = features.schema.read_new(X)
         if rows.shape[0] <= FEW_ROWS:
-            blocks: Any = [(EVERY_ROW, features.of_few(rows, self._n_threads))]
+            blocks: Any = [(EVERY_ROW, self._hidden(features, rows))]
         else:
             threads = thread_count(self._n_threads)
             blocks = features.blocks(rows, threads, accumulator.coding.n_outputs)

@@ -1,5 +1,6 @@
 """Prequential errors: those of predictions that were made before their rows were learnt."""
 
+from collections import OrderedDict
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -80,27 +81,34 @@ class Record(Immutable):
         return assess(coding, *errors, "prequential", hidden=hidden, units=np.arange(start, stop))
 
 
+def _keys(hidden: Array) -> list[int]:
+    if len(hidden) == 1:
+        return [hash(hidden.tobytes())]
+    return [hash(row.tobytes()) for row in hidden]
+
+
 class Predictions:
     """The latest scores that still wait for their targets. A row is known by its H."""
 
     def __init__(self) -> None:
-        self._scores: dict[int, Array] = {}
+        self._scores: OrderedDict[int, Array] = OrderedDict()
 
     def __len__(self) -> int:
         return len(self._scores)
 
     def add(self, hidden: Array, scores: Array) -> None:
         waiting, most = self._scores, min(4 * MOST_ERRORS, _MOST_SCORES // scores.shape[1] + 1)
-        for at in range(min(len(scores), most)):
-            key = hash(hidden[at].tobytes())
+        for at, key in enumerate(_keys(hidden[:most] if len(hidden) > most else hidden)):
             if waiting.pop(key, None) is None and len(waiting) >= most:
-                del waiting[next(iter(waiting))]
+                waiting.popitem(last=False)
             waiting[key] = scores[at].copy()
 
     def answered_by(self, block: HiddenRows) -> list[Answered]:
         """Each prediction is answered once."""
         waiting, (hidden, targets, weights, *_) = self._scores, block
-        keys = [hash(hidden[at].tobytes()) for at in range(len(hidden))] if waiting else []
+        keys = _keys(hidden) if waiting else []
+        if waiting.keys().isdisjoint(keys):
+            return []
         answered = [
             (targets[at], waiting[key], 1.0 if weights is None else weights[at], hidden[at])
             for at, key in enumerate(keys)

@@ -107,12 +107,11 @@ class Trainer(Live):
         trainer._now, trainer._n_threads, trainer._progress = Now(state), n_threads, progress
         return trainer
 
-    @property
+    @functools.cached_property
     def _lock(self) -> "threading.RLock":
-        """Made at first use, since a trainer from an old pickle has none."""
-        lock: threading.RLock = vars(self).get("_turn") or vars(self).setdefault(
-            "_turn", threading.RLock()
-        )
+        """Made at first use, since a trainer from an old pickle has none. Threads that race to
+        make it get the same one."""
+        lock: threading.RLock = vars(self).setdefault("_lock", threading.RLock())
         return lock
 
     def __repr__(self) -> str:
