@@ -90,7 +90,7 @@ def river_models(task: str) -> dict:
     from river import forest, linear_model, optim, preprocessing, tree
 
     if task == "regression":
-        line = linear_model.LinearRegression(optim.SGD(0.001))  # Its default rate diverges.
+        line = linear_model.LinearRegression(optim.SGD(3e-4))  # The best of six rates.
         one = tree.HoeffdingAdaptiveTreeRegressor(seed=0)
         many = forest.ARFRegressor(seed=0)
     else:
