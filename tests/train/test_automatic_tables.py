@@ -172,3 +172,13 @@ def test_many_weak_effects(rng):
 
 def test_no_penalty(smooth):
     assert held_out(*smooth, alpha=0)[1] > 0.9
+
+
+def test_the_estimate_on_thirty_rows_allows_for_the_choice_of_alpha():
+    rng, gaps = np.random.default_rng(0), []
+    for seed in range(300):
+        X = rng.normal(size=(330, 12))
+        y = X[:, 0] + rng.normal(size=330) > 0
+        model = elm.fit(X[:30], y[:30], random_state=seed)
+        gaps.append(1 - model.score(X[30:], y[30:]) - model.report.estimated_error)
+    assert abs(np.mean(gaps)) < 0.02

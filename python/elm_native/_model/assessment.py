@@ -32,6 +32,11 @@ class Assessment(Immutable):
         return replace(self, uncertainty=self.uncertainty.widened(neurons, width))
 
 
+def akaike_allowance(n_choices: float, n_rows: int) -> float:
+    """How much larger residuals are on new rows than on those that made so many choices."""
+    return math.exp(n_choices / max(n_rows, 1))
+
+
 def assess(
     coding: Coding,
     targets: Array,
@@ -42,25 +47,26 @@ def assess(
     hidden: Array | None,
     units: Array | None,
     threads: int = 1,
+    n_choices: int = 0,
 ) -> Assessment:
     """From (rows, outputs) targets and held-out residuals.
 
     Intervals also use the rows' (rows, neurons) `hidden` outputs, if they are known. Rows that are
-    not independent have (rows,) `units`: their groups, or their times.
+    not independent have (rows,) `units`: their groups, or their times. `n_choices` settings were
+    chosen by these same residuals, which flatters the error.
     """
     count, scores = len(targets), targets - residuals
+    allowance = akaike_allowance(n_choices, count)
     if coding.task == "regression":
         intervals = fit_intervals(scores, residuals, weights, hidden, units, threads)
-        return Assessment(
-            intervals, _rmse(residuals, weights) if count else None, count, validation
-        )
+        rmse = allowance * _rmse(residuals, weights) if count else None
+        return Assessment(intervals, rmse, count, validation)
     some = slice(max(_MOST_SCORES // coding.n_outputs, _FEWEST_ROWS))
     calibration = calibrate(scores[some], targets[some], weights[some], coding.task == "multilabel")
     if count == 0:
         return Assessment(calibration, None, 0, validation)
-    wrong = row_losses(
-        coding.task, coding.decode(targets).reshape(count, -1), coding.decode(scores)
-    )
+    predicted = coding.decode(targets - allowance * residuals if n_choices else scores)
+    wrong = row_losses(coding.task, coding.decode(targets).reshape(count, -1), predicted)
     error = float(np.average(wrong, weights=weights))
     if coding.task == "classification" and validation == LEAVE_ONE_OUT:
         # Leaving a row out tips a model of pure noise against it. New rows fare as by guessing.

@@ -95,7 +95,7 @@ def train(training: Training, progress: Progress) -> tuple[Model, RidgePath]:
     return model, path
 
 
-def _assessed(problem: Problem, residuals: Array) -> Assessment:
+def _assessed(problem: Problem, residuals: Array, n_choices: int) -> Assessment:
     held_out, coding = problem.held_out, problem.coding
     rows = calibration_rows(held_out)
     rows = rows[np.isfinite(residuals[rows]).all(axis=1)]
@@ -108,6 +108,7 @@ def _assessed(problem: Problem, residuals: Array) -> Assessment:
         hidden=problem.held_out_hidden(rows) if coding.task == "regression" else None,
         units=None if held_out.units is None else held_out.units[rows],
         threads=problem.threads,
+        n_choices=n_choices,
     )
 
 
@@ -122,7 +123,9 @@ def make_model(
     features, coding, held_out, best = problem.features, problem.coding, problem.held_out, path.best
     coef, intercept = best.coefficients()
     check_finite(intercept)
-    assessment = assessment or _assessed(problem, best.residuals)
+    # The automatic layer allows for its choices. A given one reports the plain left-out error.
+    n_choices = int(options.hidden is None and len(path.errors) > 1)
+    assessment = assessment or _assessed(problem, best.residuals, n_choices)
     tried = sorted(item for item in path.errors.items() if math.isfinite(item[1]))
     is_sampled = held_out.kind == LEAVE_ONE_OUT and not held_out.is_every_row
     criterion = "sampled " * is_sampled + held_out.kind

@@ -1,6 +1,5 @@
 """Solves for the automatic layer of a table, and gives each of its parts a penalty on the way."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +18,7 @@ from ..._features import (
     SideBySide,
     penalised,
 )
+from ..._model.assessment import akaike_allowance
 from ..._readout.alpha import Criterion
 from ..._readout.equations import Equations, Sample, equations_of
 from ..._readout.hidden_rows import HiddenRows, training_blocks
@@ -124,8 +124,7 @@ def solve_with_penalties(
             break
     assert solution is not None
     assert found is not None
-    # Each choice flatters the error on the rows that made it, by about as much as Akaike's term.
-    allowance = math.exp(found.n_choices / len(held))
+    allowance = akaike_allowance(found.n_choices, len(held))
     solution = replace(solution, residuals=allowance * (judged or solution).residuals)
     errors = {solution.alpha: Criterion.of(tuned).error(solution)}
     return tuned, RidgePath(solution, errors, precision, statistics.trace, equations, ())
