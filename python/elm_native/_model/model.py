@@ -197,8 +197,8 @@ class Model(Immutable):
 def check_model(model: object) -> None:
     if not isinstance(model, Model):
         raise TypeError(
-            "model must be a Model: what fit or load returned, a trainer's solve() or an "
-            f"estimator's model_. Its type is {type(model).__name__}."
+            "model must be what fit, load or a trainer's solve() returned, or an estimator's "
+            f"model_, not a {type(model).__name__}."
         )
 
 
