@@ -16,13 +16,13 @@ OPTIONS = {"hidden": 30, "alpha": 0.1, "random_state": 0}
 
 @pytest.fixture(params=["memmap", "hdf5", "zarr"])
 def store(request, tmp_path):
-    def write(name, array):
+    def write(name, array, chunk_rows=20_000):
         if request.param == "memmap":
             np.save(tmp_path / name, array)
             return np.load(tmp_path / f"{name}.npy", mmap_mode="r")
         if request.param == "hdf5":
             return file.create_dataset(name, data=array)
-        chunks = (20_000, *array.shape[1:])
+        chunks = (chunk_rows, *array.shape[1:])
         stored = zarr.open(
             tmp_path / name, mode="w", shape=array.shape, chunks=chunks, dtype=array.dtype
         )
@@ -44,7 +44,8 @@ def peak_bytes(job):
 def test_fit_and_predict(store, rng):
     X = rng.normal(size=(400_000, 40))
     y = X[:, 0] * X[:, 1]
-    stored = store("X", X), store("y", y)
+    # Zarr's thread frees its buffers at no fixed time, so they must be small beside the bound.
+    stored = store("X", X, chunk_rows=4000), store("y", y)
     model, peak = peak_bytes(lambda: elm.fit(*stored, **OPTIONS))
     assert peak < X.nbytes / 2
     assert_array_equal(model.coef, elm.fit(X, y, **OPTIONS).coef)

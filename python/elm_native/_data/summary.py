@@ -35,6 +35,8 @@ def _sum_dense(rows: Rows, weights: Array | None, sums: Array, threads: int) -> 
         native.summarise_columns(block, None if weights is None else weights[span], sums, threads)
         if (low == -np.inf).any() or (high == np.inf).any():
             refuse_unusable(rows, span, block, np.isinf(block))
+        # A block keeps a store's chunks in memory, so it goes before the next one is read.
+        del block
 
 
 def _sum_sparse(rows: Rows, weights: Array | None, sums: Array) -> None:
