@@ -83,13 +83,6 @@ class HeldRows(Immutable):
     def take(self, rows: Array) -> "HeldRows":
         return HeldRows.of(self.X, self.y, self.weights, rows)
 
-    def next_batch(self, X: Any, y: Array, weights: Array | None) -> "HeldRows":
-        """A later batch with these columns. A single row notices the cost of the general checks."""
-        pairs = (X, self.parts[0]), (y, self.y)
-        if self.layout != "dense" or weights is not None or not all(_is_alike(*p) for p in pairs):
-            return HeldRows.of(X, y, weights).matching(self)
-        return HeldRows("dense", self.n_columns, (), (X.copy(),), y.copy(), np.ones(len(y)))
-
     def matching(self, first: "HeldRows") -> "HeldRows":
         """These rows with the columns of an earlier batch, or an error."""
         if self.layout != first.layout:
@@ -121,10 +114,6 @@ class HeldRows(Immutable):
         return replace(
             same, n_columns=len(parts), names=first.names, parts=parts, zones=first.zones
         )
-
-
-def _is_alike(new: Any, known: Array) -> bool:
-    return type(new) is np.ndarray and (new.dtype, new.shape[1:]) == (known.dtype, known.shape[1:])
 
 
 def _like(name: str, known: Array | Times, new: Array | Times) -> Array:

@@ -191,7 +191,7 @@ class Live:
         if stream_task(state.task, y, values) != state.task:
             return None
         weights = read_weights(sample_weight, count, allow_all_zero=True)
-        return state.held[0].next_batch(X, values, weights)
+        return HeldRows.of(X, values, weights).matching(state.held[0])
 
     def _answered(self, X: Any, y: Any, sample_weight: Any) -> list[Answered]:
         """The errors on a batch that was added without waiting. Of a large one, its first rows'."""
