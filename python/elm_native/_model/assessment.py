@@ -65,7 +65,7 @@ def assess(
     calibration = calibrate(scores[some], targets[some], weights[some], coding.task == "multilabel")
     if count == 0:
         return Assessment(calibration, None, 0, validation)
-    predicted = coding.decode(targets - allowance * residuals if n_choices else scores)
+    predicted = coding.decode(targets - allowance * residuals)
     wrong = row_losses(coding.task, coding.decode(targets).reshape(count, -1), predicted)
     error = float(np.average(wrong, weights=weights))
     if coding.task == "classification" and validation == LEAVE_ONE_OUT:
