@@ -1,5 +1,6 @@
 import io
 import json
+import signal
 import subprocess
 import sys
 import tracemalloc
@@ -17,6 +18,7 @@ import datasets
 import elm_native as elm
 from elm_native._cli import fit as fit_command
 from elm_native._cli.reading import delimited, files
+from sample_tables import HEADER, fitted, text, write
 
 COMMANDS = (
     "fit",
@@ -166,6 +168,31 @@ def test_a_failed_update_leaves_the_file(cli, table):
     assert Path("model").read_bytes() == before
     fit(cli, "y", "--hidden", 9, "--compact")
     assert "--compact" in cli.fails("update", "model", "test.csv")
+
+
+def test_a_small_tables_model_stays_small(cli, rng):
+    table = pd.DataFrame(rng.normal(size=(3000, 6)).round(3), columns=list("abcdey"))
+    table["y"] += table.a * table.b
+    cli("fit", write("table", table.to_csv(index=False)), "--target", "y", "-o", "model")
+    assert (
+        cli.json("update", "model", write("more", table[:99].add(0.01).to_csv(index=False)))[
+            "score"
+        ]
+        > 0.9
+    )
+    assert Path("model").stat().st_size < 1e6
+    assert cli.json("update", "model", "more")["rows"] == 3198
+
+
+def test_an_update_that_fails_late_changes_nothing(cli, monkeypatch):
+    fitted(cli, text())
+    before = Path("model").read_bytes()
+    many = text([HEADER, *([f"k{at}", 1, 2, "red", 3] for at in range(999))])
+    assert "over 1000 classes" in cli.fails("update", "model", write("many", many))
+    monkeypatch.setattr("elm_native._cli.fit.show", lambda *_: signal.raise_signal(signal.SIGTERM))
+    assert "interrupted" in cli.fails("update", "model", "table")
+    assert Path("model").read_bytes() == before
+    assert not list(Path().glob(".*partial"))
 
 
 def test_a_large_file_sorted_by_class_streams(cli, rng, monkeypatch):
