@@ -24,32 +24,32 @@ if(NOT TARGET OpenMP::OpenMP_CXX)
 endif()
 
 set(KERNELS
-    cpp/activation.cpp
-    cpp/binned.cpp
-    cpp/centred_block.cpp
-    cpp/cholesky.cpp
-    cpp/convolution.cpp
-    cpp/drift.cpp
-    cpp/edited_scores.cpp
-    cpp/endpoints.cpp
-    cpp/gram.cpp
-    cpp/hadamard.cpp
-    cpp/layer.cpp
-    cpp/online.cpp
-    cpp/packed_block.cpp
-    cpp/pool.cpp
-    cpp/product.cpp
-    cpp/qr.cpp
-    cpp/row_hash.cpp
-    cpp/scaling.cpp
-    cpp/selection.cpp
-    cpp/sparse_product.cpp
-    cpp/team.cpp
-    cpp/temporal.cpp
-    cpp/thresholds.cpp
-    cpp/tile.cpp
-    cpp/trees.cpp
-    cpp/warp.cpp)
+    cpp/data/row_hash.cpp
+    cpp/data/scaling.cpp
+    cpp/data/warp.cpp
+    cpp/linalg/centred_block.cpp
+    cpp/linalg/cholesky.cpp
+    cpp/linalg/gram.cpp
+    cpp/linalg/packed_block.cpp
+    cpp/linalg/product.cpp
+    cpp/linalg/qr.cpp
+    cpp/linalg/selection.cpp
+    cpp/linalg/sparse_product.cpp
+    cpp/linalg/tile.cpp
+    cpp/neurons/activation.cpp
+    cpp/neurons/convolution.cpp
+    cpp/neurons/edited_scores.cpp
+    cpp/neurons/endpoints.cpp
+    cpp/neurons/hadamard.cpp
+    cpp/neurons/layer.cpp
+    cpp/neurons/temporal.cpp
+    cpp/neurons/thresholds.cpp
+    cpp/runtime/pool.cpp
+    cpp/runtime/team.cpp
+    cpp/stream/drift.cpp
+    cpp/stream/online.cpp
+    cpp/trees/binned.cpp
+    cpp/trees/trees.cpp)
 set(BINDINGS
     cpp/bindings/factors.cpp
     cpp/bindings/gil.cpp
@@ -64,14 +64,15 @@ set(BINDINGS
 # The bindings do no arithmetic, and as one file they parse pybind11 once.
 set_source_files_properties(${BINDINGS} PROPERTIES UNITY_GROUP bindings)
 # The SVD takes longer to compile than all the rest, so it starts first and waits for nothing.
-set_source_files_properties(cpp/svd.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(cpp/linalg/svd.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 # Each CPU level is a module of its own: in one binary, the linker would keep a single copy of
 # each inline function, whichever level it was compiled for.
 function(add_level level)
-  pybind11_add_module(${level} MODULE NO_EXTRAS cpp/svd.cpp ${KERNELS} ${BINDINGS})
+  pybind11_add_module(${level} MODULE NO_EXTRAS cpp/linalg/svd.cpp ${KERNELS} ${BINDINGS})
   set_target_properties(${level} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  target_precompile_headers(${level} PRIVATE cpp/views.hpp)
+  target_precompile_headers(${level} PRIVATE cpp/runtime/views.hpp)
+  target_include_directories(${level} PRIVATE cpp)
   target_include_directories(${level} SYSTEM PRIVATE ${EIGEN_DIR})
   target_compile_options(${level} PRIVATE ${ARGN})
   target_compile_definitions(

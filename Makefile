@@ -8,7 +8,7 @@ THIS_CPU ?= $(if $(filter build bench,$(MAKECMDGOALS))$(wildcard $(VENV)/.built-
 BUILT := $(VENV)/.built-$(THIS_CPU)-$(WERROR)
 # The highest CPU level that `package` and `sanitize` build.
 LEVEL ?= avx512
-CPP := $(wildcard cpp/*.?pp cpp/bindings/*.?pp)
+CPP := $(wildcard cpp/*/*.?pp)
 
 export PATH := $(abspath $(BIN)):$(PATH)
 

@@ -9,8 +9,8 @@
 #include <optional>
 #include <stdexcept>
 
-#include "../product.hpp"
-#include "../triangle.hpp"
+#include "linalg/product.hpp"
+#include "linalg/triangle.hpp"
 
 namespace elm::bindings {
 

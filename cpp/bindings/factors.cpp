@@ -1,5 +1,5 @@
-#include "../cholesky.hpp"
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
+#include "linalg/cholesky.hpp"
 
 namespace elm::bindings {
 

@@ -1,7 +1,7 @@
 #include <exception>
 #include <thread>
 
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
 
 namespace elm::bindings {
 namespace {

@@ -1,8 +1,8 @@
 #include <tuple>
 
-#include "../convolution.hpp"
-#include "../warp.hpp"
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
+#include "data/warp.hpp"
+#include "neurons/convolution.hpp"
 
 namespace elm::bindings {
 namespace {

@@ -1,7 +1,7 @@
-#include "inputs.hpp"
+#include "bindings/inputs.hpp"
 
-#include "../endpoints.hpp"
-#include "../row_hash.hpp"
+#include "data/row_hash.hpp"
+#include "neurons/endpoints.hpp"
 
 namespace elm::bindings {
 namespace {

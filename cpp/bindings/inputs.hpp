@@ -1,8 +1,8 @@
 // Views of the user's rows and of their scaling table.
 #pragma once
 
-#include "../scaling.hpp"
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
+#include "data/scaling.hpp"
 
 namespace elm::bindings {
 

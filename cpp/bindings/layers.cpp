@@ -1,8 +1,8 @@
-#include "../edited_scores.hpp"
-#include "../hadamard.hpp"
-#include "../layer.hpp"
-#include "../qr.hpp"
-#include "inputs.hpp"
+#include "bindings/inputs.hpp"
+#include "linalg/qr.hpp"
+#include "neurons/edited_scores.hpp"
+#include "neurons/hadamard.hpp"
+#include "neurons/layer.hpp"
 
 namespace elm::bindings {
 namespace {

@@ -1,8 +1,8 @@
 // One extension module is built for each CPU level; ELM_LEVEL names it.
 #include <string>
 
-#include "../pool.hpp"
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
+#include "runtime/pool.hpp"
 
 namespace elm::bindings {
 namespace {

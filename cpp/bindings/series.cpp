@@ -1,6 +1,6 @@
-#include "../drift.hpp"
-#include "../temporal.hpp"
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
+#include "neurons/temporal.hpp"
+#include "stream/drift.hpp"
 
 namespace elm::bindings {
 namespace {

@@ -1,10 +1,10 @@
-#include "../gram.hpp"
-#include "../online.hpp"
-#include "../product.hpp"
-#include "../qr.hpp"
-#include "../selection.hpp"
-#include "../svd.hpp"
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
+#include "linalg/gram.hpp"
+#include "linalg/product.hpp"
+#include "linalg/qr.hpp"
+#include "linalg/selection.hpp"
+#include "linalg/svd.hpp"
+#include "stream/online.hpp"
 
 namespace elm::bindings {
 namespace {

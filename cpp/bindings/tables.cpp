@@ -1,6 +1,6 @@
-#include "../thresholds.hpp"
-#include "../trees.hpp"
-#include "arrays.hpp"
+#include "bindings/arrays.hpp"
+#include "neurons/thresholds.hpp"
+#include "trees/trees.hpp"
 
 namespace elm::bindings {
 namespace {

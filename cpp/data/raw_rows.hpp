@@ -1,0 +1,52 @@
+// The user's array as it lies in memory: any number type, strides and alignment.
+#pragma once
+
+#include <cstring>
+
+#include "runtime/team.hpp"
+
+namespace elm {
+
+struct RawRows {
+  using Reader = void (*)(const char* from, Index stride, Index count, double* to);
+
+  void read(Index row, double* out) const {
+    reader(data + row * row_bytes, column_bytes, columns, out);
+  }
+  // Reading an entry costs about as much as this many multiply-adds in a product.
+  double work() const { return 16.0 * double(rows) * double(columns); }
+
+  const char* data;
+  Index rows, columns;
+  Index row_bytes, column_bytes;
+  Reader reader;
+};
+
+template <typename Element>
+void read_elements(const char* from, Index stride, Index count, double* to) {
+  const auto read = [=](Index step) {
+    for (Index index = 0; index < count; ++index) {
+      Element element;
+      std::memcpy(&element, from + index * step, sizeof element);
+      to[index] = static_cast<double>(element);
+    }
+  };
+  // A constant step lets the compiler vectorise the usual case.
+  stride == Index(sizeof(Element)) ? read(sizeof(Element)) : read(stride);
+}
+
+// Calls visit(row, values) with each row in float64; values may be overwritten.
+template <typename Visit>
+void for_each_row(const RawRows& rows, Team& team, const Visit& visit) {
+  constexpr Index kChunkRows = 32;
+  team.run(ceil_div(rows.rows, kChunkRows), rows.work(), [&](Index task) {
+    const Span chunk(task, kChunkRows, rows.rows);
+    Vector<double> values(rows.columns);
+    for (Index row = chunk.start; row < chunk.stop(); ++row) {
+      rows.read(row, values.data());
+      visit(row, values.data());
+    }
+  });
+}
+
+}  // namespace elm

@@ -1,0 +1,164 @@
+#include "linalg/packed_block.hpp"
+
+#include <cstdint>
+#include <cstring>
+
+namespace elm {
+namespace {
+
+// Rounding adds at most half the root of a run's rows to a norm, which leaves it below 46341.
+constexpr float kLargestNorm = 46000, kLargestEntry = 32700;
+// The squares of smaller entries may vanish in float32, and the inverses of far smaller overflow.
+constexpr float kLeastSquared = 1e-15f, kLeastInverted = 1e-30f;
+constexpr Index kRowsAhead = 12;
+
+double power_of_two_near(double value) {
+  return value > 0 && std::isfinite(value) ? std::ldexp(1.0, std::ilogb(value)) : 1.0;
+}
+
+template <typename Word>
+using PanelRow = Eigen::Array<Word, 1, kPanelWidth<Word>>;
+
+// Writes sqrt(weight) * (values - centre) / unit for some columns, padded with zeros to a panel.
+// Returns the units, which keep float32 products in range.
+template <typename Word, typename Input>
+auto load_panel(StridedView<Input> values, const double* centre, const double* weights,
+                bool rescale, Word* out) {
+  constexpr Index width = kPanelWidth<Word>;
+  using Wider = std::common_type_t<Word, Input>;
+  const Index rows = values.rows(), count = values.cols();
+  const double row_unit =
+      weights ? power_of_two_near(std::sqrt(*std::max_element(weights, weights + rows))) : 1;
+  Eigen::Array<double, 1, width> units = decltype(units)::Constant(row_unit);
+  Wider shifts[width], gains[width], largest[width] = {};
+  for (Index column = 0; column < count; ++column) shifts[column] = Wider(centre[column]);
+  for (Index row = 0; rescale && row < rows; ++row) {
+    // A row without weight may hold a code such as 1e36 for a missing target.
+    if (weights && weights[row] == 0) continue;
+    for (Index column = 0; column < count; ++column) {
+      largest[column] = std::max(largest[column], std::abs(values(row, column) - shifts[column]));
+    }
+  }
+  for (Index column = 0; column < count; ++column) {
+    // Not a power of two, so that the rounding is the same in any unit.
+    gains[column] = std::isnormal(largest[column]) ? 1 / largest[column] : 1;
+    units[column] /= gains[column];
+  }
+  const auto write = [&](Index columns, Index step) {
+    for (Index row = 0; row < rows; ++row, out += width) {
+      const Input* __restrict from = values.data() + row * values.rowStride();
+      for (Index at = 0; step == 1 && at < columns; at += kCacheLine / sizeof(Input)) {
+        Eigen::internal::prefetch(from + kRowsAhead * values.rowStride() + at);
+      }
+      const Wider root = weights ? Wider(std::sqrt(weights[row]) / row_unit) : 1;
+      Word* __restrict to = out;
+      if (columns < width || root == 0) std::fill_n(to, width, Word(0));
+      if (root == 0) continue;
+      for (Index column = 0; column < columns; ++column) {
+        to[column] = Word((from[column * step] - shifts[column]) * gains[column] * root);
+      }
+    }
+  };
+  // Constants let the compiler vectorise the usual cases.
+  if (values.colStride() != 1) {
+    write(count, values.colStride());
+  } else {
+    count == width ? write(width, 1) : write(count, 1);
+  }
+  return units;
+}
+
+// Rounds a panel of an even number of rows to pairs of integers. Returns each column's step, and
+// writes its sum of squares.
+[[maybe_unused]] PanelRow<float> round_panel(const float* values, Index rows, float* words,
+                                             PanelRow<float>& squares) {
+  constexpr Index width = kPanelWidth<float>;
+  PanelRow<float> largest = PanelRow<float>::Zero();
+  squares.setZero();
+  for (Index row = 0; row < rows; ++row) {
+    const Eigen::Map<const PanelRow<float>> entries(values + row * width);
+    squares += entries.square();
+    largest = largest.max(entries.abs());
+  }
+  const PanelRow<float> norms =
+      (largest < kLeastSquared).select(largest * std::sqrt(float(rows)), squares.sqrt());
+  const PanelRow<float> steps = (norms / kLargestNorm).max(largest / kLargestEntry);
+  const PanelRow<float> gains = (largest < kLeastInverted).select(0.0f, 1 / steps);
+  // Adding 1.5 * 2^23 rounds to a whole number, and leaves it in the low bits.
+  const auto bits = [&](float value, Index column) {
+    return Eigen::numext::bit_cast<std::uint32_t>(value * gains[column] + 12582912.0f);
+  };
+  for (Index row = 0; row < rows; row += 2, values += 2 * width, words += width) {
+    std::uint32_t pairs[width];
+    for (Index column = 0; column < width; ++column) {
+      pairs[column] = (bits(values[column], column) & 0xffff) | bits(values[width + column], column)
+                                                                    << 16;
+    }
+    std::memcpy(words, pairs, sizeof pairs);
+  }
+  return steps;
+}
+
+template <typename Word>
+void copy_as_strips(const Word* panel, Index depth, Index columns, Word* strips) {
+  for (Index k = 0; k < depth; ++k) {
+    for (Index column = 0; column < columns; column += kTileRows) {
+      std::memcpy(strips + column * depth + k * kTileRows, panel + k * kPanelWidth<Word> + column,
+                  kTileRows * sizeof(Word));
+    }
+  }
+}
+
+}  // namespace
+
+template <typename Word, bool Integers>
+template <typename Input>
+void PackedBlock<Word, Integers>::fill(const CentredBlock<Input>& block, double* rounding,
+                                       Team& team) {
+  const Index panels = columns_ / kWidth;
+  units_.resize(runs(), columns_);
+  RowMatrix<double> squares(Integers ? runs() : 0, columns_);
+  const auto pack = [&](Index task) {
+    const Index run = task / panels, first = task % panels * kWidth,
+                padded = depth(run) * kRowsAWord;
+    const Span rows(run, kRunRows, rows_);
+    Vector<Word> unrounded(Integers ? padded * kWidth : 0);
+    Word* values = Integers ? unrounded.data() : panel(run, first);
+    const auto load = [&](const auto& matrix, Index column, const double* centre, bool rescale) {
+      const Index count = std::min(kWidth, matrix.cols() - column);
+      return load_panel(strided(matrix.block(rows.start, column, rows.size, count)),
+                        centre + column, block.weights ? block.weights + rows.start : nullptr,
+                        rescale, values);
+    };
+    auto units = units_.row(run).template segment<kWidth>(first).array();
+    units = first < first_target_ ? load(block.hidden, first, block.centre, false)
+                                  : load(block.targets, first - first_target_,
+                                         block.centre + neurons_, sizeof(Word) == 4);
+    std::fill(values + rows.size * kWidth, values + padded * kWidth, Word(0));
+    if constexpr (Integers) {
+      PanelRow<float> sums;
+      const PanelRow<float> steps = round_panel(values, padded, panel(run, first), sums);
+      squares.row(run).segment<kWidth>(first) = sums.cast<double>() * units.square();
+      units *= steps.cast<double>();
+    }
+    if (first < first_target_)
+      copy_as_strips(panel(run, first), depth(run), std::min(kWidth, neurons_ - first),
+                     strip(run, first));
+  };
+  team.run(runs() * panels, 16.0 * double(rows_ * columns_), pack, nullptr, "pack_block");
+  for (Index run = 0; run < squares.rows(); ++run) {
+    const double share = double(Span(run, kRunRows, rows_).size) / 12;
+    for (Index column = 0; column < neurons_ + outputs_; ++column) {
+      const Index at = column < neurons_ ? column : column - neurons_ + first_target_;
+      rounding[column] += share * units_(run, at) * units_(run, at);
+      rounding[neurons_ + outputs_ + column] += squares(run, at);
+    }
+  }
+}
+
+template void PackedBlock<float, true>::fill(const CentredBlock<float>&, double*, Team&);
+template void PackedBlock<float, false>::fill(const CentredBlock<float>&, double*, Team&);
+template void PackedBlock<double, false>::fill(const CentredBlock<float>&, double*, Team&);
+template void PackedBlock<double, false>::fill(const CentredBlock<double>&, double*, Team&);
+
+}  // namespace elm
