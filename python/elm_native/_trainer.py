@@ -3,7 +3,11 @@
 That code sets `_now = _Now(state)`, `_n_threads` and `_progress` on a new instance.
 """
 
-from ._stream.live import Now as _Now
+from ._stream.small_batches import StateWithBacklog as _Now
 from ._stream.trainer import Trainer
 
 __all__ = ["Trainer", "_Now"]
+
+Trainer._now = property(  # type: ignore[attr-defined]
+    fset=lambda trainer, value: setattr(trainer, "_current", value)
+)

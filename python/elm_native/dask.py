@@ -33,11 +33,12 @@ from ._features import Features
 from ._model.model import Model, check_model
 from ._readout.statistics import Statistics
 from ._stream.accumulator import Accumulator
-from ._stream.early import most_sampled_rows
-from ._stream.held import HeldRows, joined
+from ._stream.first_rows import most_sampled_rows
 from ._stream.labels import as_stored, first_coding, stream_task
-from ._stream.reservoir import Reservoir
-from ._stream.state import State
+from ._stream.raw_rows import RawRows, joined
+from ._stream.reservoir import Reservoir, Sampling
+from ._stream.start import BuildingRows
+from ._stream.state import TrainerState
 from ._train.options import Options, read_options
 from .layers import Layer
 
@@ -54,7 +55,7 @@ class _Survey:
     """What one partition tells the client."""
 
     n_rows: int
-    sample: HeldRows
+    sample: RawRows
     task: str
     labels: Array  # Its distinct targets, unless they are quantities.
     class_totals: dict[Any, float]
@@ -65,13 +66,15 @@ class _Survey:
 class _Start:
     """What every task needs. It makes its own empty sums, so that those do not travel."""
 
-    def __init__(self, options: Options, features: Features, coding: Coding) -> None:
-        self.options, self.features, self.coding = options, features, coding
+    def __init__(self, options: Options, like: Accumulator) -> None:
+        self.options, self.features, self.coding = options, like.features, like.coding
+        self.merges_copies = like.merges_copies
         self.threads = options.threads  # Pickled options do not keep theirs.
 
-    def state(self) -> State:
-        accumulator = Accumulator.empty(self.features, self.coding, self.options)
-        return State(self.options, self.coding.task, accumulator=accumulator).on_threads(
+    def state(self) -> TrainerState:
+        empty = Accumulator.empty(self.features, self.coding, self.options)
+        accumulator = replace(empty, merges_copies=self.merges_copies)
+        return TrainerState(self.options, self.coding.task, accumulator=accumulator).on_threads(
             self.threads
         )
 
@@ -152,22 +155,24 @@ def _survey(
     sampled = (
         None if read_groups(groups, n_rows) is None else np.asarray(groups, object).ravel()[rows]
     )
-    sample = HeldRows.of(X, values, weights, rows)
+    sample = RawRows.of(X, values, weights, rows)
     return _Survey(n_rows, sample, task, labels, totals, rows, sampled)
 
 
-def _sample(
-    surveys: list[_Survey], n_sampled: int, *, ordered: bool
-) -> tuple[HeldRows, Array | None]:
-    """Rows from each partition in proportion to its size, and their groups."""
-    share, first = n_sampled / sum(each.n_rows for each in surveys), surveys[0].sample
-    parts, groups = [], []
-    for each in surveys:
-        rows = each.rows[: math.ceil(share * each.n_rows)]
-        places = np.argsort(rows) if ordered else np.arange(len(rows))
+def _sample(surveys: list[_Survey], n_sampled: int, *, in_order: bool) -> BuildingRows:
+    """Rows from each partition in proportion to its size."""
+    starts, first = np.cumsum([0, *(each.n_rows for each in surveys)]), surveys[0].sample
+    parts, positions, groups = [], [], []
+    for start, each in zip(starts, surveys, strict=False):
+        rows = each.rows[: math.ceil(n_sampled / starts[-1] * each.n_rows)]
+        places = np.argsort(rows) if in_order else np.arange(len(rows))
         parts.append(each.sample.take(places).matching(first))
+        positions.append(start + rows[places])
         groups += [] if each.groups is None else [each.groups[places]]
-    return joined(parts), np.concatenate(groups) if groups else None
+    sample, labels = joined(parts), np.concatenate(groups) if groups else None
+    return BuildingRows(
+        sample.X, sample.y, sample.weights, int(starts[-1]), np.concatenate(positions), labels
+    )
 
 
 def _learn(start: _Start, X: Any, y: Any, sample_weight: Any) -> _Sums:
@@ -176,13 +181,12 @@ def _learn(start: _Start, X: Any, y: Any, sample_weight: Any) -> _Sums:
     return _Sums(state.n_samples, state.accumulator.statistics, state.accumulator.reservoir)
 
 
-def _merge(parts: list[_Sums], threads: int) -> _Sums:
+def _merge(parts: list[_Sums], sampling: Sampling, threads: int) -> _Sums:
     total = parts[0]
     for part in parts[1:]:
         statistics = total.statistics.merged(part.statistics, threads)
-        total = _Sums(
-            total.n_rows + part.n_rows, statistics, total.reservoir.merged(part.reservoir)
-        )
+        reservoir = total.reservoir.merged(part.reservoir, sampling)
+        total = _Sums(total.n_rows + part.n_rows, statistics, reservoir)
     return total
 
 
@@ -198,7 +202,7 @@ def fit(
     solver: str = "auto",
     sample_weight: Any = None,
     groups: Any = None,
-    ordered: bool = False,
+    ordered: bool | str = "auto",
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
     augment: Augment | None = None,
@@ -245,27 +249,28 @@ def fit(
     coding = first_coding(surveys[0].task, np.concatenate([each.labels for each in surveys]))
     totals = (Counter(each.class_totals) for each in surveys)
     options = options.balancing(coding, lambda: sum(totals, Counter()))
-    sample, sampled_groups = _sample(surveys, n_sampled, ordered=options.ordered)
-    n_rows = sum(each.n_rows for each in surveys)
-    state = State.from_sample(
-        options, coding, sample.X, sample.y, sample.weights, n_rows, sampled_groups
-    )
+    sample = _sample(surveys, n_sampled, in_order=options.ordered is True)
+    state = TrainerState.from_sample(options, coding, sample)
     assert state.accumulator is not None
 
     threads = 1 if n_threads is None else options.threads
     alphas = options.policy.for_part(len(surveys)).alphas
     for_tasks = replace(options, hidden=None, alphas=alphas, threads=threads)
-    start = _dask.delayed(_Start(for_tasks, state.accumulator.features, coding), traverse=False)
+    start = _dask.delayed(_Start(for_tasks, state.accumulator), traverse=False)
     level = [
         _dask.delayed(_learn)(start, *piece[:3])
         for piece, survey in zip(partitions, found, strict=True)
         if survey is not None
     ]
+    sampling = state.accumulator.sampling
     while len(level) > 1:
-        level = [_dask.delayed(_merge)(level[span], threads) for span in spans(len(level), _FAN_IN)]
+        level = [
+            _dask.delayed(_merge)(level[span], sampling, threads)
+            for span in spans(len(level), _FAN_IN)
+        ]
     sums = level[0].compute()
     summed = replace(state.accumulator, statistics=sums.statistics, reservoir=sums.reservoir)
-    return replace(state, accumulator=summed, n_samples=sums.n_rows).built_from(sample.X).solve()
+    return replace(state, accumulator=summed, n_samples=sums.n_rows).solve()
 
 
 def _predict_rows(X: Any, model: Model, threads: int, nothing: Array) -> Array:

@@ -13,16 +13,20 @@ from ._base.kernels import native
 from ._base.progress import Progress, ProgressOption, reporting
 from ._base.seeds import RandomState
 from ._data.augment import Augment
+from ._data.provenance import Provenance
 from ._features import Features
 from ._model.model import Model, check_model
 from ._readout.alpha import Criterion
+from ._readout.precision import Accuracy
 from ._readout.solve import RidgePath, solve
 from ._readout.sources import RowsProblem
-from ._readout.tall import TallCholesky
-from ._train.build import Design
-from ._train.driver import make_model, read_training
-from ._train.held_out import set_aside
+from ._readout.tall import definite_factor
+from ._train.build import Design, build_design
+from ._train.driver import with_order_settled
+from ._train.held_out import held_out_count, set_aside
+from ._train.make_model import make_model
 from ._train.options import Options, read_options
+from ._train.training import read_training
 from ._train.validation import Validation, read_validation
 from .layers import Layer
 
@@ -51,7 +55,7 @@ def grow(
     solver: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    ordered: bool = False,
+    ordered: bool | str = "auto",
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
     augment: Augment | None = None,
@@ -88,11 +92,12 @@ def grow(
     coding = training.data.targets.coding
     held_out = None if validation is None else read_validation(validation, training.schema, coding)
     with reporting(progress) as whole:
-        problem = replace(training.design().problem(options, selecting=True), nested=True)
+        design = build_design(training.schema, with_order_settled(training).data, options)
+        problem = replace(design.problem(options, selecting=True), nested=True)
         width, path = _grow(problem, options, held_out, step, patience, tol, whole)
         note = f"grown in steps of {step} to {width} of {problem.features.width} neurons"
         problem = replace(problem, features=problem.features.take(np.arange(width)))
-        return make_model(problem, path, options, (*training.notes, note))
+        return make_model(replace(path, problem=problem), options, (*training.notes, note))
 
 
 def _grow(
@@ -141,7 +146,7 @@ def prune(
     alpha: str | float | Sequence[float] | Array = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    ordered: bool = False,
+    ordered: bool | str = "auto",
     class_weight: str | Mapping[Any, float] | None = None,
     augment: Augment | None = None,
     random_state: RandomState = 0,
@@ -153,7 +158,7 @@ def prune(
     Neurons are ranked greedily, each by what it adds to those before it. `n_hidden="auto"` keeps
     the fewest whose held-out squared error is within 3% of the least. `random_state` picks the
     rows that are held out of the ranking. The other options are those of `fit`. A model does not
-    keep its weights, `groups`, `ordered` or `augment`, so pass them again.
+    keep its weights, `groups`, `ordered=True` or `augment`, so pass them again.
     """
     check_model(model)
     options = read_options(
@@ -175,12 +180,25 @@ def prune(
         )
     training = read_training(X, y, sample_weight, groups, options)
     with reporting(progress) as whole:
-        design, count = training.design(), None if isinstance(n_hidden, str) else int(n_hidden)
+        design = build_design(training.schema, with_order_settled(training).data, options)
+        if not (split := design.split).folds:
+            # Rows that built no neuron may rank them, as long as enough are left to judge.
+            held_out = split.held_out[: held_out_count(len(split.order))]
+            design = replace(design, split=split.holding_out(held_out))
+        count = None if isinstance(n_hidden, str) else int(n_hidden)
         kept = np.sort(_most_useful(design, options, model.alpha, count, whole.part(0, 0.8)))
-        design = replace(design, features=design.features.take(kept), is_built_from_rows=True)
-        problem = design.problem(options)
+        features = replace(design.features.take(kept), provenance=_after_ranking(design, options))
+        problem = replace(design, features=features, pool_built_neurons=True).problem(options)
         path = solve(problem, options.policy, progress=whole.part(0.8, 1))
-        return make_model(problem, path, options, [f"pruned from {model.n_hidden} neurons"])
+        return make_model(path, options, [f"pruned from {model.n_hidden} neurons"])
+
+
+def _after_ranking(design: Design, options: Options) -> Provenance:
+    """The rows that ranked the neurons have helped to make the pruned layer."""
+    ranked = Provenance.of(design.data, design.split, options.threads, built_neurons=True)
+    assert ranked is not None
+    earlier = design.features.provenance
+    return ranked if earlier is None else earlier.followed_by(ranked)
 
 
 def _most_useful(
@@ -203,10 +221,10 @@ def _most_useful(
     if count:
         return order
     # The held-out rows have no weight here, so their residuals are those of new rows.
-    system = TallCholesky(equations.reordered(order), True, None)
-    while (ranked := system.solve(alpha)) is None:
-        alpha *= 10
-    assert ranked.nested is not None
+    ranked = equations.reordered(order)
     widths = np.unique(np.geomspace(1, len(order), _PRUNING_WIDTHS).round().astype(int)).tolist()
-    errors = np.array([criterion.error(solution) for solution in ranked.nested.prefixes(widths)])
+    solutions = ranked.prefix_solutions(
+        alpha, Accuracy.USABLE, *definite_factor(ranked, alpha), widths
+    )
+    errors = np.array([criterion.error(solution) for solution in solutions])
     return order[: widths[np.argmax(errors <= (1 + _PRUNING_ALLOWANCE) * errors.min())]]

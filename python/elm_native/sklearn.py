@@ -39,7 +39,7 @@ from ._features import Features
 from ._format.pickles import with_default_options
 from ._model.model import Model
 from ._stream.resume import train_resumably
-from ._stream.state import State
+from ._stream.state import TrainerState
 from ._stream.trainer import Trainer
 from ._train.build import build_design, read_rows
 from ._train.options import Options, read_options
@@ -101,7 +101,7 @@ class _Predictor(_Estimator):
         augment: Augment | None = None,
         dtype: DTypeLike | None = None,
         effort: str = "normal",
-        ordered: bool = False,
+        ordered: bool | str = "auto",
         random_state: RandomState = None,
         n_threads: int | None = None,
         progress: ProgressOption = "auto",
@@ -124,8 +124,12 @@ class _Predictor(_Estimator):
         return hasattr(self, "_trainer")
 
     def _names(self) -> tuple[str, ...] | None:
-        state = self._trainer._now.state
-        return state.accumulator.features.schema.names if state.accumulator else state.held[0].names
+        state = self._trainer._current.state
+        return (
+            state.accumulator.features.schema.names
+            if state.accumulator
+            else state.raw_rows[0].names
+        )
 
     def _settings(self) -> dict[str, Any]:
         """The options that shape the sums."""
@@ -218,13 +222,13 @@ class _Predictor(_Estimator):
                     trainer._state().declaring(classes), self.n_threads, self.progress
                 )
         else:
-            if self.ordered:
+            if self.ordered not in (False, "auto"):
                 warnings.warn(
                     "partial_fit cannot validate on later rows, so ordered=True has no effect. "
                     "Call fit on the first rows.",
                     stacklevel=3,
                 )
-            state = replace(State.new(self._options(task), task), declared_classes=classes)
+            state = replace(TrainerState.new(self._options(task), task), declared_classes=classes)
             trainer = Trainer._of(state, self.n_threads, self.progress)
         trainer.update(X, y, sample_weight=sample_weight)
         self._trainer, self._model, self._fitted_settings = trainer, None, self._settings()
@@ -302,7 +306,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         augment: Augment | None = None,
         dtype: DTypeLike | None = None,
         effort: str = "normal",
-        ordered: bool = False,
+        ordered: bool | str = "auto",
         random_state: RandomState = None,
         n_threads: int | None = None,
         progress: ProgressOption = "auto",
@@ -393,7 +397,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Array:
         """A score a class. For two classes, one score that is positive for the second."""
         scores: Array = self._ask("decision_function", X)
-        if self._trainer._now.state.task == "multilabel":
+        if self._trainer._current.state.task == "multilabel":
             return scores - 0.5
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 

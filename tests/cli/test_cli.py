@@ -16,7 +16,7 @@ from sklearn import metrics
 
 import datasets
 import elm_native as elm
-from elm_native._cli import fit as fit_command
+from elm_native._base import rules
 from elm_native._cli.reading import delimited, files
 from sample_tables import HEADER, fitted, text, write
 
@@ -79,7 +79,7 @@ def test_a_classification_from_fit_to_onnx(cli, table):
         predicted[["probability_high", "probability_low", "probability_mid"]],
         model.predict_proba(test),
     )
-    assert result["baseline"] == table["grade"][:300].value_counts(normalize=True).max()
+    assert round(300 * result["baseline"], 9) == table["grade"][:300].value_counts().max()
 
     scores, pair = (
         cli.json("evaluate", "model", "test.csv", "--plot", "plot.png"),
@@ -103,7 +103,9 @@ def test_a_classification_from_fit_to_onnx(cli, table):
 
 def test_a_regression(cli, table):
     result, test = fit(cli, "y"), table[300:]
-    assert result["baseline"] == pytest.approx(table["y"][:300].std(ddof=0))
+    model = elm.load("model")
+    judges = model.features.provenance.held_out_rows
+    assert result["baseline"] == pytest.approx(table["y"][judges].std(ddof=0))
     cli("predict", "model", "test.csv", "--interval", 0.9, "--copy", "grade", "-o", "out.csv")
     out, scores = (
         read(Path("out.csv").read_text()),
@@ -196,7 +198,7 @@ def test_an_update_that_fails_late_changes_nothing(cli, monkeypatch):
 
 
 def test_a_large_file_sorted_by_class_streams(cli, rng, monkeypatch):
-    monkeypatch.setattr(fit_command, "_MOST_SAMPLE_ROWS", 2000)
+    monkeypatch.setattr(rules.Files, "MOST_SAMPLE_ROWS", 2000)
     monkeypatch.setattr(files, "_MOST_KEPT_BYTES", 80_000)
     monkeypatch.setattr(delimited, "_BLOCK", 2**17)
     peaks, in_arrow, parse = [], [], delimited.Dialect.chunk

@@ -94,6 +94,6 @@ def test_a_file_with_summer_and_winter_offsets_keeps_its_clock(cli):
     table[:140].to_csv("data.csv", index=False)
     table[150:].to_csv("summer.csv", index=False)
     printed = cli(*FIT, "--ordered").out
-    assert "R2" not in printed
+    assert "on the same rows" in printed
     assert cli.json("evaluate", "model", "summer.csv")["r2"] > 0.9
     assert "one column" in cli.fails(*FIT, "--group", "at", "--group", "load")

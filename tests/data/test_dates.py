@@ -127,7 +127,8 @@ def test_text_is_a_date_only_where_it_leaves_no_doubt():
 
 def test_rows_out_of_order_are_noted(demand):
     X, y = demand
-    assert "do not rise" in str(elm.fit(X[::-1], y[::-1], hidden=5, ordered=True).report)
+    rows = np.random.default_rng(0).permutation(len(y))
+    assert "do not rise" in str(elm.fit(X.iloc[rows], y[rows], hidden=5, ordered=True).report)
 
 
 def test_streams_estimators_and_dask_take_dates(demand, tmp_path):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import elm_native as elm
 from elm_native._stream import accumulator
-from elm_native._stream.late import MOST_LATE_NEURONS
+from elm_native._stream.late_neurons import MOST_LATE_NEURONS
 from streams import feed
 
 

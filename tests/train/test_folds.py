@@ -95,7 +95,7 @@ def test_probabilities_hold_for_new_subjects(subjects):
 def test_a_curve_holds_out_whole_groups(subjects):
     X, y, groups = subjects
     options = {"hidden": RBF(600), "widths": [600], "random_state": 0}
-    assert elm.significance.error_curve(X, y, **options).errors[0] < 0.7
+    assert elm.significance.error_curve(X, y, ordered=False, **options).errors[0] < 0.7
     assert elm.significance.error_curve(X, y, groups=groups, **options).errors[0] > 0.8
 
 
@@ -106,13 +106,6 @@ def test_ordered_is_honest_about_later_rows(wandering):
     assert model.report.estimated_error == pytest.approx(real, rel=0.3)
     assert "later rows, predicted from earlier ones" in str(model.report)
     assert not model.report.notes
-
-
-def test_dependent_rows_are_noted_and_others_are_not(wandering, smooth):
-    assert "ordered=True" in str(elm.fit(*wandering, hidden=100, random_state=0).report)
-    X, y = smooth
-    for order in (np.arange(1000), np.argsort(y)):
-        assert not elm.fit(X[order], y[order], hidden=100, random_state=0).report.notes
 
 
 def test_any_kind_of_label_makes_the_same_groups(smooth):

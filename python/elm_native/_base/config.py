@@ -8,7 +8,7 @@ from . import kernels
 from .kernels import native
 from .limits import thread_count
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def show_config() -> None:

@@ -9,6 +9,10 @@ import numpy as np
 from .arrays import Array
 from .triangle import Factor, Triangle, cholesky
 
+# The error in an entry of a kernel matrix: none; that of float64; and its root, since a Laplacian
+# neuron takes the root of a squared distance.
+_KERNEL_ROUNDING = (0, 2e-16, 2e-8)
+
 
 @dataclass(frozen=True, eq=False)
 class Root:
@@ -115,8 +119,8 @@ class Penalty:
         size, nothing = self.corner.size, Triangle.zeros(self.corner.size)
         shifts, added = self.diagonal[:size], (self.corner, self.weight)
         # Rounding can leave the kernel matrix of near twins just short of positive definite.
-        while not (factor := cholesky(nothing, shifts, threads, added=added)):
-            shifts = 10 * shifts
-            if not shifts.max() < 1e3 * self.weight * size + 1e3 * self.diagonal.max():
-                raise ValueError("The kernel matrix is not finite. Use scale='auto'.")
-        return Root(factor, np.sqrt(self.diagonal[size:]))
+        for rounding in _KERNEL_ROUNDING:
+            raised = shifts + rounding * size * self.weight
+            if factor := cholesky(nothing, raised, threads, added=added):
+                return Root(factor, np.sqrt(self.diagonal[size:]))
+        raise ValueError("The kernel matrix is not finite. Use scale='auto'.")

@@ -34,7 +34,7 @@ def _upper(columns: slice) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Triangle:
-    """The upper triangle of a (size, size) matrix, laid out as cpp/triangle.hpp says."""
+    """The upper triangle of a (size, size) matrix, laid out as cpp/linalg/triangle.hpp says."""
 
     blocks: Array
     size: int

@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> None:
         plotting(arguments.plot, arguments.data, arguments.model) as figure,
         applying(arguments, opened.reading, imputes=opened.imputes, labelled=True) as dataset,
     ):
-        batch, _, summary = sample_of(dataset, arguments.seed, _MOST_ROWS)
+        batch, _, summary, _ = sample_of(dataset, arguments.seed, _MOST_ROWS)
         result = columns(
             opened.model,
             opened.inputs(batch),

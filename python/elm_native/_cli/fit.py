@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array
 from .._base.limits import thread_count
 from .._base.progress import Progress
@@ -16,9 +17,10 @@ from .._format.files import writing
 from .._format.table_model import Reading, TableModel
 from .._model.model import Model
 from .._model.report import describe_judges
-from .._stream.held import HeldRows, joined
+from .._stream.raw_rows import RawRows, joined
 from .._stream.resume import rows_are_smaller, train_resumably
-from .._stream.state import State
+from .._stream.start import BuildingRows
+from .._stream.state import TrainerState
 from .._train.options import Options, read_options
 from .model_file import describe_column, error_figures, open_model
 from .output import aligned, check_output, progress_of, show
@@ -26,8 +28,6 @@ from .reading.dataset import Batch, Dataset
 from .tables import Learnt, applying, learning
 from .targets import MOST_CLASSES, TargetSummary, as_targets
 
-# A larger table is trained on as a stream, with features built from a sample of this size.
-_SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS = 2**22, 2000, 100_000
 _MOST_LISTED_COLUMNS = 100
 
 
@@ -37,16 +37,19 @@ class Sample(NamedTuple):
     batch: Batch
     groups: Array | None
     summary: TargetSummary  # Of every row's target.
+    positions: Array  # (rows,): their places among the rows that have a target.
 
 
 def sample_of(dataset: Dataset, seed: int, most: int | None = None) -> Sample:
     wanted = min(
-        max(_SAMPLE_CELLS // len(dataset.inputs), _FEWEST_SAMPLE_ROWS), most or _MOST_SAMPLE_ROWS
+        max(rules.Files.SAMPLE_CELLS // len(dataset.inputs), rules.Files.FEWEST_SAMPLE_ROWS),
+        most or rules.Files.MOST_SAMPLE_ROWS,
     )
     rng, summary = np.random.default_rng(seed), TargetSummary()
     parts: list[dict[str, Array]] = []
-    targets, groups = [], []
+    targets, groups, positions = [], [], []
     for chunk, y in dataset.labelled():
+        start, rows = summary.n_rows, np.arange(len(y))
         summary.add(y)
         if dataset.n_labelled > wanted:
             rows = np.sort(rng.permutation(len(y))[: -(-len(y) * wanted // dataset.n_labelled)])
@@ -54,19 +57,21 @@ def sample_of(dataset: Dataset, seed: int, most: int | None = None) -> Sample:
         batch = dataset.batch(chunk, y)
         parts.append(batch.columns)
         targets.append(y)
+        positions.append(start + rows)
         groups += [] if (labels := dataset.groups_of(chunk)) is None else [labels]
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     whole = replace(batch, columns=columns, y=np.concatenate(targets))
-    return Sample(whole, np.concatenate(groups) if groups else None, summary)
+    labels = np.concatenate(groups) if groups else None
+    return Sample(whole, labels, summary, np.concatenate(positions))
 
 
 def _with_rows(
-    state: State,
+    state: TrainerState,
     dataset: Dataset,
     coding: Coding,
     inputs: Callable[[Batch], Any],
     progress: Progress,
-) -> State:
+) -> TrainerState:
     n_before = state.n_samples
     classes = set(coding.classes.tolist() if coding.classes is not None else ())
     for batch in dataset.batches(coding.n_outputs):
@@ -81,24 +86,26 @@ def _with_rows(
     return state
 
 
-def _holding_more(state: State, dataset: Dataset, coding: Coding) -> State:
+def _holding_more(state: TrainerState, dataset: Dataset, coding: Coding) -> TrainerState:
     """A state that holds its rows, with those of the table too."""
-    batches = (HeldRows.of(each.X, as_targets(each.y, coding), None) for each in dataset.batches(1))
-    held = joined([*state.held, *(each.matching(state.held[0]) for each in batches)])
-    return replace(state, held=(held,), n_samples=len(held), accumulator=None)
+    batches = (RawRows.of(each.X, as_targets(each.y, coding), None) for each in dataset.batches(1))
+    held = joined([*state.raw_rows, *(each.matching(state.raw_rows[0]) for each in batches)])
+    return replace(state, raw_rows=(held,), n_samples=len(held), accumulator=None)
 
 
 def _train(
     dataset: Dataset, sample: Sample, options: Options, progress: Progress
-) -> tuple[Model, State]:
-    batch, groups, summary = sample
+) -> tuple[Model, TrainerState]:
+    batch, groups, summary, positions = sample
     coding = summary.coding(options.task)
     X, y = batch.X, as_targets(batch.y, coding)
     if len(y) == summary.n_rows:
         return train_resumably(X, y, None, options, progress, groups=groups, smallest=True)
     options = options.balancing(coding, lambda: summary.counts)
-    state = State.from_sample(options, coding, X, y, None, summary.n_rows, groups)
-    state = _with_rows(state, dataset, coding, attrgetter("X"), progress).built_from(X)
+    state = TrainerState.from_sample(
+        options, coding, BuildingRows(X, y, None, summary.n_rows, positions, groups)
+    )
+    state = _with_rows(state, dataset, coding, attrgetter("X"), progress)
     state = replace(state, grows=True)
     return state.solve(), state
 
@@ -158,17 +165,16 @@ def _show_fit(
         for name, why in learnt.set_aside.items()
     ]
     metric, score = error_figures(model)
-    if model.task == "regression":
-        baseline, guess = summary.deviation, "always predicting the mean"
-    else:
-        baseline = 1 / len(summary.counts) if arguments.balanced else summary.commonest_share
+    baseline, guess = report.baseline_error, "always predicting the mean"
+    if model.task != "regression":
+        baseline, guess = (
+            None if baseline is None else 1 - baseline,
+            "always predicting the commonest",
+        )
         metric = "balanced accuracy" if arguments.balanced else metric
-        guess = "always predicting the commonest"
     style = ".4g" if model.task == "regression" else ".1%"
     verdict = "unknown" if score is None else f"{metric} {score:{style}}"
-    # Later rows have a spread of their own, so that of all rows gives no R2 for them.
-    has_r2 = model.task == "regression" and summary.n_columns == 1 and not arguments.ordered
-    if has_r2 and score is not None:
+    if model.task == "regression" and summary.n_columns == 1 and score is not None and baseline:
         verdict += f" (R2 {1 - (score / baseline) ** 2:.3f})"
 
     notable = (
@@ -196,7 +202,9 @@ def _show_fit(
         ("score", f"{verdict}, out of sample ({describe_judges(report)})"),
         (
             "baseline",
-            f"{metric} {baseline:{style}}, by {guess}" + ", over all rows" * arguments.ordered,
+            "unknown"
+            if baseline is None
+            else f"{metric} {baseline:{style}} on the same rows, by {guess}",
         ),
         ("saved", arguments.output),
     ]
@@ -246,7 +254,7 @@ def run_update(arguments: Namespace) -> None:
         state = kept = _with_rows(state, dataset, opened.model._coding, opened.inputs, progress)
         if (
             opened.knows_tables
-            and opened.state.held
+            and opened.state.raw_rows
             and rows_are_smaller(state.n_samples, opened.model)
         ):
             kept = _holding_more(opened.state, dataset, opened.model._coding)

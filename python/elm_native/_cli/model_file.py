@@ -9,7 +9,7 @@ from .._base.limits import thread_count
 from .._format.files import read_file
 from .._format.table_model import Column, Reading, TableModel
 from .._model.model import Model
-from .._stream.state import State
+from .._stream.state import TrainerState
 from .reading.base import numbered_names
 from .reading.cells import tidy
 from .reading.columns import listed
@@ -20,7 +20,7 @@ from .reading.dataset import Batch
 class Opened:
     model: Model
     reading: Reading
-    state: State | None
+    state: TrainerState | None
     knows_tables: bool  # False for a file saved from Python.
 
     @property
@@ -55,7 +55,7 @@ def open_model(path: str) -> Opened:
     document = read_file(path)
     if isinstance(document, TableModel):
         return Opened(document.model, document.reading, document.state, True)
-    state = document if isinstance(document, State) else None
+    state = document if isinstance(document, TrainerState) else None
     model = document if state is None else state.on_threads(thread_count(None)).solve()
     if not isinstance(model, Model):
         raise ValueError(f"{path} holds a significance result, not a model.")

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from .._base.config import __version__
 from .._data.targets import TASKS
-from .._train.auto.table import EFFORTS
+from .._train.auto.plan import EFFORTS
 from . import evaluate, explain, fit, predict, saved_model, significance
 from .demo import run_demo
 from .output import printable
@@ -115,7 +115,12 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="new rows will be of other groups, such as patients",
     )
-    add("--ordered", action="store_true", help="the rows are in time order, and new ones later")
+    add(
+        "--ordered",
+        action=argparse.BooleanOptionalAction,
+        default="auto",
+        help="whether the rows are in time order (default: found from the data)",
+    )
     _add_seed(parser)
 
 

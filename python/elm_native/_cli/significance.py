@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> None:
         learning(arguments, imputes=True) as learnt,
         progress_of(arguments) as progress,
     ):
-        batch, groups, summary = sample_of(learnt.dataset, arguments.seed)
+        batch, groups, summary, _ = sample_of(learnt.dataset, arguments.seed)
         X, y = batch.X, batch.y
         task, widths = summary.task(arguments.task)[0], arguments.widths or _widths(len(y))
         measure = partial(

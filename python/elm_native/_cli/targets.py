@@ -1,6 +1,5 @@
 """The task of a table, and its targets as the library takes them."""
 
-import math
 from collections import Counter
 from typing import Any
 
@@ -16,32 +15,17 @@ _FEW_VALUES, _ROWS_A_CODE = 10, 5
 
 
 class TargetSummary:
-    """The distinct targets while they are few, and the spread of numeric ones."""
+    """The distinct targets, while they are few."""
 
     def __init__(self) -> None:
         self.counts: Counter[Any] = Counter()
         self.n_rows, self.n_columns, self.is_text = 0, 0, False
-        self._mean: Array | float = 0.0
-        self._squares: Array | float = 0.0
 
     def add(self, y: Array) -> None:
         self.n_columns, self.is_text = y.shape[1], y.dtype.kind == "O"
         if len(self.counts) <= MOST_CLASSES:
             self.counts.update(y[:, 0].tolist() if self.n_columns == 1 else map(tuple, y.tolist()))
         self.n_rows += len(y)
-        if not self.is_text:
-            with np.errstate(over="ignore", invalid="ignore"):
-                before = y - self._mean
-                self._mean = self._mean + before.sum(axis=0) / self.n_rows
-                self._squares = self._squares + (before * (y - self._mean)).sum(axis=0)
-
-    @property
-    def deviation(self) -> float:
-        return math.sqrt(max(np.mean(self._squares) / self.n_rows, 0))
-
-    @property
-    def commonest_share(self) -> float:
-        return max(self.counts.values()) / self.n_rows
 
     def task(self, asked: str) -> tuple[str, str]:
         """The task, and the reason for it."""

@@ -90,5 +90,5 @@ def _uniform(hashes: Array, shape: tuple[int, ...]) -> Array:
     return np.asarray(((bits >> np.uint64(32)) + 0.5) / 2**31 - 1).reshape(-1, *shape)
 
 
-def group_size(augment: Augment | None) -> int:
+def n_versions(augment: Augment | None) -> int:
     return 1 if augment is None else int(augment.copies) + 1

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array, spans
 from .._base.kernels import native
 from .._base.linalg import multiply
@@ -13,21 +14,6 @@ from .summary import ColumnSummary, summarise_columns
 from .training_set import TrainingSet
 
 SCALES = ("auto", "standard", "minmax", None)
-
-_FEWEST_PIXELS = 32
-_MOST_NONZERO_SHARE = 0.25
-_MOST_INSPECTED_COLUMNS = 4096
-_SAMPLE_ROWS = 2048
-_MOST_LINEAR_INPUTS = 100
-_QUANTILES = 256
-# A channel is wild if its deviation is this many times the reach of most series.
-_SAMPLE_SERIES, _WILD_SPREAD = 32, 2
-# A warp must make a column this much likelier as a normal sample, in nats a value.
-_WORTHWHILE_WARP = 0.1
-_FEWEST_WARPED_VALUES = 5
-_OUTLIER_RANGES = 100
-# A column that is nearly always the same is scaled by at least this share of its range.
-_LEAST_SHARE_OF_RANGE = 0.25
 
 
 def learn_scaling(
@@ -90,13 +76,13 @@ def _by_channel(
     varies = spread > np.maximum(8 * np.spacing(np.abs(mean)), 1e-300)
     factor = np.divide(1, spread, out=np.zeros(n_channels), where=varies)
     table = linear_table(mean, factor)
-    block = data.rows.block(split.order[:_SAMPLE_SERIES])
+    block = data.rows.block(split.order[: rules.Scaling.SAMPLE_SERIES])
     if not data.rows.is_sparse and not np.isnan(block).any():
         sample = block.reshape(-1, n_channels, length)
         centre = np.median(sample.mean(axis=2, dtype=np.float64), axis=0)
         sizes = np.sort(np.abs(sample - centre[:, None]).max(axis=2), axis=0)
         reach = sizes[3 * (len(sizes) - 1) // 4]
-        for at in np.flatnonzero((reach > 1e-300) & (spread > _WILD_SPREAD * reach)):
+        for at in np.flatnonzero((reach > 1e-300) & (spread > rules.Scaling.WILD_SPREAD * reach)):
             table[[SHIFT, FACTOR, WARP_FACTOR, FILL], at] = (
                 centre[at],
                 0.5 / reach[at],
@@ -109,26 +95,29 @@ def _by_channel(
 def _share_a_unit(summary: ColumnSummary) -> bool:
     """Pixels and the like: many columns that start at one floor and reach for one ceiling."""
     low, high = summary.low[summary.varies], summary.high[summary.varies]
-    if len(low) < _FEWEST_PIXELS:
+    if len(low) < rules.Scaling.FEWEST_PIXELS:
         return False
-    tolerance = 0.1 * high.max() - 0.1 * low.min()
+    rule = rules.Scaling
+    tolerance = rule.NEAR_END * high.max() - rule.NEAR_END * low.min()
     at_floor, at_ceiling = low <= low.min() + tolerance, high >= high.max() - tolerance
     mean, deviation = summary.mean[summary.varies], summary.deviation[summary.varies]
     graded = _two_valuedness(low, high, mean, deviation) < 0.99
     fill = (mean - low) / (high - low)
     # Where a code such as -999 sets the range, every mean lies at one end of it.
-    well_filled = (fill > 0.1) & (fill < 0.9)
+    well_filled = (fill > rule.NEAR_END) & (fill < 1 - rule.NEAR_END)
     # A pixel that stays dim is nearly always dark. A small column that is well filled is no pixel.
     in_another_unit = well_filled & (high - low < 2 * tolerance)
-    alike = at_floor.mean() >= 0.9 and (at_ceiling & graded).mean() >= 0.5
-    return bool(alike and well_filled.mean() >= 0.15 and not in_another_unit.any())
+    alike = at_floor.mean() >= rule.AT_FLOOR and (at_ceiling & graded).mean() >= rule.AT_CEILING
+    return bool(alike and well_filled.mean() >= rule.WELL_FILLED and not in_another_unit.any())
 
 
 def _is_mostly_zero(summary: ColumnSummary) -> bool:
     """A column's squared mean over its mean square is about the share of it that is not zero."""
     sizes = np.hypot(summary.mean, summary.deviation)
     shares = np.divide(summary.mean, sizes, out=np.zeros(len(sizes)), where=sizes > 0) ** 2
-    return bool(summary.low[summary.varies].min() == 0 and shares.mean() < _MOST_NONZERO_SHARE)
+    return bool(
+        summary.low[summary.varies].min() == 0 and shares.mean() < rules.Scaling.MOST_NONZERO_SHARE
+    )
 
 
 def _two_valuedness(low: Array, high: Array, mean: Array, deviation: Array) -> Array:
@@ -147,22 +136,24 @@ def _by_column(
     spread = np.where(two_valued, span / 2, summary.deviation)
     varying = np.flatnonzero(summary.varies)
     columns, warps = np.empty(0, int), np.empty((5, 0))
-    if data.rows.shape[1] > _MOST_INSPECTED_COLUMNS:
+    if data.rows.shape[1] > rules.Scaling.MOST_INSPECTED_COLUMNS:
         # Too many to look at one by one: those that are mostly at their minimum are counts.
-        few_values = summary.mean - summary.low < 0.3 * summary.deviation
+        few_values = summary.mean - summary.low < rules.Scaling.COUNT_MEAN * summary.deviation
     else:
         few_values = np.zeros(len(span), bool)
         quantiles = _quantiles(data, split, varying, summary.mean)
-        few_values[varying] = (np.diff(quantiles) > 0).sum(axis=1) + 1 < _FEWEST_WARPED_VALUES
+        few_values[varying] = (np.diff(quantiles) > 0).sum(
+            axis=1
+        ) + 1 < rules.Scaling.FEWEST_WARPED_VALUES
         ranges = quantiles[:, -1] - quantiles[:, 0]
-        has_outliers = (ranges > 0) & (_OUTLIER_RANGES * ranges < span[varying])
+        has_outliers = (ranges > 0) & (rules.Scaling.OUTLIER_RANGES * ranges < span[varying])
         tried = has_outliers | ~few_values[varying]
         gains, warps = _best_warps(quantiles[tried], summary.deviation[varying[tried]])
-        columns, warps = (
-            varying[tried][gains >= _WORTHWHILE_WARP],
-            warps[:, gains >= _WORTHWHILE_WARP],
-        )
-    spread = np.where(few_values, np.maximum(spread, _LEAST_SHARE_OF_RANGE * span), spread)
+        pays = gains >= rules.Scaling.WORTHWHILE_WARP
+        columns, warps = varying[tried][pays], warps[:, pays]
+    spread = np.where(
+        few_values, np.maximum(spread, rules.Scaling.LEAST_SHARE_OF_RANGE * span), spread
+    )
     # Nothing was learnt about a constant column, so a new value in it must change nothing.
     plain = _table(summary.mean, spread, summary, constant=0)
     warped = plain.copy()
@@ -179,9 +170,11 @@ def _act_linearly(
     columns: Array, plain: Array, warped: Array, data: TrainingSet, split: RowSplit, threads: int
 ) -> Array:
     """For each column, whether a linear fit clearly prefers it as it is to its compressed form."""
-    rows, count = split.pool[:_SAMPLE_ROWS], len(columns)
-    inputs = np.arange(plain.shape[1]) if plain.shape[1] <= _MOST_LINEAR_INPUTS else columns
-    if count > _MOST_LINEAR_INPUTS or len(rows) < 3 * (count + len(inputs)):
+    rows, count = split.pool[: rules.Scaling.SAMPLE_ROWS], len(columns)
+    inputs = (
+        np.arange(plain.shape[1]) if plain.shape[1] <= rules.Scaling.MOST_LINEAR_INPUTS else columns
+    )
+    if count > rules.Scaling.MOST_LINEAR_INPUTS or len(rows) < 3 * (count + len(inputs)):
         return np.zeros(count, bool)
     table = np.hstack([plain[:, columns], warped[:, inputs]])
     table[FILL] = np.where(np.isnan(table[FILL]), table[SHIFT], table[FILL])
@@ -203,19 +196,20 @@ def _act_linearly(
     # What the squared error would rise by without each one.
     worth = np.square(coef).sum(axis=1) / factor.inverse_diagonal(np.arange(len(coef)), threads)
     rival = worth[count + np.searchsorted(inputs, columns)]
-    return np.asarray(worth[:count] > 4 * rival + 10 * variance)
+    least = rules.Scaling.STRAIGHT_RATIO * rival + rules.Scaling.STRAIGHT_EVIDENCE * variance
+    return np.asarray(worth[:count] > least)
 
 
 def _quantiles(data: TrainingSet, split: RowSplit, columns: Array, fill: Array) -> Array:
     """Evenly spaced weighted quantiles of a sample: a row of them for each column."""
-    chosen = split.order[:_SAMPLE_ROWS]
+    chosen = split.order[: rules.Scaling.SAMPLE_ROWS]
     sample = np.empty((len(columns), len(chosen)))
     for span in spans(len(chosen), 256):
         block = data.rows.block(chosen[span])[:, columns]
         sample[:, span] = (block.toarray() if data.rows.is_sparse else block).T
     weights, counts = data.weights_of(chosen), np.count_nonzero(~np.isnan(sample), axis=1)
     # Off the middle of each step, so that rounding cannot decide between two rows.
-    levels = (np.arange(_QUANTILES) + 0.5 + 1e-6) / _QUANTILES
+    levels = (np.arange(rules.Scaling.QUANTILES) + 0.5 + 1e-6) / rules.Scaling.QUANTILES
     places = np.maximum(np.ceil(levels * counts[:, None]).astype(int) - 1, 0)
     if weights is not None:
         reaches = np.cumsum(weights[np.argsort(sample)], axis=1)
@@ -254,5 +248,6 @@ def _best_warps(quantiles: Array, deviations: Array) -> tuple[Array, Array]:
     table = np.empty((5, len(gains)))
     table[SHIFT], table[FACTOR] = origins[best], 1 / units[best]
     table[WARP_SHIFT], table[WARP_FACTOR] = warped[best].mean(axis=1), 1 / spreads[best]
-    table[FILL] = quantiles[:, _QUANTILES // 2 - 1 : _QUANTILES // 2 + 1].mean(axis=1)
+    half = quantiles.shape[1] // 2
+    table[FILL] = quantiles[:, half - 1 : half + 1].mean(axis=1)
     return gains[best], table

@@ -70,11 +70,35 @@ class Rows:
         middle, is_floats = self.shape[1] // 2, self._data.dtype in (np.float32, np.float64)
         return np.asarray(self._data[:, middle : middle + _GLIMPSE]) if is_floats else None
 
-    def hashes(self, threads: int) -> Array:
-        """A number for each row, the same for equal rows."""
-        blocks = spans(self.shape[0], block_rows(1 if self.is_sparse else self.shape[1]))
+    @property
+    def plain(self) -> "Rows":
+        """These rows as new ones would be read."""
+        return self
+
+    @property
+    def table(self) -> "Rows":
+        """The rows that hold the user's columns, without any inputs that were added."""
+        return self
+
+    def values(self, selection: Selection) -> Any:
+        """(selected rows, columns of X), before any column is encoded."""
+        return self.block(selection)
+
+    def hashes(self, threads: int, selection: Selection = EVERY_ROW) -> Array:
+        """A number for each selected row, the same for rows with equal cells."""
+        table, step = self.table, block_rows(1 if self.is_sparse else self.shape[1])
         hash_block = _hash_sparse_rows if self.is_sparse else hash_rows
-        return np.concatenate([hash_block(self.block(span), threads) for span in blocks])
+        if self.shape[0] <= step:
+            return hash_block(table.values(selection), threads)
+        if isinstance(selection, slice):
+            start, stop, _ = selection.indices(self.shape[0])
+            parts: list[Selection] = [
+                slice(first, min(first + step, stop)) for first in range(start, stop, step)
+            ]
+        else:
+            parts = [selection[span] for span in spans(len(selection), step)]
+        hashes = [hash_block(table.values(part), threads) for part in parts]
+        return np.concatenate([np.empty(0, np.uint64), *hashes])
 
 
 class SparseRows(Rows):
@@ -94,7 +118,8 @@ class SparseRows(Rows):
 class StoredRows(Rows):
     """A data set on disk, such as HDF5 or Zarr, which is only ever sliced.
 
-    A store reads a whole chunk for any part of it, so the last chunks read are kept.
+    A store reads a whole chunk for any part of it, so the last chunks read are kept. So is the
+    last run of rows, which is asked for twice where its rows are hashed too.
     """
 
     def __init__(self, data: Any) -> None:
@@ -104,6 +129,7 @@ class StoredRows(Rows):
         self._step = min(chunk_rows, max(_MOST_CHUNK_BYTES // row_bytes, 1))
         self._offset = getattr(data, "first_row", 0)
         self._kept: tuple[int, Array] = 0, np.empty((0, self.shape[1]), data.dtype)
+        self._last: tuple[slice, Array] | None = None
 
     def _slice(self, start: int, stop: int) -> Array:
         first, kept = self._kept
@@ -121,7 +147,11 @@ class StoredRows(Rows):
 
     def block(self, selection: Selection) -> Any:
         if isinstance(selection, slice):
-            return Rows(self._slice(*selection.indices(self.shape[0])[:2])).block(EVERY_ROW)
+            if self._last is None or self._last[0] != selection:
+                self._last = None  # Lets go of the old rows before the new ones are read.
+                rows = Rows(self._slice(*selection.indices(self.shape[0])[:2]))
+                self._last = selection, rows.block(EVERY_ROW)
+            return self._last[1]
         order, step = np.argsort(selection), block_rows(self.shape[1])
         rising, out = selection[order], np.empty((len(selection), self.shape[1]))
         for group in np.split(np.arange(len(rising)), np.flatnonzero(np.diff(rising // step)) + 1):
@@ -200,12 +230,53 @@ class ExtendedRows(Rows):
     def cells(self, selection: Selection, columns: Array) -> Array:
         return self._rows.cells(selection, columns)
 
+    @property
+    def table(self) -> Rows:
+        return self._rows
+
     def suits_float32(self) -> bool:
         return self._rows.suits_float32()
 
     def column_name(self, column: int) -> str:
         """A fault in a flag or a late cell is found first in the input that it comes from."""
         return self._rows.column_name(column) if column < self._rows.shape[1] else str(column)
+
+
+class WithOwnMeans(Rows):
+    """Other rows, with target means that leave out each row's own target.
+
+    Row i has `own[places[i]]` at the (means,) `inputs`, unless its place is negative.
+    """
+
+    def __init__(self, rows: Rows, inputs: Array, own: Array, places: Array) -> None:
+        self._rows, self.shape, self.unseen = rows, rows.shape, rows.unseen
+        self.inputs, self.own, self.places = inputs, own, places
+
+    def block(self, selection: Selection) -> Any:
+        block, places = self._rows.block(selection), self.places[selection]
+        own = self.own[places]
+        if (lacking := places < 0).any():
+            own = np.where(lacking[:, None], block[:, self.inputs], own)
+        # A missing cell that the model does not accept stays NaN, so that it is reported.
+        block[:, self.inputs] = own + 0 * block[:, self.inputs]
+        return block
+
+    def cells(self, selection: Selection, columns: Array) -> Array:
+        return self._rows.cells(selection, columns)
+
+    @property
+    def plain(self) -> Rows:
+        return self._rows
+
+    @property
+    def table(self) -> Rows:
+        return self._rows.table
+
+    def suits_float32(self) -> bool:
+        return self._rows.suits_float32()
+
+    def column_name(self, column: int) -> str:
+        return self._rows.column_name(column)
 
 
 def check_shape(shape: tuple[int, ...]) -> None:

@@ -57,19 +57,20 @@ class Schema(Immutable):
     # For each categorical column: (categories + 2, inputs), as `column_tables` has them.
     encodings: tuple[Array | None, ...] | None = None
     flagged: Array | None = None  # The inputs that have another to say that they were missing.
-    empty: tuple[
-        str, ...
-    ] = ()  # Columns that had no value. Text or dates in them count as missing.
+    # Columns that had no value. Text or dates in them count as missing.
+    empty: tuple[str, ...] = ()
     series: bool = False  # Whether the last axis is time. The channels are then the image's height.
     late: Array | None = None  # Columns that are inputs once more, for neurons that a stream added.
     calendars: tuple[Calendar | None, ...] | None = None  # None where no column holds dates.
+    # Once a stream has added categories: how many each column had before.
+    n_first_categories: tuple[int, ...] | None = None
 
     def _is_consistent(self) -> bool:
         if self.image is not None and self.image.size != self.n_columns:
             return False
         if self.used is not None and not 0 <= self.used.min() <= self.used.max() < self.n_columns:
             return False
-        lists = (self.names, self.categories, self.encodings, self.calendars)
+        lists = self.names, self.categories, self.encodings, self.calendars, self.n_first_categories
         if not all(each is None or len(each) == self.n_columns for each in lists):
             return False
         for table, known in zip(self.encodings or (), self.categories or (), strict=False):
@@ -301,6 +302,14 @@ class FrameRows(Rows):
 
     def cells(self, selection: Selection, columns: Array) -> Array:
         return np.array([self.columns[at][selection] for at in columns.tolist()], np.float64).T
+
+    def values(self, selection: Selection) -> Array:
+        """A category that a stream added counts as unseen, so that a row keeps its hash."""
+        cells = np.array([column[selection] for column in self.columns], np.float64)
+        for column, count in zip(cells, self.schema.n_first_categories or (), strict=False):
+            if count:
+                column[column >= count] = UNSEEN
+        return cells.T
 
     def suits_float32(self) -> bool:
         pairs = zip(self.columns, self.tables, strict=True)

@@ -1,11 +1,10 @@
 """The order in which training rows are used."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from .._base.arrays import Array
-from .training_set import TrainingSet
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,3 @@ class RowSplit:
 
     def holding_out(self, rows: Array) -> "RowSplit":
         return RowSplit.of(np.append(rows, self.order[~np.isin(self.order, rows)]), len(rows))
-
-    def with_weight_in(self, data: TrainingSet) -> "RowSplit":
-        if data.weights is None:
-            return self
-        arrays = self.order, self.held_out, self.pool
-        order, held_out, pool = (each[data.weights[each] > 0] for each in arrays)
-        return replace(self, order=order, held_out=held_out, pool=pool)

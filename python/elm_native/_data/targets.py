@@ -1,9 +1,11 @@
 """Reading y: the task, the classes and the matrix T that the readout is fitted to."""
 
 import datetime
+import zlib
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from .._base.arrays import Array, Selection, spans
 from .._base.checks import as_array, as_finite, is_missing, reads_as_number
 from .._base.immutable import Immutable
 from .frames import is_categorical
-from .rows import is_sparse
+from .rows import hash_rows, is_sparse
 
 TASKS = ("regression", "classification", "multilabel")
 MOST_INFERRED_CLASSES = 100
@@ -90,6 +92,18 @@ class Coding(Immutable):
         one_hot = y[:, None] == self.classes
         return np.asarray(one_hot, np.float64) if np.count_nonzero(one_hot) == n_rows else None
 
+    @cached_property
+    def _class_hashes(self) -> Array:
+        assert self.classes is not None
+        hashes = [zlib.crc32(ascii(label).encode()) for label in self.classes.tolist()]
+        return np.array(hashes, np.uint64)
+
+    def hashes(self, values: Array) -> Array:
+        """(rows,), for values as `Targets` holds them. A class keeps its hash when others join."""
+        if self.task == "classification":
+            return np.asarray(self._class_hashes[values])
+        return hash_rows(values.astype(np.float64), 1)
+
     def decode(self, scores: Array) -> Array:
         """Values like those of y, from (rows, outputs) scores."""
         if self.classes is None:
@@ -113,6 +127,14 @@ class Targets:
         one_hot = np.zeros((len(values), self.coding.n_outputs))
         one_hot.ravel()[np.arange(0, one_hot.size, one_hot.shape[1]) + values] = 1
         return one_hot
+
+    def class_weights(self, weights: Array | None) -> Array:
+        """(classes,): the total weight of each, from (rows,) weights."""
+        totals = np.zeros(self.coding.n_outputs)
+        for chunk in spans(len(self.values), _CHUNK_ROWS):
+            part = None if weights is None else weights[chunk]
+            totals += np.bincount(self.values[chunk], part, len(totals))
+        return totals
 
 
 def _typed(values: Array) -> Array:

@@ -1,16 +1,24 @@
 """A training set: rows, targets and weights that belong together."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from .._base.arrays import Array, Selection
 from .._base.linalg import column_means, multiply
-from .augment import Augment, group_size
+from .augment import Augment, n_versions
 from .rows import Rows
 from .targets import Targets
 
 _TARGET_STEPS = 2.0**14
+# A row's key takes these bits from its target, and the others from its inputs.
+TARGET_BITS = np.uint64(2**22 - 1)
+
+
+def row_keys(of_inputs: Array, of_targets: Array) -> Array:
+    """(rows,) keys by which rows are recognised, from the hashes of their two parts."""
+    return np.asarray((of_inputs & ~TARGET_BITS) | (of_targets & TARGET_BITS))
 
 
 @dataclass(frozen=True)
@@ -22,25 +30,28 @@ class TrainingSet:
     n_whole: int = 0  # If these rows are a sample, the size of the set that will be fitted.
     is_stream: bool = False  # Whether the fit will keep sums, to which more rows are added.
     groups: Array | None = None  # (rows,): numbers from 0. New rows will be of other groups.
-    ordered: bool = False  # Whether the rows are in time order, and new ones will be later.
+    times: Array | None = None  # (rows,): distinct, and rising with time. New rows will be later.
+    positions: Array | None = None  # (rows,): where the rows of a sample lie in their table.
+    # The rows as a fit without the first fold would see them, if their target means then differ.
+    judged_rows: Rows | None = None
 
     @property
     def n_rows(self) -> int:
         return self.rows.shape[0]
 
     @property
-    def group(self) -> int:
-        """A row and its altered copies count this many."""
-        return group_size(self.augment)
+    def n_versions(self) -> int:
+        """How many versions of each row are fitted: the row itself, and its altered copies."""
+        return n_versions(self.augment)
 
     @property
     def is_independent(self) -> bool:
         """Whether a row that is left out alone stands for a new one."""
-        return self.groups is None and not self.ordered
+        return self.groups is None and self.times is None
 
     @property
     def n_to_fit(self) -> int:
-        return max(self.n_rows, self.n_whole) * self.group
+        return max(self.n_rows, self.n_whole) * self.n_versions
 
     @property
     def keeps_up(self) -> bool:
@@ -50,6 +61,19 @@ class TrainingSet:
     @property
     def usual_weight(self) -> float:
         return 1.0 if self.weights is None else float(self.weights[self.weights > 0].mean())
+
+    @property
+    def n_weighted(self) -> int:
+        return self.n_rows if self.weights is None else len(self.weighted_rows)
+
+    @cached_property
+    def weighted_rows(self) -> Array:
+        """The rising numbers of the rows that have weight."""
+        return np.arange(self.n_rows) if self.weights is None else np.flatnonzero(self.weights)
+
+    def keys(self, selection: Selection, threads: int) -> Array:
+        of_targets = self.targets.coding.hashes(self.targets.values[selection])
+        return row_keys(self.rows.hashes(threads, selection), of_targets)
 
     def weights_of(self, selection: Selection) -> Array | None:
         return None if self.weights is None else self.weights[selection]

@@ -67,8 +67,7 @@ def _classes(coding: Coding) -> list[Any]:
 def class_totals(targets: Targets, weights: Array | None) -> dict[Any, float]:
     """The total weight of each label."""
     classes = _classes(targets.coding)
-    totals = np.bincount(targets.values, weights, len(classes))
-    return dict(zip(classes, totals.tolist(), strict=True))
+    return dict(zip(classes, targets.class_weights(weights).tolist(), strict=True))
 
 
 def balanced_weights(coding: Coding, totals: Mapping[Any, float]) -> ClassWeights:

@@ -20,7 +20,7 @@ def count_patches(pixels: int, size: int, stride: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class ConvNeurons(Neurons):
-    """Filters x 2 signs x grid x grid outputs. cpp/convolution.hpp defines them."""
+    """Filters x 2 signs x grid x grid outputs. cpp/neurons/convolution.hpp defines them."""
 
     image: ImageLayout
     filters: Array  # (count, size, size, channels)

@@ -11,6 +11,7 @@ from .._base.immutable import Immutable
 from .._base.kernels import native
 from .._base.limits import require_memory, thread_count
 from .._base.penalty import Penalty
+from .._data.provenance import Provenance
 from .._data.rows import Rows
 from .._data.scaling import FACTOR, Scaling
 from .._data.schema import Schema
@@ -34,9 +35,7 @@ class Features(Immutable, Views):
     scaling: Scaling
     neurons: Neurons
     dtype: str
-    # For neurons built from training rows: a fingerprint of that X, and the rows held out.
-    fingerprint: str | None = None
-    held_out_rows: Array | None = None
+    provenance: Provenance | None = None
 
     def _is_consistent(self) -> bool:
         inputs = {self.schema.n_inputs, self.scaling.n_inputs, self.neurons.shape[0]}
@@ -82,6 +81,12 @@ class Features(Immutable, Views):
         if len(indices) == self.width:
             return self
         return replace(self, neurons=self.neurons.take(indices))
+
+    def without_row_roles(self) -> "Features":
+        """As a saved model holds them."""
+        if self.provenance is None or self.provenance.roles is None:
+            return self
+        return replace(self, provenance=self.provenance.without_roles())
 
     def block_rows(self, rows: Rows) -> int:
         inputs = min(rows.shape[1], _SPARSE_ROW_ENTRIES) if rows.is_sparse else rows.shape[1]

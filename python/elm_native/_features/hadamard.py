@@ -16,7 +16,7 @@ from .weighted import ACTIVATIONS, DenseNeurons, activation_name
 
 @dataclass(frozen=True, eq=False)
 class HadamardNeurons(Neurons):
-    """`activation(sums[picks] + bias)`. cpp/hadamard.hpp defines the sums."""
+    """`activation(sums[picks] + bias)`. cpp/neurons/hadamard.hpp defines the sums."""
 
     n_inputs: int
     diagonals: Array  # (blocks, rounds, length)

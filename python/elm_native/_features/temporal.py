@@ -18,7 +18,7 @@ BANK_OUTPUTS = POOLINGS * BANK_FILTERS
 
 @dataclass(frozen=True, eq=False)
 class TemporalNeurons(Neurons):
-    """Banks of filters, with several poolings of each. cpp/temporal.hpp defines them."""
+    """Banks of filters, with several poolings of each. cpp/neurons/temporal.hpp defines them."""
 
     n_channels: int
     length: int

@@ -17,7 +17,7 @@ from .._base.config import __version__
 from .._base.files import as_path, replacing
 from .._base.limits import TooLargeError, require_memory
 from .._model.model import Model
-from .._stream.state import State
+from .._stream.state import TrainerState
 from .._stream.trainer import Trainer
 from ..significance._results import Result
 from .migrations import FORMAT_VERSION, check_version
@@ -25,7 +25,7 @@ from .table_model import TableModel
 from .tree import flatten, rebuild
 
 # What a file holds at its root.
-Document: TypeAlias = Model | State | TableModel | Result
+Document: TypeAlias = Model | TrainerState | TableModel | Result
 
 _FORMAT = "elm_native"
 _MANIFEST = "manifest.json"
@@ -172,4 +172,4 @@ def load(path: str | os.PathLike[str]) -> Any:
     document = read_file(path)
     if isinstance(document, TableModel):
         return document.model
-    return Trainer._of(document) if isinstance(document, State) else document
+    return Trainer._of(document) if isinstance(document, TrainerState) else document

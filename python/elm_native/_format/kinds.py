@@ -13,6 +13,7 @@ from .._base.triangle import Triangle
 from .._data.augment import Augment
 from .._data.dates import Calendar
 from .._data.images import ImageLayout
+from .._data.provenance import Provenance, RowRoles
 from .._data.scaling import Scaling
 from .._data.schema import Schema
 from .._data.targets import Coding
@@ -41,13 +42,14 @@ from .._model.model import Model
 from .._model.quantile_curve import Curve
 from .._model.report import Report
 from .._model.residual_scale import ResidualScale
+from .._readout.loss import LOSSES
 from .._readout.statistics import GramStatistics, QrStatistics, Statistics
-from .._stream.accumulator import Accumulator, Choice
+from .._stream.accumulator import Accumulator, ChosenAlpha
 from .._stream.drift import Drift
-from .._stream.held import HeldRows
-from .._stream.record import Record
+from .._stream.prequential import RecentErrors
+from .._stream.raw_rows import RawRows
 from .._stream.reservoir import Reservoir
-from .._stream.state import State
+from .._stream.state import TrainerState
 from .._stream.trainer import Trainer
 from .._train.options import Options
 from ..layers import (
@@ -84,6 +86,16 @@ def _trainer_part(trainer: Trainer, name: str) -> Any:
     return "auto" if callable(value) else value  # A progress function is not kept.
 
 
+def _model_part(model: Model, name: str) -> Any:
+    if name == "features":
+        return model.features.without_row_roles()
+    return model._loss.name if name == "_loss" else getattr(model, name)
+
+
+def _model(_loss: str, **parts: Any) -> Model:
+    return Model(_loss=LOSSES[_loss], **parts)
+
+
 def _gram_part(statistics: GramStatistics, name: str) -> Any:
     return statistics.square.packed() if name == "square" else getattr(statistics, name)
 
@@ -104,6 +116,7 @@ _DATA = [
         "flagged": Field(ndarray | None, default=None), "empty": Field(Texts, default=()),
         "series": Field(bool, default=False), "late": Field(ndarray | None, default=None),
         "calendars": Field(tuple[Calendar | None, ...] | None, default=None),
+        "n_first_categories": Field(tuple[int, ...] | None, default=None),
     }),
     Kind("calendar", Calendar, {
         "zone": str, "start": float, "span": float, "names": Texts, "cycles": ndarray,
@@ -148,8 +161,14 @@ _NEURONS = [
     Kind("chain", InSequence, {"stages": tuple[Neurons, ...]}),
     Kind("features", Features, {
         "schema": Schema, "scaling": Scaling, "neurons": Neurons, "dtype": str,
-        "made_from": Field(str | None, attribute="fingerprint"),
-        "reserved_rows": Field(ndarray | None, attribute="held_out_rows"),
+        "provenance": Provenance | None,
+    }),
+    Kind("provenance", Provenance, {
+        "roles": RowRoles | None, "fingerprint": str | None, "held_out_rows": ndarray | None,
+        "alpha": float | None, "n_choices": float,
+    }),
+    Kind("row roles", RowRoles, {
+        "keys": ndarray, "built_neurons": ndarray, "mean_inputs": ndarray, "own_means": ndarray,
     }),
 ]
 
@@ -198,13 +217,15 @@ _MODELS = [
         "n_held_out": int, "notes": Texts,
         "precision": Field(str | None, default=None),
         "validation": Field(str, default="leave-one-out"),
+        "baseline_error": Field(float | None, default=None),
     }),
     Kind("model", Model, {
         "features": Features, "report": Report,
         "readout": Field(DenseNeurons, attribute="_readout"),
         "coding": Field(Coding, attribute="_coding"),
         "uncertainty": Field(Calibration | Intervals, attribute="_uncertainty"),
-    }),
+        "loss": Field(str, default="squared", attribute="_loss"),
+    }, build=_model, read=_model_part),
     Kind("table column", Column, {
         "name": str, "spellings": Texts | None, "unit": str,
         "dates": Field(str | None, default=None), "zone": Field(str, default=""),
@@ -214,7 +235,9 @@ _MODELS = [
         "separator": str | None, "decimal": str | None, "missing_codes": Field(Texts, default=()),
         "in_seconds": Field(bool, default=False),
     }),
-    Kind("table model", TableModel, {"model": Model, "reading": Reading, "state": State | None}),
+    Kind("table model", TableModel, {
+        "model": Model, "reading": Reading, "state": TrainerState | None,
+    }),
 ]
 
 _SUMS = {"n_rows": int, "weight": float, "mean": ndarray}
@@ -225,28 +248,31 @@ _TRAINERS = [
         "scale": str | None, "fit_intercept": bool, "solver": str,
         "class_weight": tuple[tuple[Any, float], ...], "impute": bool, "augment": Augment | None,
         "dtype": str | None, "seed": Seed, "effort": Field(str, default="normal"),
-        "ordered": Field(bool, default=False),
+        "ordered": Field(bool | str, default=False),
     }),
     Kind("gram statistics", GramStatistics, _SUMS | {
         "precision": str, "square": ndarray, "cross": ndarray,
     }, build=_gram_statistics, read=_gram_part),
     Kind("qr statistics", QrStatistics, _SUMS | {"factor": ndarray}),
     Kind("reservoir", Reservoir, {
-        "hidden": ndarray, "targets": ndarray, "weights": ndarray, "keys": ndarray,
+        "hidden": ndarray, "targets": ndarray, "weights": ndarray,
+        "keys": Field(ndarray, attribute="priorities"),
         "embedded": Field(ndarray, attribute="seen"),
     }),
     Kind("engine", Accumulator, {
         "features": Features, "coding": Coding, "totals": Field(Statistics, attribute="statistics"),
-        "reservoir": Reservoir, "embedded": Field(ndarray, attribute="seen_rows"), "notes": Texts,
-        "n_arrived": int, "checked_trace": float, "choice": Field(Choice | None, default=None),
+        "reservoir": Reservoir, "notes": Texts,
+        "n_arrived": int, "checked_trace": float,
+        "choice": Field(ChosenAlpha | None, default=None, attribute="chosen_alpha"),
         "drift": Field(Drift | None, default=None),
+        "merges_copies": Field(bool, default=False),
     }),
-    Kind("choice", Choice, {"alpha": float, "n_rows": int, "assessment": Assessment | None}),
+    Kind("choice", ChosenAlpha, {"alpha": float, "n_rows": int, "assessment": Assessment | None}),
     Kind("assessment", Assessment, {
         "uncertainty": Calibration | Intervals, "error": float | None, "n_rows": int,
-        "validation": str,
+        "validation": str, "baseline_error": Field(float | None, default=None),
     }),
-    Kind("record", Record, {
+    Kind("record", RecentErrors, {
         "targets": ndarray, "residuals": ndarray, "weights": ndarray, "count": int,
         "hidden": ndarray | None,
     }),
@@ -254,22 +280,24 @@ _TRAINERS = [
         "sums": tuple[Statistics, ...], "reserve": tuple[int, int], "losses": ndarray,
         "shares": ndarray, "readouts": DenseNeurons | None, "covariances": ndarray | None,
         "coef": ndarray | None, "n_waiting": int, "n_solved": int, "n_directed": int,
-        "errors": Record | None,
+        "errors": RecentErrors | None,
     }),
-    Kind("held rows", HeldRows, {
+    Kind("held rows", RawRows, {
         "layout": str, "n_columns": int, "names": Texts, "parts": tuple[ndarray, ...], "y": ndarray,
         "weights": ndarray, "zones": Field(Texts, default=()),
     }),
-    Kind("trainer", State, {
+    Kind("trainer", TrainerState, {
         "options": Options, "task": str, "forgetting": float, "n_samples": int,
-        "engine": Field(Accumulator | None, attribute="accumulator"), "held": tuple[HeldRows, ...],
-        "n_basis": int, "declared_classes": ndarray | None,
+        "engine": Field(Accumulator | None, attribute="accumulator"),
+        "held": Field(tuple[RawRows, ...], attribute="raw_rows"),
+        "n_basis": Field(int, attribute="n_building_rows"), "declared_classes": ndarray | None,
         "follows_drift": Field(bool, default=False), "grows": Field(bool, default=False),
-        "record": Field(Record | None, default=None), "n_recorded": Field(int, default=0),
-        "choice": Field(Choice | None, default=None),
+        "record": Field(RecentErrors | None, default=None, attribute="recent_errors"),
+        "n_recorded": Field(int, default=0),
+        "choice": Field(ChosenAlpha | None, default=None, attribute="chosen_alpha"),
     }),
     Kind("pickled trainer", Trainer, {
-        "state": State, "n_threads": int | None, "progress": str | bool,
+        "state": TrainerState, "n_threads": int | None, "progress": str | bool,
     }, build=Trainer._of, read=_trainer_part),
 ]
 

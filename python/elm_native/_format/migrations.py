@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Entry: TypeAlias = dict[str, Any]
 
@@ -33,9 +33,17 @@ def _totals_from_1(totals: Entry) -> Entry:
     }
 
 
+def _features_from_2(features: Entry) -> Entry:
+    """Version 2 knew the rows that built the neurons only by a fingerprint of their table."""
+    known = {"fingerprint": features["made_from"], "held_out_rows": features["reserved_rows"]}
+    provenance = known | {"kind": "provenance", "roles": None, "alpha": None, "n_choices": 0.0}
+    return features | {"provenance": None if features["made_from"] is None else provenance}
+
+
 # For each version, what becomes of an entry of each kind that the next version changed.
 _MIGRATIONS: dict[int, dict[str, Callable[[Entry], Entry]]] = {
-    1: {"trainer": _trainer_from_1, "totals": _totals_from_1}
+    1: {"trainer": _trainer_from_1, "totals": _totals_from_1},
+    2: {"features": _features_from_2},
 }
 
 

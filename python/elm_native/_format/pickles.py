@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._base.arrays import Array
+from .._stream import state
 from .kinds import KINDS
 from .migrations import FORMAT_VERSION, check_version
 from .tree import flatten, rebuild
@@ -38,6 +39,8 @@ def register_pickling(*functions: Callable[..., Any]) -> None:
         function.__module__ = "elm_native"
     for name in _MODULES_OF_RELEASE_1:
         sys.modules[f"elm_native.{name}"] = sys.modules["elm_native"]
+    # A Trainer that cloudpickle saved under release 1 names the class of its state.
+    vars(state)["State"] = state.TrainerState
 
 
 def with_default_options(estimator: type, attributes: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .._base.immutable import Immutable
 from .._model.model import Model
-from .._stream.state import State
+from .._stream.state import TrainerState
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class TableModel(Immutable):
 
     model: Model
     reading: Reading
-    state: State | None
+    state: TrainerState | None
 
     def _is_consistent(self) -> bool:
         return len(self.reading.inputs) == self.model.features.schema.n_columns

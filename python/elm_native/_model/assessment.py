@@ -24,17 +24,13 @@ class Assessment(Immutable):
     error: float | None  # The RMSE or the misclassified fraction to expect.
     n_rows: int
     validation: str
+    baseline_error: float | None = None  # That of the best constant, on the same rows.
 
     def widened(self, neurons: Array, width: int) -> "Assessment":
         """For a wider layer, which has the present neurons at these places."""
         if isinstance(self.uncertainty, Calibration):
             return self
         return replace(self, uncertainty=self.uncertainty.widened(neurons, width))
-
-
-def akaike_allowance(n_choices: float, n_rows: int) -> float:
-    """How much larger residuals are on new rows than on those that made so many choices."""
-    return math.exp(n_choices / max(n_rows, 1))
 
 
 def assess(
@@ -47,31 +43,38 @@ def assess(
     hidden: Array | None,
     units: Array | None,
     threads: int = 1,
-    n_choices: int = 0,
+    unjudged_share: float = 0.0,
 ) -> Assessment:
     """From (rows, outputs) targets and held-out residuals.
 
     Intervals also use the rows' (rows, neurons) `hidden` outputs, if they are known. Rows that are
-    not independent have (rows,) `units`: their groups, or their times. `n_choices` settings were
-    chosen by these same residuals, which flatters the error.
+    not independent have (rows,) `units`: their groups, or their times. Classes that none of
+    the rows has make up `unjudged_share` of all rows, and count as wrong.
     """
     count, scores = len(targets), targets - residuals
-    allowance = akaike_allowance(n_choices, count)
     if coding.task == "regression":
         intervals = fit_intervals(scores, residuals, weights, hidden, units, threads)
-        rmse = allowance * _rmse(residuals, weights) if count else None
-        return Assessment(intervals, rmse, count, validation)
+        if count == 0:
+            return Assessment(intervals, None, 0, validation)
+        deviations = targets - (targets * (weights / weights.sum())[:, None]).sum(axis=0)
+        rmse, baseline = _rmse(residuals, weights), _rmse(deviations, weights)
+        return Assessment(intervals, rmse, count, validation, baseline)
     some = slice(max(_MOST_SCORES // coding.n_outputs, _FEWEST_ROWS))
     calibration = calibrate(scores[some], targets[some], weights[some], coding.task == "multilabel")
     if count == 0:
         return Assessment(calibration, None, 0, validation)
-    predicted = coding.decode(targets - allowance * residuals)
-    wrong = row_losses(coding.task, coding.decode(targets).reshape(count, -1), predicted)
-    error = float(np.average(wrong, weights=weights))
+    truth = coding.decode(targets).reshape(count, -1)
+    constant = np.broadcast_to(np.average(targets, axis=0, weights=weights), targets.shape)
+    wrong = (row_losses(coding.task, truth, coding.decode(each)) for each in (scores, constant))
+    error, baseline = (
+        unjudged_share + (1 - unjudged_share) * float(np.average(each, weights=weights))
+        for each in wrong
+    )
     if coding.task == "classification" and validation == LEAVE_ONE_OUT:
-        # Leaving a row out tips a model of pure noise against it. New rows fare as by guessing.
+        # Leaving a row out tips a model of pure noise against that row. On new rows, such a model
+        # does as well as guessing.
         error = min(error, 1 - 1 / coding.n_outputs)
-    return Assessment(calibration, error, count, validation)
+    return Assessment(calibration, error, count, validation, baseline)
 
 
 def _rmse(residuals: Array, weights: Array) -> float:

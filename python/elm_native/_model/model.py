@@ -17,6 +17,7 @@ from .._data.rows import Rows
 from .._data.targets import Coding
 from .._data.weights import read_weights
 from .._features import DenseNeurons, Features
+from .._readout.loss import SQUARED, Loss
 from .assessment import Assessment, check_intervals, check_probabilities
 from .calibration import Calibration
 from .intervals import Intervals
@@ -39,6 +40,7 @@ class Model(Immutable):
     _readout: DenseNeurons
     _coding: Coding
     _uncertainty: Calibration | Intervals
+    _loss: Loss = SQUARED  # Its link turns scores into predictions.
 
     def _is_consistent(self) -> bool:
         fits_task = isinstance(self._uncertainty, Intervals) == (self.task == "regression")
@@ -105,9 +107,8 @@ class Model(Immutable):
     @property
     def _assessment(self) -> Assessment:
         report = self.report
-        return Assessment(
-            self._uncertainty, report.estimated_error, report.n_held_out, report.validation
-        )
+        judged = report.estimated_error, report.n_held_out, report.validation
+        return Assessment(self._uncertainty, *judged, report.baseline_error)
 
     @cached_property
     def _one_layer_network(self) -> tuple[Array, Array, Array, str, Array, Array] | None:
@@ -148,18 +149,18 @@ class Model(Immutable):
         """Values shaped as y was, class labels, or a matrix of 0 and 1 for a multilabel task."""
         rows, coding = self.features.schema.read_new(X), self._coding
         if coding.task != "classification" or rows.shape[0] * coding.n_outputs <= _MOST_SCORES:
-            return coding.decode(self._scores(rows, n_threads))
+            return coding.decode(self._loss.expected(self._scores(rows, n_threads)))
         threads = thread_count(n_threads)
         blocks = self.features.blocks(rows, threads, coding.n_outputs)
         scores = (self._readout.outputs(hidden, np.float64, threads) for _, hidden in blocks)
-        return np.concatenate([coding.decode(each) for each in scores])
+        return np.concatenate([coding.decode(self._loss.expected(each)) for each in scores])
 
     def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Calibrated probabilities, a column for each of `classes`. They agree with `predict`."""
         check_probabilities(self._coding)
         assert isinstance(self._uncertainty, Calibration)
-        scores = self.decision_function(X, n_threads=n_threads)
-        return self._uncertainty.probabilities(scores, self.task == "multilabel")
+        expected = self._loss.expected(self.decision_function(X, n_threads=n_threads))
+        return self._uncertainty.probabilities(expected, self.task == "multilabel")
 
     def predict_interval(
         self, X: Any, *, coverage: float = 0.9, n_threads: int | None = None
@@ -174,8 +175,8 @@ class Model(Immutable):
         rows, threads = self.features.schema.read_new(X), thread_count(n_threads)
         bounds = np.empty((2, rows.shape[0], self._coding.n_outputs))
         for span, hidden in self.features.blocks(rows, threads, self._coding.n_outputs):
-            scores = self._readout.outputs(hidden, np.float64, threads)
-            bounds[:, span] = self._uncertainty.bounds(scores, hidden, coverage, threads)
+            expected = self._loss.expected(self._readout.outputs(hidden, np.float64, threads))
+            bounds[:, span] = self._uncertainty.bounds(expected, hidden, coverage, threads)
         return self._coding.decode(bounds[0]), self._coding.decode(bounds[1])
 
     def score(

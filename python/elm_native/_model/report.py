@@ -39,6 +39,8 @@ class Report(Immutable):
     notes: tuple[str, ...]
     precision: str | None = None  # Of H'H: "int16", "float32", "float64", or "qr" if never formed.
     validation: str = "leave-one-out"  # A key of `_JUDGES`.
+    # The error of the best constant, on the same rows as `estimated_error`.
+    baseline_error: float | None = None
 
     def __str__(self) -> str:
         solver = self.solver + (", dual form" if self.dual else "")

@@ -6,20 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array
 from .._base.progress import Progress
+from .loss import Loss
 from .precision import Accuracy
-from .problem import Problem, System
+from .problem import EarlierAlpha, Problem, System
 from .solution import Solution
 
-# The automatic grid is in half decades. Its start and ends are decades of the trace of H'H.
-_START, _LOWEST, _HIGHEST = -5, -16, 2
-# A smaller alpha must lower the error by this share: on a plateau, the larger one is safer.
-_WORTHWHILE_STEP = 1e-3
-# In standard deviations of the targets, beyond the residual of predicting their mean.
-_WILD_RESIDUAL = 4
-# So large an alpha gives a constant model, on a plateau that the walk would never leave.
-_USELESS_HINT = 1e-2
 _USUAL_TRIALS = 7
 
 
@@ -30,16 +24,18 @@ class Criterion:
     targets: Array  # (rows, outputs)
     weights: Array  # (rows,)
     task: str
+    loss: Loss
     # Whether to cap a wild residual, so that one outlying row cannot decide for all the others.
     robust: bool = True
 
     @classmethod
     def of(cls, problem: Problem, *, robust: bool = True) -> "Criterion":
-        return cls(problem.held_out.targets, problem.held_out.weights, problem.coding.task, robust)
+        held_out = problem.held_out
+        return cls(held_out.targets, held_out.weights, problem.coding.task, problem.loss, robust)
 
     @cached_property
     def _deviations(self) -> tuple[Array, Array]:
-        """The targets less their mean, as (outputs, rows), in the units that come second.
+        """The centred (outputs, rows) targets in their units, and those (outputs,) units.
 
         A regression's outputs count alike whatever their units; classes share one unit.
         """
@@ -67,7 +63,7 @@ class Criterion:
     @staticmethod
     def caps_for(deviations: Array) -> Array:
         """The largest residuals that count, for centred targets in `units`."""
-        return np.asarray(np.abs(deviations, order="C") + _WILD_RESIDUAL)
+        return np.asarray(np.abs(deviations, order="C") + rules.Alpha.WILD_RESIDUAL)
 
     @cached_property
     def _caps(self) -> Array:
@@ -77,7 +73,7 @@ class Criterion:
         if len(self.targets) == 0:
             return math.inf
         with np.errstate(over="ignore", invalid="ignore"):
-            sizes = solution.residuals / self.units
+            sizes = self.loss.residuals(self.targets, solution.scores) / self.units
             if self.robust:
                 np.minimum(np.abs(sizes, out=sizes), self._caps, out=sizes)
             total = float((np.einsum("ij,ij->i", sizes, sizes) * self.weights).sum())
@@ -114,17 +110,32 @@ class AlphaSearch:
             self.limited |= self._try(alpha, Accuracy.POOR) is None
         self.limited |= self.best is None or self.best.accuracy < Accuracy.ACCURATE
 
-    def walk(self, hint: float | None, steep_fall: float) -> None:
+    def choose(self, hint: float | None, earlier: EarlierAlpha | None, steep_fall: float) -> None:
+        """Searches for alpha. That of an earlier fit on the features stays unless it is beaten."""
+        if earlier is None or self._try(earlier.alpha, Accuracy.USABLE) is None:
+            self._walk(hint, 0, steep_fall)
+            return
+        kept, trace = self.best, max(self._system.trace, 1e-290)
+        self._walk(earlier.alpha / trace, earlier.alpha if earlier.is_least else 0, steep_fall)
+        gain = rules.Alpha.EVIDENCE_TO_CHANGE / max(len(self._criterion.targets), 1)
+        if not min(self.errors.values()) < math.exp(-gain) * self.errors[earlier.alpha]:
+            self.best, self.limited = kept, False
+
+    def _walk(self, hint: float | None, least: float, steep_fall: float) -> None:
         """Walks downhill by decades from a guess, then tries the half decades on either side.
 
-        `hint` is a guess at the best alpha over the trace. If the last accurate decade lowered
-        the error by the share `steep_fall`, the search counts as limited.
+        `hint` is a guess at the best alpha over the trace, and no alpha below `least` is tried. If
+        the last accurate decade lowered the error by the share `steep_fall`, the search counts as
+        limited.
         """
         trace = self._system.trace if self._system.trace > 1e-290 else 1.0
         anchor = round(2 * math.log10(trace))
-        lowest, highest = anchor + 2 * _LOWEST, anchor + 2 * _HIGHEST
+        lowest, highest = anchor + 2 * rules.Alpha.LOWEST, anchor + 2 * rules.Alpha.HIGHEST
+        lowest = max(lowest, math.ceil(2 * math.log10(least))) if least else lowest
         step = anchor + (
-            round(2 * math.log10(hint)) if hint and hint < _USELESS_HINT else 2 * _START
+            round(2 * math.log10(hint))
+            if hint and hint < rules.Alpha.USELESS_HINT
+            else 2 * rules.Alpha.START
         )
 
         def error(at: int) -> float:
@@ -136,9 +147,9 @@ class AlphaSearch:
         start = step
         while error(step + 2) <= error(step):
             step += 2
-        if error(step) >= (1 - _WORTHWHILE_STEP) * error(start):
+        if error(step) >= (1 - rules.Alpha.WORTHWHILE_STEP) * error(start):
             step = start
-            while (below := error(step - 2)) < (1 - _WORTHWHILE_STEP) * error(step):
+            while (below := error(step - 2)) < (1 - rules.Alpha.WORTHWHILE_STEP) * error(step):
                 step -= 2
             falling = error(step) < (1 - steep_fall) * error(step + 2)
             self.limited = math.isnan(below) and step - 2 >= lowest and falling

@@ -26,23 +26,23 @@ class Sample:
     Rows that are not in the sums have no weight, and so no leverage.
     """
 
-    hidden: Array  # (rows * group, neurons)
-    targets: Array  # (rows * group, outputs)
+    hidden: Array  # (rows * versions, neurons)
+    targets: Array  # (rows * versions, outputs)
     weights: Array  # (rows,)
 
     @property
-    def group(self) -> int:
+    def n_versions(self) -> int:
         return len(self.hidden) // len(self.weights) if len(self.weights) else 1
 
     def as_new(self, rows: Array) -> "Sample":
         """Some of the rows, without their copies, for sums that lack them."""
-        places = rows * self.group
+        places = rows * self.n_versions
         return Sample(self.hidden[places], self.targets[places], np.zeros(len(rows)))
 
 
-def group_products(whitened: Array, group: int) -> Array:
-    """From (neurons, rows * group), the (rows, group, group) products within each group."""
-    columns = whitened.T.copy().reshape(whitened.shape[1] // group, group, len(whitened))
+def products_of_versions(whitened: Array, versions: int) -> Array:
+    """From (neurons, rows * versions), the (rows, versions, versions) products within each row."""
+    columns = whitened.T.copy().reshape(whitened.shape[1] // versions, versions, len(whitened))
     return np.asarray(np.einsum("gik,gjk->gij", columns, columns))
 
 
@@ -96,16 +96,19 @@ class Equations:
         )
 
     def leverages(self, factor: Factor) -> Array:
-        """(rows,), or (rows, group, group) with copies, from the factor of H'H + alpha P."""
-        hidden, group = self.sample.hidden, self.sample.group
-        if group == 1:
+        """(rows,), or (rows, versions, versions) with copies, from the factor of H'H + alpha P."""
+        hidden, versions = self.sample.hidden, self.sample.n_versions
+        if versions == 1:
             is_summed = self.sample.weights.any()
             return (
                 factor.inverse_forms(hidden, self.threads) if is_summed else np.zeros(len(hidden))
             )
-        parts = spans(len(hidden), _WHITENED_ROWS // group * group)
+        parts = spans(len(hidden), _WHITENED_ROWS // versions * versions)
         return np.concatenate(
-            [group_products(factor.forward(hidden[part].T, self.threads), group) for part in parts]
+            [
+                products_of_versions(factor.forward(hidden[part].T, self.threads), versions)
+                for part in parts
+            ]
         )
 
     def solution(self, alpha: float, accuracy: Accuracy, coef: Array, leverage: Array) -> Solution:
@@ -113,14 +116,20 @@ class Equations:
         residuals = sample.targets - multiply(sample.hidden, coef, threads)
         # Transposed, so that the weights meet the first axis.
         hat = (sample.weights * (leverage + self.mean_leverage).T).T
-        if sample.group == 1:
+        if sample.n_versions == 1:
             held_out = left_out(residuals, 1 - hat)
         else:
-            held_out = left_out_with_copies(residuals, np.eye(sample.group) - hat)
-        return Solution(alpha, accuracy, held_out, lambda: with_intercept(coef, centre, threads))
+            held_out = left_out_with_copies(residuals, np.eye(sample.n_versions) - hat)
+        scores = sample.targets[:: sample.n_versions] - held_out + centre[self.width :]
+        return Solution(alpha, accuracy, scores, lambda: with_intercept(coef, centre, threads))
 
     def prefix_solutions(
-        self, whole: Solution, factor: Factor, projected: Array, widths: Sequence[int]
+        self,
+        alpha: float,
+        accuracy: Accuracy,
+        factor: Factor,
+        projected: Array,
+        widths: Sequence[int],
     ) -> list[Solution]:
         """The leading corner of a triangular factor is the factor of the first neurons.
 
@@ -130,15 +139,13 @@ class Equations:
         coefs = factor.backward((kept * projected[:, None]).reshape(self.width, -1), self.threads)
         coefs = coefs.reshape(self.width, len(widths), -1)
         whitened = factor.forward(self.sample.hidden.T, self.threads)
-        if (group := self.sample.group) == 1:
+        if (versions := self.sample.n_versions) == 1:
             sums = np.cumsum(np.square(whitened, out=whitened), axis=0, out=whitened)
             leverages = [sums[width - 1] for width in widths]
         else:
-            leverages = [group_products(whitened[:width], group) for width in widths]
+            leverages = [products_of_versions(whitened[:width], versions) for width in widths]
         return [
-            self.narrowed(width).solution(
-                whole.alpha, whole.accuracy, coefs[:width, at].copy(), leverages[at]
-            )
+            self.narrowed(width).solution(alpha, accuracy, coefs[:width, at].copy(), leverages[at])
             for at, width in enumerate(widths)
         ]
 
@@ -174,7 +181,7 @@ def equations_of(
         cross=cross,
         centre=centre,
         sample=Sample(hidden, sample.targets - centre[width:], sample.weights),
-        mean_leverage=1 / statistics.weight if fit_intercept else 0,
+        mean_leverage=1 / statistics.weight if fit_intercept and statistics.weight else 0,
         penalty=penalty,
         threads=threads,
     )

@@ -1,4 +1,4 @@
-"""Residuals of rows that are left out a fold at a time, from the sums of the other rows."""
+"""Scores of rows that are left out a fold at a time, from the sums of the other rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,8 +23,8 @@ class Folded(System):
         self.notes, self.trace, self.equations = whole.notes, whole.trace, equations
 
     def _judged(self, whole: Solution, *others: Solution) -> Solution:
-        residuals = np.concatenate([each.residuals for each in others])[self._order]
-        return replace(whole, residuals=residuals)
+        scores = np.concatenate([each.scores for each in others])[self._order]
+        return replace(whole, scores=scores)
 
     def solve(self, alpha: float) -> Solution | None:
         solutions = []

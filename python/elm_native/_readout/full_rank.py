@@ -50,7 +50,9 @@ class TallFullRank(System):
         equations, factor = self.equations, self._factor
         coef = factor.backward(equations.cross, equations.threads)
         solution = equations.solution(0.0, Accuracy.ACCURATE, coef, equations.leverages(factor))
-        prefixes = partial(equations.prefix_solutions, solution, factor, equations.cross)
+        prefixes = partial(
+            equations.prefix_solutions, 0.0, Accuracy.ACCURATE, factor, equations.cross
+        )
         nested = Nested(prefixes, equations.statistics, 0.0, None)
         return replace(solution, rank=equations.width, nested=nested)
 
@@ -86,4 +88,4 @@ class WideFullRank(WideSystem):
             return self._readout(coef[:-1])
 
         rank = problem.data.n_rows - problem.fit_intercept
-        return Solution(0.0, Accuracy.ACCURATE, residuals, coefficients, rank)
+        return Solution(0.0, Accuracy.ACCURATE, self._scores(residuals), coefficients, rank)

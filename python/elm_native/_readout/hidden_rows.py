@@ -21,15 +21,17 @@ class HiddenRows(NamedTuple):
     # Batches that wait are summed in other company than they are removed in, so float32 rounding
     # would not cancel. Their products are worked in float64.
     waited: bool = False
+    hashes: Array | None = None  # (rows,): of the inputs, where a stream must recognise its rows.
 
     def split(self, count: int) -> tuple["HiddenRows", "HiddenRows"]:
         """The first rows, and the others."""
-        hidden, targets, weights, *_ = self
+        hidden, targets, weights, *_, hashes = self
         first, others = (
             self._replace(
                 hidden=hidden[at],
                 targets=targets[at],
                 weights=None if weights is None else weights[at],
+                hashes=None if hashes is None else hashes[at],
             )
             for at in (slice(count), slice(count, None))
         )
@@ -42,21 +44,23 @@ def training_blocks(
     threads: int,
     progress: Progress,
     chosen: Array | None = None,
+    *,
+    hashed: bool = False,
 ) -> Iterator[tuple[slice, HiddenRows]]:
     """Of all the rows, or of the `chosen` ones. Each block overwrites the one before."""
     count = data.n_rows if chosen is None else len(chosen)
-    rows, group, image = data.rows, data.group, features.schema.image
+    rows, versions, image = data.rows, data.n_versions, features.schema.image
     step = max(
         training_block_rows(
             features.block_rows(rows), features.width, data.targets.coding.n_outputs
         )
-        // group,
+        // versions,
         1,
     )
-    buffer = empty_block(min(step, count) * group, features.width, features.precision)
+    buffer = empty_block(min(step, count) * versions, features.width, features.precision)
     for span in spans(count, step):
         picked = span if chosen is None else chosen[span]
-        hidden = buffer[: (span.stop - span.start) * group]
+        hidden = buffer[: (span.stop - span.start) * versions]
         targets, weights = data.targets.block(picked), data.weights_of(picked)
         if data.augment is None or image is None:
             features.fill(rows, picked, hidden, threads)
@@ -65,7 +69,8 @@ def training_blocks(
             features.scaling.apply(rows, picked, features.precision, threads)
             copies = Rows(data.augment._with_copies(rows.block(picked), image, threads))
             features.fill(copies, EVERY_ROW, hidden, threads)
-            targets = targets.repeat(group, axis=0)
-            weights = None if weights is None else weights.repeat(group)
-        yield span, HiddenRows(hidden, targets, weights)
+            targets = targets.repeat(versions, axis=0)
+            weights = None if weights is None else weights.repeat(versions)
+        hashes = rows.hashes(threads, picked).repeat(versions) if hashed else None
+        yield span, HiddenRows(hidden, targets, weights, hashes=hashes)
         progress.reach(span.stop / count)

@@ -3,6 +3,7 @@
 import enum
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from .._base.kernels import native
 from .._base.penalty import Penalty
@@ -30,10 +31,10 @@ _NARROWEST_INTEGER_WIDTH, _NARROWEST_FLOAT32_FACTOR = 200, 300
 # A float32 factor serves while its estimated relative error is this small. Refinement then brings
 # that of the solution down to the second figure.
 LARGEST_FACTOR_ERROR, REFINED_ERROR = 0.2, 1e-6
-# If the least penalty that a precision allows costs more than this share of the squared error, the
-# automatic layer moves up.
-LARGEST_FLOOR_COST = 0.1
-FLOAT32_FLOOR = 1e-6  # With this much, a float32 factor serves.
+# Tuned penalties have a floor, as a share of a neuron's sum of squares. The first lets a float32
+# factor serve, and the second a float64 one. If a floor costs more than the third number's share
+# of the squared error, tuning moves up.
+FLOAT32_FLOOR, _FLOAT64_FLOOR, LARGEST_FLOOR_COST = 1e-6, 1e-12, 0.1
 # A stream checks its accuracy each time its trace doubles, at an alpha this much smaller.
 _STREAM_GROWTH, _STREAM_MARGIN = 2, 4
 
@@ -65,12 +66,9 @@ def factors_in_float32(precision: str, size: int, nested: bool) -> bool:
     return precision != "float64" and size >= _NARROWEST_FLOAT32_FACTOR and not nested
 
 
-def for_automatic_layer(asked: str | None, size: ProblemSize) -> list[tuple[str, float]]:
-    """The precisions to weigh its parts in, each with the least penalty that it allows, as a share
-    of a neuron's sum of squares. Unless float64 was asked for, the layer may be worked in float32.
-    """
-    first = _lowest_precision(asked or "float32", size, size.n_rows)
-    return [(first if first == "int16" else "float64", FLOAT32_FLOOR), ("float64", 1e-12)]
+def rounding_bound(precision: str, width: int) -> float:
+    """How far rounding can move an eigenvalue of H'H, over the largest entry of its diagonal."""
+    return width * (1e-7 if precision == "float32" else 1e-15)
 
 
 def survives_removal(precision: str, hidden: float, targets: float) -> bool:
@@ -92,11 +90,16 @@ def _lowest_precision(dtype: str, size: ProblemSize, n_rows: int) -> str:
     return "int16" if dtype == "float32" and is_large and native.integer_instruction else dtype
 
 
+class Rung(NamedTuple):
+    precision: str
+    floor: float = 0.0  # For penalties that are tuned.
+
+
 @dataclass(frozen=True)
 class Ladder:
     """The precisions that a problem may be solved in, lowest first."""
 
-    precisions: tuple[str, ...]
+    rungs: tuple[Rung, ...]
     # Sums that are converted, and not made again from the rows, keep their rounding errors.
     rereads_rows: bool = True
     qr_is_cheap: bool = False
@@ -110,8 +113,16 @@ class Ladder:
         """`limited` says that an alpha which might be best could not be solved accurately."""
         return not solved or (limited and self.rereads_rows)
 
-    def reason_to_leave(self, precision: str) -> str:
-        return _REASONS[precision if self.rereads_rows else "float64"]
+    def notes_on_leaving(self, rung: Rung) -> tuple[str, ...]:
+        """Tuning moves up by its own choice, so the user has nothing to act on."""
+        return () if rung.floor else (_REASONS[rung.precision if self.rereads_rows else "float64"],)
+
+
+def ladder_for_tuning(asked_dtype: str | None, size: ProblemSize) -> Ladder:
+    """Unless float64 was asked for, the layer may be worked in float32 for integer products."""
+    first = _lowest_precision(asked_dtype or "float32", size, size.n_rows)
+    first = first if first == "int16" else "float64"
+    return Ladder((Rung(first, FLOAT32_FLOOR), Rung("float64", _FLOAT64_FLOOR)))
 
 
 @dataclass(frozen=True)
@@ -158,12 +169,13 @@ class Policy:
         wants_qr = self.solver == "auto" and (may_need_qr or qr_is_cheap)
         last = "qr" if wants_qr else highest(first, "float64")
         steps = PRECISIONS[PRECISIONS.index(first) : PRECISIONS.index(last) + 1]
-        return Ladder(steps, qr_is_cheap=qr_is_cheap)
+        return Ladder(tuple(map(Rung, steps)), qr_is_cheap=qr_is_cheap)
 
     def for_statistics(self, precision: str) -> Ladder:
         """For rows that are gone. QR still gives an answer where Cholesky breaks down."""
         may_convert = self.solver == "auto" and precision != "qr"
-        return Ladder((precision, "qr") if may_convert else (precision,), rereads_rows=False)
+        steps = (precision, "qr") if may_convert else (precision,)
+        return Ladder(tuple(map(Rung, steps)), rereads_rows=False)
 
     @property
     def _checks_stream(self) -> bool:

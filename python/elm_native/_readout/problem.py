@@ -1,8 +1,11 @@
 """A least-squares problem, whichever way its rows arrived."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
 
 from .._base.arrays import Array
 from .._base.penalty import Penalty
@@ -10,6 +13,7 @@ from .._base.progress import Progress
 from .._data.targets import Coding
 from .._features import Features
 from .equations import Equations
+from .loss import SQUARED, Loss
 from .memory import ProblemSize
 from .precision import Ladder, Policy
 from .solution import Solution
@@ -31,16 +35,48 @@ class System(ABC):
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The rows that are left out, in the order of a solution's residuals."""
+    """The rows that judge, in the order of a solution's scores."""
 
     targets: Array  # (rows, outputs)
-    weights: Array  # (rows,)
-    n_unseen: int  # No neuron was built from the first so many.
+    weights: Array  # (rows,): how much each one counts in an error.
     is_every_row: bool
     kind: str = LEAVE_ONE_OUT  # How they are left out.
     units: Array | None = None  # (rows,): the group or the time of rows that are not independent.
     # (rows,): whether a row is of a class that was left out whole, along with it.
     is_unlearnt: Array | None = None
+    # (classes,): each one's share of the weight of all rows, if the judges are weighted to match.
+    class_shares: Array | None = None
+
+    def stratified(self, class_weights: Array) -> "HeldOut":
+        """Weighted so that each class counts as it does among all rows, however many judge."""
+        shares = np.maximum(class_weights, 0) / class_weights.sum()
+        labels = self.targets.argmax(axis=1)
+        totals = np.bincount(labels, self.weights, len(shares))
+        weights = self.weights / totals[labels] * shares[labels] * totals.sum()
+        return replace(self, weights=weights, class_shares=shares)
+
+    def take(self, rows: Array) -> "HeldOut":
+        units, is_unlearnt = (
+            None if each is None else each[rows] for each in (self.units, self.is_unlearnt)
+        )
+        some = HeldOut(self.targets[rows], self.weights[rows], False, self.kind, units, is_unlearnt)
+        return some if self.class_shares is None else some.stratified(self.class_shares)
+
+    @property
+    def unjudged_share(self) -> float:
+        """Of the weight of all rows: that of the classes which no judge has."""
+        if self.class_shares is None:
+            return 0.0
+        return float(self.class_shares[~self.targets.any(axis=0)].sum())
+
+
+class EarlierAlpha(NamedTuple):
+    """The alpha that held-out rows chose when the features were built."""
+
+    alpha: float
+    # Rows that built the neurons favour a smaller alpha. Where such rows cannot be recognised,
+    # they might be among the judges, so no smaller alpha is trusted.
+    is_least: bool
 
 
 class Problem(ABC):
@@ -49,6 +85,7 @@ class Problem(ABC):
     features: Features
     fit_intercept: bool
     threads: int
+    loss: Loss = SQUARED
 
     @property
     @abstractmethod
@@ -65,6 +102,18 @@ class Problem(ABC):
     @abstractmethod
     def held_out_hidden(self, places: Array) -> Array:
         """(places, neurons): H of some of the rows that are left out."""
+
+    @property
+    @abstractmethod
+    def mean_weight(self) -> float:
+        """Of all rows, so that it stays the same when copies are merged."""
+
+    @property
+    def earlier_alpha(self) -> EarlierAlpha | None:
+        provenance = self.features.provenance
+        if provenance is None or provenance.alpha is None:
+            return None
+        return EarlierAlpha(provenance.alpha * self.mean_weight, not provenance.knows_its_rows)
 
     @property
     def penalty(self) -> Penalty:

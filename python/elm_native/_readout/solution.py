@@ -21,8 +21,8 @@ class Solution:
 
     alpha: float
     accuracy: Accuracy
-    # (held-out rows, outputs): each target less the score of a fit without its row. NaN if unknown.
-    residuals: Array
+    # (held-out rows, outputs): the score that a fit without each row gives it. NaN if unknown.
+    scores: Array
     # The (neurons, outputs) coefficients and the (outputs,) intercept, which may take another pass.
     coefficients: Callable[[], tuple[Array, Array]]
     rank: int | None = None
@@ -62,9 +62,9 @@ def left_out(residuals: Array, slack: Array) -> Array:
 
 
 def left_out_with_copies(residuals: Array, slack: Array) -> Array:
-    """The same for the first row of each group, with the whole group left out.
+    """The same for a row that is left out together with its altered copies.
 
-    `slack` is (rows, group, group): the identity less the group's block of the hat matrix.
+    `slack` is (rows, versions, versions): the identity less their block of the hat matrix.
     """
     values, vectors = np.linalg.eigh(slack)
     inverse_values = 1 / np.where(values > _LEAST_SLACK, values, np.nan)

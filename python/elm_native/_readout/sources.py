@@ -26,16 +26,26 @@ from .wide import DualRows, WideCholesky, WideSvd
 
 
 @dataclass(frozen=True)
+class OpenPenalties:
+    """Says that the penalties of a layer's parts are first guesses, and how to tune them."""
+
+    held_out: Array  # The rows that choose them. The problem's sample is the first of these.
+    asked_dtype: str | None
+    is_thorough: bool
+
+
+@dataclass(frozen=True)
 class RowsProblem(Problem):
     data: TrainingSet
     features: Features
     fit_intercept: bool
     threads: int
     sample: Array  # The numbers of the rows, all with weight, that judge the fit.
-    n_unseen: int | None = None  # As in `HeldOut`. None if no neuron was built from any row.
     nested: bool = False  # Whether the readouts of the first neurons are wanted too.
     narrower: Nested | None = None  # Work already done on the first neurons.
     folds: Folds | None = None  # A row of the sample is left out with its fold, or else alone.
+    is_stratified: bool = False  # Whether each class of the sample stands for all its rows.
+    open_penalties: OpenPenalties | None = None
 
     @property
     def coding(self) -> Coding:
@@ -46,20 +56,29 @@ class RowsProblem(Problem):
         size = ProblemSize.of(self.data, self.features.width, nested=self.nested)
         return size._replace(n_folds=len(self.folds.parts)) if self.folds else size
 
+    @property
+    def mean_weight(self) -> float:
+        return 1.0 if self.data.weights is None else float(self.data.weights.mean())
+
+    @property
+    def sample_weights(self) -> Array:
+        weights = self.data.weights_of(self.sample)
+        return np.ones(len(self.sample)) if weights is None else weights
+
     @cached_property
     def held_out(self) -> HeldOut:
-        data, count, weights = self.data, len(self.sample), self.data.weights_of(self.sample)
-        n_weighted = data.n_rows if data.weights is None else np.count_nonzero(data.weights)
-        units = self.sample if data.groups is None else data.groups[self.sample]
-        return HeldOut(
+        data, units = self.data, self.data.times if self.data.groups is None else self.data.groups
+        held_out = HeldOut(
             targets=data.targets.block(self.sample),
-            weights=np.ones(count) if weights is None else weights,
-            n_unseen=count if self.n_unseen is None else self.n_unseen,
-            is_every_row=bool(count == n_weighted),
+            weights=self.sample_weights,
+            is_every_row=len(self.sample) == data.n_weighted,
             kind=self.folds.kind if self.folds else LEAVE_ONE_OUT,
-            units=units if self.folds else None,
+            units=units[self.sample] if self.folds and units is not None else None,
             is_unlearnt=self._is_unlearnt(),
         )
+        if self.is_stratified and self.coding.task == "classification":
+            return held_out.stratified(data.targets.class_weights(data.weights))
+        return held_out
 
     def _is_unlearnt(self) -> Array | None:
         if self.folds is None or self.coding.task != "classification":
@@ -73,7 +92,8 @@ class RowsProblem(Problem):
         return np.asarray(found[self.sample])
 
     def held_out_hidden(self, places: Array) -> Array:
-        return self.features.transform(self.data.rows, self.threads, self.sample[places])
+        rows = self.data.judged_rows or self.data.rows
+        return self.features.transform(rows, self.threads, self.sample[places])
 
     def precisions(self, policy: Policy) -> Ladder:
         return policy.for_rows(self.features.dtype, self.size, self.data.n_to_fit, self.penalty)
@@ -116,6 +136,9 @@ class RowsProblem(Problem):
             for at, rows in enumerate(pieces)
         ]
 
+        if self.data.judged_rows and self.data.n_versions == 1:
+            sample.hidden[:] = self.held_out_hidden(np.arange(len(self.sample)))
+
         def union(parts: list[Statistics]) -> Statistics:
             return reduce(lambda first, second: first.merged(second, self.threads), parts)
 
@@ -134,9 +157,9 @@ class RowsProblem(Problem):
 
     def _empty_sample(self) -> Sample:
         """Its H is still to be written."""
-        rows, features = self.sample.repeat(self.data.group), self.features
+        rows, features = self.sample.repeat(self.data.n_versions), self.features
         hidden = np.empty((len(rows), features.width), features.precision)
-        return Sample(hidden, self.data.targets.block(rows), self.held_out.weights)
+        return Sample(hidden, self.data.targets.block(rows), self.sample_weights)
 
     def _equations(self, statistics: Statistics, sample: Sample) -> Equations:
         return equations_of(statistics, sample, self.penalty, self.fit_intercept, self.threads)
@@ -145,15 +168,15 @@ class RowsProblem(Problem):
         self, statistics: Statistics, sample: Sample, progress: Progress, rows: Array | None = None
     ) -> Statistics:
         """Adds all rows, or these rising ones. Writes H of those that are in the sample there."""
-        group, workspace, threads = self.data.group, Workspace(), self.threads
+        versions, workspace, threads = self.data.n_versions, Workspace(), self.threads
         at = self.sample
         if rows is not None:
             at = np.where(np.isin(at, rows), np.searchsorted(rows, at), -1)
-        wanted = (at[:, None] * group + np.arange(group)).ravel()
+        wanted = (at[:, None] * versions + np.arange(versions)).ravel()
         for span, block in training_blocks(self.features, self.data, threads, progress, rows):
             statistics.add(block, threads, workspace)
-            first = span.start * group
-            places = np.flatnonzero((first <= wanted) & (wanted < span.stop * group))
+            first = span.start * versions
+            places = np.flatnonzero((first <= wanted) & (wanted < span.stop * versions))
             native.copy_rows(block.hidden, wanted[places] - first, places, sample.hidden, threads)
         return statistics
 
@@ -167,7 +190,6 @@ class StatisticsProblem(Problem):
     target_coding: Coding
     n_rows: int
     sample: Sample
-    n_unseen: int  # As in `HeldOut`.
     is_every_row: bool
 
     @property
@@ -180,11 +202,18 @@ class StatisticsProblem(Problem):
 
     @cached_property
     def held_out(self) -> HeldOut:
-        targets = self.sample.targets[:: self.sample.group]
-        return HeldOut(targets, self.sample.weights, self.n_unseen, self.is_every_row)
+        targets = self.sample.targets[:: self.sample.n_versions]
+        held_out = HeldOut(targets, self.sample.weights, self.is_every_row)
+        if self.coding.task != "classification":
+            return held_out
+        return held_out.stratified(self.statistics.mean[self.features.width :])
+
+    @property
+    def mean_weight(self) -> float:
+        return self.statistics.weight / max(self.statistics.n_rows, 1)
 
     def held_out_hidden(self, places: Array) -> Array:
-        return np.asarray(self.sample.hidden[places * self.sample.group])
+        return np.asarray(self.sample.hidden[places * self.sample.n_versions])
 
     def precisions(self, policy: Policy) -> Ladder:
         return policy.for_statistics(self.statistics.precision)

@@ -8,12 +8,13 @@ from functools import partial
 import numpy as np
 
 from .._base.arrays import Array
+from .._base.checks import too_large_error
 from .._base.linalg import multiply
 from .._base.triangle import Factor, Triangle
-from .equations import Equations, group_products
+from .equations import Equations, products_of_versions
 from .factor import Gram
 from .factor_updates import fold_rows
-from .precision import Accuracy
+from .precision import Accuracy, rounding_bound
 from .problem import System
 from .solution import Nested, Solution, rank_at, ridge_svd
 from .statistics import GramStatistics, QrStatistics
@@ -52,7 +53,9 @@ class TallCholesky(System):
         solution = equations.solution(alpha, solved.accuracy, solved.solution, leverage)
         if not self._nested:
             return solution
-        prefixes = partial(equations.prefix_solutions, solution, solved.factor, solved.projected)
+        prefixes = partial(
+            equations.prefix_solutions, alpha, solved.accuracy, solved.factor, solved.projected
+        )
         return replace(
             solution, nested=Nested(prefixes, equations.statistics, alpha, solved.factor)
         )
@@ -82,10 +85,10 @@ class TallSvd(System):
         divisors = values + alpha / values
         coef = multiply(self._svd.right[:, :rank], self._projected[:rank] / divisors, threads)
         whitened, kept = self._whitened[:, :rank], values / divisors
-        if equations.sample.group == 1:
+        if equations.sample.n_versions == 1:
             leverage = multiply(whitened**2, kept, threads)[:, 0]
         else:
-            leverage = group_products(whitened.T * np.sqrt(kept), equations.sample.group)
+            leverage = products_of_versions(whitened.T * np.sqrt(kept), equations.sample.n_versions)
         solution = replace(equations.solution(alpha, Accuracy.ACCURATE, coef, leverage), rank=rank)
         prefixes = partial(self._prefix_solutions, solution)
         return replace(solution, nested=Nested(prefixes, equations.statistics, alpha, None))
@@ -96,7 +99,7 @@ class TallSvd(System):
             # A singular triangle has no inverse: each width needs its own pseudoinverse.
             return [TallSvd(equations.narrowed(each)).solve(whole.alpha) for each in widths]
         return equations.prefix_solutions(
-            whole, *_with_penalty_rows(equations, whole.alpha), widths
+            whole.alpha, whole.accuracy, *_with_penalty_rows(equations, whole.alpha), widths
         )
 
 
@@ -116,6 +119,23 @@ def penalised_factor(equations: Equations, alpha: float) -> tuple[Factor, Array]
         equations.square, alpha, equations.threads, extra_row=equations.extra_row
     )
     return (factor, factor.forward(equations.cross, equations.threads)) if factor else None
+
+
+def definite_factor(equations: Equations, alpha: float) -> tuple[Factor, Array]:
+    """As `penalised_factor`, for callers that need an answer at any alpha above zero.
+
+    Where rounding leaves the matrix indefinite, a bound on that rounding joins its diagonal.
+    """
+    if found := penalised_factor(equations, alpha):
+        return found
+    penalty, extra_row = equations.penalty, equations.extra_row
+    sizes = equations.square.diagonal() + (0 if extra_row is None else extra_row**2)
+    sizes = np.abs(sizes).max() + alpha * penalty.weight
+    bound = rounding_bound(equations.statistics.precision, equations.width) * sizes
+    raised = replace(penalty, diagonal=penalty.diagonal + bound / alpha)
+    if found := penalised_factor(replace(equations, penalty=raised), alpha):
+        return found
+    raise too_large_error()
 
 
 def _with_penalty_rows(equations: Equations, alpha: float) -> tuple[Factor, Array]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -62,6 +62,10 @@ class WideSystem(System):
         threads = self._problem.threads
         coef = self._root.solve(coef, threads) if self._root else coef
         return with_intercept(coef, self._centre, threads)
+
+    def _scores(self, residuals: Array) -> Array:
+        """Of the sample, from its (rows, outputs) residuals when left out."""
+        return np.asarray(self._problem.data.targets.block(self._problem.sample) - residuals)
 
     def _centred(self, columns: Array, span: slice) -> Array:
         weights, threads = self._problem.data.weights, self._problem.threads
@@ -184,11 +188,12 @@ class WideCholesky(WideSystem):
         dual = solved.solution
         residuals = self._dual_residuals(dual, solved.factor, alpha)
 
+        @cache
         def coefficients() -> tuple[Array, Array]:
             parts = [multiply(block.T, dual, threads) for _, block in self._neuron_blocks()]
             return self._readout(np.concatenate(parts))
 
-        return Solution(alpha, solved.accuracy, residuals, coefficients)
+        return Solution(alpha, solved.accuracy, self._scores(residuals), coefficients)
 
 
 class WideSvd(WideSystem):
@@ -245,4 +250,5 @@ class WideSvd(WideSystem):
             native.apply_wide_q(self._reflectors, small, coef, threads)
             return self._readout(coef)
 
-        return Solution(alpha, Accuracy.ACCURATE, self._residuals(alpha, rank), coefficients, rank)
+        scores = self._scores(self._residuals(alpha, rank))
+        return Solution(alpha, Accuracy.ACCURATE, scores, coefficients, rank)

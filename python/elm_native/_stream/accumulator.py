@@ -3,17 +3,16 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from .._base.arrays import Array, Workspace
+from .._base.arrays import EVERY_ROW, Array, Workspace
 from .._base.immutable import Immutable
-from .._base.progress import Progress
-from .._data.augment import group_size
-from .._data.rows import Rows, hash_rows
+from .._base.progress import SILENT, Progress
+from .._data.augment import n_versions
+from .._data.rows import Rows
 from .._data.targets import Coding
-from .._data.training_set import TrainingSet
+from .._data.training_set import TrainingSet, row_keys
 from .._features import Features
 from .._model.assessment import Assessment
 from .._model.model import Model
@@ -24,12 +23,13 @@ from .._readout.precision import Policy, survives_removal
 from .._readout.solve import solve
 from .._readout.sources import StatisticsProblem
 from .._readout.statistics import Statistics
-from .._train.driver import make_model
+from .._train.held_out import fewest_judges
+from .._train.make_model import make_model
 from .._train.options import Options
 from .drift import Drift
 from .labels import notes_on_classes
-from .late import grown
-from .reservoir import Reservoir, random_keys
+from .late_neurons import grown
+from .reservoir import Reservoir, Sampling, priorities
 
 # Makes the blocks anew on each call, so that they can be read again in a higher precision.
 Blocks = Callable[[], Iterable[HiddenRows]]
@@ -39,7 +39,7 @@ _MOST_FOLLOWED_ROWS = 1024
 
 
 @dataclass(frozen=True, eq=False)
-class Choice(Immutable):
+class ChosenAlpha(Immutable):
     """An automatic alpha, which serves until the rows have doubled.
 
     One that was chosen with `groups` or `ordered` comes with its assessment, and serves for good:
@@ -65,12 +65,12 @@ class Accumulator(Immutable):
     coding: Coding
     statistics: Statistics
     reservoir: Reservoir
-    seen_rows: Array  # The numbers, in order of arrival, of rows that neurons may be built from.
     notes: tuple[str, ...] = ()
     n_arrived: int = 0
     checked_trace: float = 0.0  # The trace of H'H when its accuracy was last checked.
-    choice: Choice | None = None
+    chosen_alpha: ChosenAlpha | None = None
     drift: Drift | None = None
+    merges_copies: bool = False  # Whether equal rows are copies, and do not recur by nature.
 
     def _is_consistent(self) -> bool:
         widths = {self.features.width, self.statistics.n_hidden, self.reservoir.hidden.shape[2]}
@@ -87,13 +87,13 @@ class Accumulator(Immutable):
         size = ProblemSize(0, width, n_outputs)
         require_fit_memory(size, policy.first_solver, stream=True)
         statistics = Statistics.empty(width, n_outputs, policy.stream_precision(features.dtype))
-        reservoir = Reservoir.empty(group_size(options.augment), width, n_outputs, features.dtype)
-        return cls(features, coding, statistics, reservoir, np.empty(0, int))
+        reservoir = Reservoir.empty(n_versions(options.augment), width, n_outputs, features.dtype)
+        return cls(features, coding, statistics, reservoir)
 
     def emptied(self, options: Options) -> "Accumulator":
         empty, drift = Accumulator.empty(self.features, self.coding, options), self.drift
         drift = drift and Drift.empty(self.features.width, self.coding.n_outputs, drift.reserve)
-        return replace(empty, notes=self.notes, drift=drift)
+        return replace(empty, notes=self.notes, drift=drift, merges_copies=self.merges_copies)
 
     def recoded(self, coding: Coding) -> "Accumulator":
         """With more classes, as if they had been known from the start."""
@@ -110,7 +110,7 @@ class Accumulator(Immutable):
         """With neurons for the late categories and columns of these rows."""
         if not (rows.unseen or len(self.features.ignored_columns)):
             return self
-        alpha = options.policy.fixed_alpha or (self.choice.alpha if self.choice else 1)
+        alpha = options.policy.fixed_alpha or (self.chosen_alpha.alpha if self.chosen_alpha else 1)
         if (found := grown(self.features, rows, alpha)) is None:
             return self
         if found[0].width == self.features.width:
@@ -120,7 +120,7 @@ class Accumulator(Immutable):
     def _widened(
         self, features: Features, neurons: Array, coding: Coding, outputs: Array
     ) -> "Accumulator":
-        places, choice = (neurons, outputs, (features.width, coding.n_outputs)), self.choice
+        places, choice = (neurons, outputs, (features.width, coding.n_outputs)), self.chosen_alpha
         if choice and choice.assessment:
             choice = replace(choice, assessment=choice.assessment.widened(neurons, features.width))
         return replace(
@@ -129,18 +129,26 @@ class Accumulator(Immutable):
             coding=coding,
             statistics=self.statistics.widened(*places),
             reservoir=self.reservoir.widened(*places),
-            choice=choice,
+            chosen_alpha=choice,
             drift=self.drift and self.drift.widened(*places),
         )
 
+    @property
+    def needs_hashes(self) -> bool:
+        """Whether its rows must be recognised, as copies or as rows that built the neurons."""
+        return self.merges_copies or self.features.provenance is not None
+
+    def with_own_means(self, data: TrainingSet, threads: int) -> TrainingSet:
+        provenance = self.features.provenance
+        return data if provenance is None else provenance.with_own_means(data, threads)
+
     def blocks_of(self, data: TrainingSet, threads: int, progress: Progress) -> Blocks:
-        return lambda: (
-            block for _, block in training_blocks(self.features, data, threads, progress)
-        )
+        given = self.features, self.with_own_means(data, threads), threads, progress
+        return lambda: (block for _, block in training_blocks(*given, hashed=self.needs_hashes))
 
     def following(self, blocks: Blocks, n_rows: int, options: Options) -> "Accumulator":
         """As `plus` under automatic forgetting, for so many rows that the filters have not seen."""
-        accumulator, group = self, self.reservoir.group
+        accumulator, versions = self, self.reservoir.n_versions
         n_early = n_rows - min(max(n_rows // 4, self.n_arrived), _MOST_FOLLOWED_ROWS)
         for block in blocks():
             while len(block.hidden):
@@ -148,12 +156,12 @@ class Accumulator(Immutable):
                 drift = accumulator.drift
                 assert drift is not None
                 count = n_early if n_early > 0 else drift.rows_until_due or n_rows
-                part, block = block.split(count * group)
+                part, block = block.split(count * versions)
                 drift = (
                     drift.skipping(part) if n_early > 0 else drift.following(part, options.threads)
                 )
                 accumulator = replace(accumulator, drift=drift).plus([part].copy, options, 1)
-                n_early -= len(part.hidden) // group
+                n_early -= len(part.hidden) // versions
         return accumulator.refreshed(options)
 
     def refreshed(self, options: Options) -> "Accumulator":
@@ -183,36 +191,68 @@ class Accumulator(Immutable):
 
     def _plus(self, blocks: Iterable[HiddenRows], forgetting: float, threads: int) -> "Accumulator":
         statistics, workspace = self.statistics.copy(), Workspace()
-        reservoir, n_arrived, group = self.reservoir, self.n_arrived, self.reservoir.group
-        drift = self.drift
+        reservoir, n_arrived, versions = self.reservoir, self.n_arrived, self.reservoir.n_versions
+        drift, sampling = self.drift, self.sampling if forgetting == 1 else Sampling(False, False)
         for block in blocks:
-            hidden, targets, weights, _, waited = block
+            hidden, targets, weights, _, waited, hashes = block
             drift = drift and drift.summing(block, threads, workspace)
-            count = len(hidden) // group
+            count = len(hidden) // versions
             numbers, n_arrived = n_arrived + np.arange(count), n_arrived + count
             if forgetting < 1:
-                decay = forgetting ** (numbers[-1] - numbers).repeat(group)
+                decay = forgetting ** (numbers[-1] - numbers).repeat(versions)
                 weights = decay if weights is None else decay * weights
                 statistics.decay(forgetting**count)
                 reservoir = reservoir.decayed(forgetting**count)
             statistics.add(HiddenRows(hidden, targets, weights, waited=waited), threads, workspace)
-            # Under forgetting, the sample is the latest rows.
-            keys = (
-                numbers.astype(float) if forgetting < 1 else random_keys(numbers, hidden[::group])
+            arrivals = self._arrivals(
+                HiddenRows(hidden, targets, weights, hashes=hashes), numbers, forgetting < 1
             )
-            may_be_seen = numbers[0] <= self.seen_rows.max(initial=-1)
-            arrivals = Reservoir(
-                hidden=hidden.reshape(count, group, -1),
-                targets=targets[::group],
-                weights=np.ones(count) if weights is None else weights[::group],
-                keys=keys,
-                seen=np.isin(numbers, self.seen_rows) if may_be_seen else np.zeros(count, bool),
-            )
-            reservoir = reservoir.merged(arrivals)
+            reservoir = reservoir.merged(arrivals, sampling)
         statistics.check_finite()
         return replace(
             self, statistics=statistics, reservoir=reservoir, n_arrived=n_arrived, drift=drift
         )
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.coding.task == "classification", self.merges_copies)
+
+    def _arrivals(self, block: HiddenRows, numbers: Array, forgets: bool) -> Reservoir:
+        """The rows of a block, which arrived with these numbers, as they compete for the sample."""
+        versions, count, provenance = (
+            self.reservoir.n_versions,
+            len(numbers),
+            self.features.provenance,
+        )
+        hidden, targets = block.hidden.reshape(count, versions, -1), block.targets[::versions]
+        keys, seen = None, np.zeros(count, bool)
+        if block.hashes is not None:
+            values = targets.argmax(axis=1) if self.sampling.by_class else targets
+            keys = row_keys(block.hashes[::versions], self.coding.hashes(values))
+            seen = provenance.built_neurons(keys) if provenance else seen
+        if forgets:
+            ranks = numbers.astype(float)  # The sample is the latest rows.
+        else:
+            ranks = priorities(numbers, hidden[:, 0], keys if self.merges_copies else None, seen)
+        weights = np.ones(count) if block.weights is None else block.weights[::versions]
+        return Reservoir(hidden, targets, weights, ranks, seen)
+
+    def with_sample_of(self, data: TrainingSet, threads: int) -> "Accumulator":
+        """With the sample that these rows would leave, for sums that hold them already."""
+        keys, provenance = data.keys(EVERY_ROW, threads), self.features.provenance
+        seen = provenance.built_neurons(keys) if provenance else np.zeros(len(keys), bool)
+        numbers, nothing = np.arange(data.n_rows), np.empty((data.n_rows, 0))
+        ranks = priorities(numbers, nothing, keys if self.merges_copies else None, seen)
+        labels = data.targets.values if self.sampling.by_class else None
+        rows = data.weighted_rows
+        rows = rows[self.reservoir.best(ranks[rows], None if labels is None else labels[rows])]
+        reservoir = self.reservoir
+        for span, block in training_blocks(self.features, data, threads, SILENT, rows, hashed=True):
+            arrivals = replace(
+                self._arrivals(block, rows[span], False), priorities=ranks[rows[span]]
+            )
+            reservoir = reservoir.merged(arrivals, self.sampling)
+        return replace(self, reservoir=reservoir)
 
     def minus(self, blocks: Blocks, threads: int, *, checks: bool = False) -> "Accumulator":
         """With `checks`, refuses rows so large that their rounding errors would drown the rest."""
@@ -234,18 +274,6 @@ class Accumulator(Immutable):
                 )
         return replace(self, statistics=rest, reservoir=reservoir)
 
-    def built_from(self, X: Any, threads: int) -> "Accumulator":
-        """For features built from a sample X that the rows did not arrive in the order of: finds
-        the sample's `seen_rows` in the reservoir."""
-        if len(self.seen_rows) == 0:
-            return self
-        blocks = self.features.blocks(self.features.schema.read(X).take(self.seen_rows), threads)
-        hashes = np.concatenate([hash_rows(hidden, threads) for _, hidden in blocks])
-        seen = np.isin(hash_rows(self.reservoir.hidden[:, 0], threads), hashes)
-        return replace(
-            self, reservoir=replace(self.reservoir, seen=seen), seen_rows=np.empty(0, int)
-        )
-
     def check_not_empty(self) -> None:
         if self.statistics.weight == 0:
             raise ValueError("The trainer has no rows with weight. Call update first.")
@@ -254,16 +282,16 @@ class Accumulator(Immutable):
         """The alpha that needs no search, once so many more rows are in."""
         if not policy.selects_alpha:
             return policy.alphas[0] if policy.alphas else None
-        choice = self.choice
+        choice = self.chosen_alpha
         return choice.alpha if choice and choice.serves(self.n_arrived + n_waiting) else None
 
     def with_alpha(self, options: Options) -> "Accumulator":
         if self.alpha(options.policy) is not None:
             return self
         problem, trace = self._problem(options, self.n_arrived), self.statistics.trace
-        hint = self.choice.alpha / trace if self.choice and trace > 0 else None
+        hint = self.chosen_alpha.alpha / trace if self.chosen_alpha and trace > 0 else None
         alpha = solve(problem, options.policy, hint).best.alpha
-        return replace(self, choice=Choice(alpha, self.n_arrived))
+        return replace(self, chosen_alpha=ChosenAlpha(alpha, self.n_arrived))
 
     def solve(
         self, options: Options, n_rows: int, assessment: Assessment | None, notes: list[str]
@@ -279,15 +307,15 @@ class Accumulator(Immutable):
         if drift is not None:
             best = replace(path.best, coefficients=lambda: drift.coefficients(options.threads))
             path, notes = replace(path, best=best), [*notes, drift.describe()]
-        assessment = assessment or (self.choice.assessment if self.choice else None)
-        return make_model(problem, path, options, dict.fromkeys(notes), assessment)
+        assessment = assessment or (self.chosen_alpha.assessment if self.chosen_alpha else None)
+        return make_model(path, options, dict.fromkeys(notes), assessment)
 
     def _problem(self, options: Options, n_rows: int) -> StatisticsProblem:
         self.check_not_empty()
         unseen_first = np.argsort(self.reservoir.seen, kind="stable")
-        weighted = unseen_first[self.reservoir.weights[unseen_first] > 0]
-        sample = self.reservoir.take(weighted).with_duplicates_merged()
-        if len(weighted) == 0 and self.alpha(options.policy) is None:
+        weighted = self.reservoir.take(unseen_first[self.reservoir.weights[unseen_first] > 0])
+        sample = weighted.with_duplicates_merged().judges(fewest_judges(self.features.provenance))
+        if len(sample.weights) == 0 and self.alpha(options.policy) is None:
             raise ValueError(
                 "Every sampled row has been removed, so alpha cannot be chosen. Add rows."
             )
@@ -299,8 +327,7 @@ class Accumulator(Immutable):
             target_coding=self.coding,
             n_rows=n_rows,
             sample=sample.sampled(),
-            n_unseen=int(np.count_nonzero(~sample.seen)),
-            is_every_row=len(self.reservoir.keys) == n_rows,
+            is_every_row=np.count_nonzero(~self.reservoir.seen) == n_rows,
         )
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from .._readout.hidden_rows import HiddenRows
 from .drift import Drift
-from .held import HeldRows
-from .record import Answered
+from .prequential import ScoredRow
+from .raw_rows import RawRows
 
 # In rows. Summing this many takes far longer than copying the sums, which every change does.
 LONGEST_BACKLOG = 1024
@@ -30,15 +30,15 @@ class Backlog:
 
     def __init__(self) -> None:
         self._blocks: list[HiddenRows] = []
-        self._raw: list[HeldRows | None] = []
-        self._answered: list[Answered] = []
+        self._raw: list[RawRows | None] = []
+        self._answered: list[ScoredRow] = []
         self.tally = Tally()
 
     def add(
         self,
         block: HiddenRows,
-        raw: HeldRows | None = None,
-        answered: Sequence[Answered] = (),
+        raw: RawRows | None = None,
+        answered: Sequence[ScoredRow] = (),
         drift: Drift | None = None,
     ) -> None:
         """`raw` is the same batch, for a state that still holds its rows."""
@@ -51,11 +51,11 @@ class Backlog:
         self.tally = Tally(n_blocks + 1, n_rows + count, *net, len(self._answered), drift)
 
     @property
-    def raw(self) -> list[HeldRows]:
+    def raw(self) -> list[RawRows]:
         return [each for each in self._raw[: self.tally.n_blocks] if each is not None]
 
     @property
-    def answered(self) -> list[Answered]:
+    def answered(self) -> list[ScoredRow]:
         return self._answered[: self.tally.n_answered]
 
     def since(self, n_blocks: int) -> list[HiddenRows]:
@@ -66,12 +66,14 @@ class Backlog:
         blocks = [block for block in self.since(0) if block.remove == remove]
         if not blocks:
             return None
-        hidden, targets, weights, *_ = zip(*blocks, strict=True)
+        hidden, targets, weights, *_, hashes = zip(*blocks, strict=True)
         shares = None
         if any(each is not None for each in weights):
             pairs = zip(hidden, weights, strict=True)
             shares = np.concatenate([np.ones(len(h)) if w is None else w for h, w in pairs])
-        return HiddenRows(np.concatenate(hidden), np.concatenate(targets), shares, remove, True)
+        known = None if hashes[0] is None else np.concatenate(hashes)
+        rows = np.concatenate(hidden), np.concatenate(targets), shares
+        return HiddenRows(*rows, remove, waited=True, hashes=known)
 
 
 def is_small(y: Any) -> bool:

@@ -20,8 +20,8 @@ from .._readout.equations import Sample, equations_of
 from .._readout.hidden_rows import HiddenRows
 from .._readout.solution import with_intercept
 from .._readout.statistics import GramStatistics, Statistics
-from .._readout.tall import penalised_factor
-from .record import Record
+from .._readout.tall import definite_factor
+from .prequential import RecentErrors
 
 # In rows: of the readouts after the first, which forgets nothing.
 _MEMORIES = (4000, 500)
@@ -39,7 +39,7 @@ _RESERVE_PENALTY = 1e6
 
 @dataclass(frozen=True, eq=False)
 class Drift(Immutable):
-    """cpp/drift.hpp describes the arrays of the filters."""
+    """cpp/stream/drift.hpp describes the arrays of the filters."""
 
     sums: tuple[Statistics, ...]  # One for each of `_MEMORIES`.
     reserve: tuple[int, int]  # The span of the neurons that were not built from the target.
@@ -52,7 +52,7 @@ class Drift(Immutable):
     n_waiting: int = 0  # Rows that the readouts have not seen.
     n_solved: int = 0  # Rows that they have.
     n_directed: int = 0  # Rows that the filters' directions come from.
-    errors: Record | None = None
+    errors: RecentErrors | None = None
 
     def _is_consistent(self) -> bool:
         shape = len(_FILTERS), len(_MEMORIES) + 1
@@ -99,7 +99,7 @@ class Drift(Immutable):
         filters = _SETTINGS, covariances, coef, losses, mix
         native.follow_drift(values[:, n_scores:], residuals, shares, *_MIXING, *filters, errors)
         counts = np.flatnonzero(shares)
-        record = Record(targets[counts], errors[counts], shares[counts], len(counts))
+        record = RecentErrors(targets[counts], errors[counts], shares[counts], len(counts))
         return replace(
             self,
             covariances=covariances,
@@ -202,6 +202,5 @@ def _readout(
 ) -> tuple[Array, Array]:
     nothing = Sample(np.empty((0, sums.n_hidden)), np.empty((0, sums.n_outputs)), np.empty(0))
     equations = equations_of(sums, nothing, penalty, fit_intercept, threads)
-    while (found := penalised_factor(equations, alpha)) is None:
-        alpha *= 10
-    return with_intercept(found[0].backward(found[1], threads), equations.centre, threads)
+    factor, projected = definite_factor(equations, alpha)
+    return with_intercept(factor.backward(projected, threads), equations.centre, threads)

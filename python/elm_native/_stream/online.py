@@ -74,7 +74,7 @@ class OnlineReadout:
         """False if a fresh start is due, or would be faster."""
         if sum(len(block.hidden) for block in blocks) > self._most_rows_at_once:
             return False
-        for hidden, targets, weights, remove, _ in blocks:
+        for hidden, targets, weights, remove, *_ in blocks:
             self._rows_left -= len(hidden)
             self._removals_left -= len(hidden) * remove
             if self._rows_left < 0 or self._removals_left < 0:

@@ -4,50 +4,58 @@ import math
 from collections import Counter
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array
 from .._base.immutable import Immutable
 from .._base.linalg import multiply
-from .._data.duplicates import MOST_STACKED_COPIES
 from .._data.rows import hash_rows
 from .._readout.equations import Sample
 from .._readout.hidden_rows import HiddenRows
-from .._train.held_out import sample_size
+from .._train.held_out import class_quota, ranks_in_class, sample_size
 
-_FEWEST_DISTINCT = 40
 _UNUSUAL_SIZE = 1000
+
+
+class Sampling(NamedTuple):
+    """How a stream's rows are sampled."""
+
+    by_class: bool  # Whether a rare class keeps its own best rows as well.
+    # Whether rows of equal priority are copies, which share one entry with their total weight.
+    merges_copies: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Reservoir(Immutable):
-    """The rows with the highest keys, so that two reservoirs merge into that of both streams."""
+    """The rows of highest priority, so that two reservoirs merge into that of both streams."""
 
     hidden: Array  # (rows, the row and its altered copies, neurons)
     targets: Array  # (rows, outputs)
     weights: Array  # (rows,)
-    keys: Array  # (rows,)
-    seen: Array  # (rows,): whether a neuron may have been built from the row.
+    priorities: Array  # (rows,)
+    seen: Array  # (rows,): whether the row helped to build a neuron.
 
     def _is_consistent(self) -> bool:
         return len({len(part) for part in self._parts()}) == 1 and self.hidden.ndim == 3
 
     @classmethod
-    def empty(cls, group: int, width: int, n_outputs: int, dtype: str) -> "Reservoir":
-        hidden, targets = np.empty((0, group, width), dtype), np.empty((0, n_outputs))
+    def empty(cls, versions: int, width: int, n_outputs: int, dtype: str) -> "Reservoir":
+        hidden, targets = np.empty((0, versions, width), dtype), np.empty((0, n_outputs))
         return cls(hidden, targets, np.empty(0), np.empty(0), np.empty(0, bool))
 
     @property
-    def group(self) -> int:
+    def n_versions(self) -> int:
         return int(self.hidden.shape[1])
 
     @property
     def capacity(self) -> int:
-        return sample_size(self.group)
+        return sample_size(self.n_versions)
 
     def sampled(self) -> Sample:
-        targets = self.targets.repeat(self.group, axis=0)
+        targets = self.targets.repeat(self.n_versions, axis=0)
         return Sample(self.hidden.reshape(-1, self.hidden.shape[2]), targets, self.weights)
 
     def _parts(self) -> list[Array]:
@@ -56,19 +64,52 @@ class Reservoir(Immutable):
     def take(self, rows: Array) -> "Reservoir":
         return Reservoir(*(part[rows] for part in self._parts()))
 
-    def merged(self, other: "Reservoir") -> "Reservoir":
+    def best(self, ranks: Array, labels: Array | None) -> Array:
+        """The rising places of the rows to keep, from their (rows,) priorities and classes."""
+        order = np.argsort(-ranks, kind="stable")
+        is_kept = np.arange(len(order)) < self.capacity
+        if labels is not None:
+            is_kept |= ranks_in_class(labels[order]) < class_quota(self.targets.shape[1])
+        return np.sort(order[is_kept])
+
+    def _may_enter(self, other: "Reservoir", by_class: bool) -> Array:
+        """The places of those rows of `other` that outrank one of ours, or fill a free place."""
+        count = len(self.priorities)
+        if count < self.capacity:
+            return np.flatnonzero(other.weights > 0)
+        least = np.partition(self.priorities, count - self.capacity)[count - self.capacity]
+        if by_class:
+            order, n_classes = np.argsort(-self.priorities), self.targets.shape[1]
+            labels, of_class = self.targets.argmax(axis=1)[order], np.full(n_classes, -np.inf)
+            is_last = ranks_in_class(labels) == class_quota(n_classes) - 1
+            of_class[labels[is_last]] = self.priorities[order[is_last]]
+            least = np.minimum(least, of_class[other.targets.argmax(axis=1)])
+        return np.flatnonzero((other.priorities >= least) & (other.weights > 0))
+
+    def merged(self, other: "Reservoir", sampling: Sampling) -> "Reservoir":
         """`other` may be a view of a whole block: only the rows that get in are copied."""
-        least = self.keys.min() if len(self.keys) >= self.capacity else -np.inf
-        rivals = np.flatnonzero((other.keys > least) & (other.weights > 0))
+        rivals = self._may_enter(other, sampling.by_class)
         if len(rivals) == 0:
             return self
-        best = np.sort(
-            np.argsort(-np.append(self.keys, other.keys[rivals]), kind="stable")[: self.capacity]
-        )
-        own = best[best < len(self.keys)]
-        new = rivals[best[best >= len(self.keys)] - len(self.keys)]
+        ranks = np.append(self.priorities, other.priorities[rivals])
+        weights, places = np.append(self.weights, other.weights[rivals]), np.arange(len(ranks))
+        if sampling.merges_copies:
+            _, firsts, entries = np.unique(ranks, return_index=True, return_inverse=True)
+            places, weights = np.sort(firsts), np.bincount(firsts[entries], weights)
+        labels = None
+        if sampling.by_class:
+            labels = np.append(self.targets.argmax(axis=1), other.targets[rivals].argmax(axis=1))
+            labels = labels[places]
+        kept, count = places[self.best(ranks[places], labels)], len(self.priorities)
+        own, new = kept[kept < count], rivals[kept[kept >= count] - count]
         pairs = zip(self._parts(), other._parts(), strict=True)
-        return Reservoir(*(np.concatenate([ours[own], theirs[new]]) for ours, theirs in pairs))
+        both = Reservoir(*(np.concatenate([ours[own], theirs[new]]) for ours, theirs in pairs))
+        return replace(both, weights=weights[kept])
+
+    def judges(self, fewest: int) -> "Reservoir":
+        """The rows that built no neuron. Others join only to make up the `fewest`."""
+        count = max(np.count_nonzero(~self.seen), fewest)
+        return self.take(np.argsort(self.seen, kind="stable")[:count])
 
     @property
     def _reach(self) -> Array:
@@ -78,9 +119,11 @@ class Reservoir(Immutable):
         return np.asarray((1e-4 if self.hidden.dtype == np.float32 else 1e-9) * norms)
 
     def with_duplicates_merged(self) -> "Reservoir":
-        """So that leaving a row out does not leave its copy in. Rows that recur often do so by
-        nature, as new rows will, and stay apart."""
-        if len(self.keys) == 0:
+        """Finds the copies that priorities do not show, as in a discrete table that came twice.
+
+        Rows that recur often do so by nature, as new rows will, and stay apart.
+        """
+        if len(self.priorities) == 0:
             return self
         signatures = _signatures(self.hidden[:, 0], self.targets, 1)
         order = np.lexsort((signatures[:, 0], signatures[:, -1]))
@@ -89,8 +132,8 @@ class Reservoir(Immutable):
         runs = np.append(0, differs.cumsum())[np.argsort(order)]
         _, firsts, groups = np.unique(runs, return_index=True, return_inverse=True)
         if (
-            not 1 < np.bincount(groups).max() <= MOST_STACKED_COPIES
-            or len(firsts) < _FEWEST_DISTINCT
+            not 1 < np.bincount(groups).max() <= rules.Duplicates.MOST_STACKED_COPIES
+            or len(firsts) < rules.Duplicates.FEWEST_DISTINCT_STREAMED_ROWS
         ):
             return self
         merged = replace(self.take(firsts), weights=np.bincount(groups, self.weights))
@@ -99,15 +142,17 @@ class Reservoir(Immutable):
     def without(self, block: HiddenRows, n_rows: int, threads: int) -> "Reservoir":
         """Less the rows of the block, which is part of `n_rows`. Of equal rows, the sample gives up
         its share."""
-        if len(self.keys) == 0:
+        if len(self.priorities) == 0:
             return self
         ours = _signatures(self.hidden[:, 0], self.targets, threads)
-        theirs = _signatures(block.hidden[:: self.group], block.targets[:: self.group], threads)
+        theirs = _signatures(
+            block.hidden[:: self.n_versions], block.targets[:: self.n_versions], threads
+        )
         theirs, reach = theirs[np.argsort(theirs[:, 0])], self._reach
         starts = np.searchsorted(theirs[:, 0], ours[:, 0] - reach, "left")
         stops = np.searchsorted(theirs[:, 0], ours[:, 0] + reach, "right")
-        share = min(len(self.keys) * self.group / max(n_rows, 1), 1)
-        kept, given_up = np.ones(len(self.keys), bool), Counter[int]()
+        share = min(len(self.priorities) * self.n_versions / max(n_rows, 1), 1)
+        kept, given_up = np.ones(len(self.priorities), bool), Counter[int]()
         for row in np.flatnonzero(starts < stops).tolist():
             near = theirs[starts[row] : stops[row]]
             is_close = (np.abs(near - ours[row])[:, :-1] <= reach[row]).all(axis=1)
@@ -135,7 +180,7 @@ class Reservoir(Immutable):
 
     def excess_of(self, block: HiddenRows) -> Array:
         """How many times the usual size the block's largest weighted entries of H and of T are."""
-        if len(self.keys) == 0:
+        if len(self.priorities) == 0:
             return np.zeros(2)
         size, middle, spreads = self._usual
         hidden, targets = np.abs(block.hidden), np.abs(block.targets - middle) / spreads
@@ -146,7 +191,7 @@ class Reservoir(Immutable):
 
     def is_usual(self, block: HiddenRows) -> bool:
         """Whether removing the block surely leaves the sums accurate."""
-        return len(self.keys) > 0 and self.excess_of(block).max() < _UNUSUAL_SIZE
+        return len(self.priorities) > 0 and self.excess_of(block).max() < _UNUSUAL_SIZE
 
     def decayed(self, factor: float) -> "Reservoir":
         return replace(self, weights=self.weights * factor)
@@ -167,6 +212,14 @@ def _signatures(hidden: Array, targets: Array, threads: int) -> Array:
     )
 
 
-def random_keys(numbers: Array, hidden: Array) -> Array:
-    """Keys that need no generator state, and differ between workers that count alike."""
-    return hash_rows(np.column_stack([numbers, hidden[:, :4]]), 1).astype(np.float64)
+def priorities(numbers: Array, hidden: Array, keys: Array | None, seen: Array) -> Array:
+    """(rows,) random numbers that need no generator state. Rows that built a neuron come last.
+
+    With the rows' `keys`, copies get the same number. Otherwise it comes from each row's number in
+    its stream, and from its H, so that it differs between workers that count alike.
+    """
+    if keys is None:
+        hashes = hash_rows(np.column_stack([numbers, hidden[:, :4]]), 1)
+    else:
+        hashes = hash_rows(keys.view(np.uint32).reshape(-1, 2), 1)
+    return np.asarray(hashes.astype(np.float64) - seen * 2.0**64)

@@ -3,19 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from .._base.arrays import Array
 from .._base.progress import Progress
+from .._data.duplicates import recur_by_nature
 from .._model.model import Model
 from .._readout.precision import highest
-from .._train.driver import read_training, train
+from .._train.driver import train
 from .._train.held_out import sample_size
 from .._train.options import Options
-from .accumulator import Accumulator, Choice
-from .held import HeldRows
+from .._train.training import read_training
+from .accumulator import Accumulator, ChosenAlpha
+from .raw_rows import RawRows
 from .reservoir import Reservoir
-from .state import State
+from .state import TrainerState
 
 
 def rows_are_smaller(n_rows: int, model: Model) -> bool:
@@ -33,43 +33,35 @@ def train_resumably(
     *,
     groups: Any = None,
     smallest: bool = False,
-) -> tuple[Model, State]:
+) -> tuple[Model, TrainerState]:
     """The model of `fit`, and a state that keeps its statistics, or its rows if those are fewer.
 
     With `smallest`, it keeps the rows whenever they take less room.
     """
     training = read_training(X, y, weights, groups, options)
-    model, path = train(training, progress)
-    n_rows, equations = len(y), path.equations
-    state = State.new(training.options, model.task)
+    model, solved = train(training, progress)
+    n_rows, equations, data = len(y), solved.path.equations, solved.design.data
+    state = TrainerState.new(training.options, model.task)
     options = replace(state.options, hidden=model.features)
     state = replace(state, options=options, n_samples=n_rows)
-    choice = (
-        None if training.data.is_independent else Choice(model.alpha, n_rows, model._assessment)
-    )
+    chosen = None
+    if not data.is_independent:
+        chosen = ChosenAlpha(model.alpha, n_rows, model._assessment)
+    elif solved.design.pool_built_neurons:
+        chosen = ChosenAlpha(model.alpha, n_rows)
     if equations is None or (smallest and rows_are_smaller(n_rows, model)):
-        held = (HeldRows.of(X, y, weights),)
-        return model, replace(state, held=held, n_basis=n_rows, choice=choice)
-    width, sample, group = model.n_hidden, equations.sample, equations.sample.group
-    count = min(len(sample.weights), sample_size(group))
-    hidden = sample.hidden[: count * group] + equations.centre[:width]
-    reservoir = Reservoir(
-        hidden=hidden.astype(model.features.dtype).reshape(count, group, width),
-        targets=sample.targets[::group][:count] + equations.centre[width:],
-        weights=sample.weights[:count].copy(),
-        # The keys that the highest of so many random ones would have.
-        keys=2.0**64 * (1 - (np.arange(count) + 0.5) / n_rows),
-        seen=np.arange(count) >= model.report.n_held_out,
-    )
+        held = (RawRows.of(X, y, weights),)
+        return model, replace(state, raw_rows=held, n_building_rows=n_rows, chosen_alpha=chosen)
     statistics = equations.statistics
-    precision = highest(statistics.precision, options.policy.stream_precision(model.features.dtype))
+    dtype, threads = model.features.dtype, options.threads
+    precision = highest(statistics.precision, options.policy.stream_precision(dtype))
     accumulator = Accumulator(
         model.features,
         model._coding,
         statistics.in_precision(precision, options.threads),
-        reservoir,
-        seen_rows=np.empty(0, int),
+        Reservoir.empty(data.n_versions, model.n_hidden, data.targets.coding.n_outputs, dtype),
         n_arrived=n_rows,
-        choice=choice,
+        chosen_alpha=chosen,
+        merges_copies=not recur_by_nature(data, solved.design.split.order, threads),
     )
-    return model, replace(state, accumulator=accumulator)
+    return model, replace(state, accumulator=accumulator.with_sample_of(data, threads))

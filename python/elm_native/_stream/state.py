@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array, spans
 from .._base.immutable import Immutable, are_equal
 from .._base.progress import SILENT, Progress
-from .._data.groups import read_groups
 from .._data.learn_schema import learn_schema
 from .._data.rows import Rows, RowWindow, is_stored
 from .._data.schema import Schema
@@ -19,53 +19,55 @@ from .._data.weights import read_weights
 from .._features import Features
 from .._model.assessment import Assessment
 from .._model.model import Model
-from .._train.build import build_design, read_rows, with_reserve
-from .._train.driver import make_model, training_set
 from .._train.options import Options
-from .accumulator import Accumulator, Choice
+from .._train.training import training_set
+from .accumulator import Accumulator, ChosenAlpha
 from .drift import Drift
-from .early import (
+from .first_rows import (
     check_text_columns,
     most_sampled_rows,
     rows_to_hold,
     usable_rows,
 )
-from .held import HeldRows, joined
 from .labels import as_stored, check_inferred_classes, first_coding, stream_task
-from .late import notes_on_ignored
-from .record import Answered, Record
+from .late_neurons import notes_on_ignored
+from .prequential import RecentErrors, ScoredRow
+from .raw_rows import RawRows, joined
+from .start import BuildingRows, empty_accumulator
 
 # The targets and weights of a batch on disk are read this many rows at a time.
 _STORED_ROWS = 2**20
-# An automatic layer is built anew once its rows have doubled, or have grown by both of these.
-_GROWTH, _FEWEST_NEW_ROWS = 0.25, 2000
 
 
 @dataclass(frozen=True, eq=False)
-class State(Immutable):
-    """Rows are `held` until there are enough to build the features for good. Meanwhile the
-    accumulator is provisional, or not yet made: its features come from the first `n_basis` rows."""
+class TrainerState(Immutable):
+    """An immutable value, which each call replaces. docs/trainer.md has the states on one page.
+
+    `raw_rows` are kept until there are enough to build the features for good. Meanwhile the
+    accumulator is provisional, or not yet made, and its features come from the first
+    `n_building_rows` of them.
+    """
 
     options: Options
     task: str
     forgetting: float = 1.0
     n_samples: int = 0
     accumulator: Accumulator | None = None
-    held: tuple[HeldRows, ...] = ()
-    n_basis: int = 0
+    raw_rows: tuple[RawRows, ...] = ()
+    n_building_rows: int = 0
     declared_classes: Array | None = None
     follows_drift: bool = False  # Whether forgetting is automatic.
     grows: bool = False  # Whether late categories and columns get neurons.
-    record: Record | None = None
+    recent_errors: RecentErrors | None = None
     n_recorded: int = 0  # `n_samples` when the record last grew.
-    choice: Choice | None = None  # For the accumulator of rows that a fit left held.
+    chosen_alpha: ChosenAlpha | None = None  # That of a fit which left its raw rows here.
 
     def _is_consistent(self) -> bool:
-        has_basis = 0 < self.n_basis <= len(self.held[0]) if self.held else True
+        has_basis = 0 < self.n_building_rows <= len(self.raw_rows[0]) if self.raw_rows else True
         return 0 < self.forgetting <= 1 and has_basis
 
     @classmethod
-    def new(cls, options: Options, task: str, forgetting: float | str = 1.0) -> "State":
+    def new(cls, options: Options, task: str, forgetting: float | str = 1.0) -> "TrainerState":
         follows_drift = isinstance(forgetting, str)
         if follows_drift and options.policy.has_zero_alpha:
             raise ValueError("forgetting='auto' needs an alpha above zero.")
@@ -78,19 +80,10 @@ class State(Immutable):
         )
 
     @classmethod
-    def from_sample(
-        cls,
-        options: Options,
-        coding: Coding,
-        X: Any,
-        y: Array,
-        weights: Array | None,
-        n_rows: int,
-        groups: Any = None,
-    ) -> "State":
-        """Empty, with features built from a sample of the `n_rows` rows that will follow."""
+    def from_sample(cls, options: Options, coding: Coding, sample: BuildingRows) -> "TrainerState":
+        """Empty, with features built from a sample of the rows that will follow."""
         state = cls(options.for_stream(), coding.task)
-        return replace(state, accumulator=state._started(X, y, weights, coding, n_rows, groups))
+        return replace(state, accumulator=state._started(sample, coding))
 
     @property
     def forgets(self) -> bool:
@@ -99,20 +92,21 @@ class State(Immutable):
     @property
     def is_settled(self) -> bool:
         """Whether the features are built for good."""
-        return self.accumulator is not None and not self.held
+        return self.accumulator is not None and not self.raw_rows
 
     @property
     def rows_at_next_build(self) -> int:
         """Of provisional features."""
         if self.options.hidden is not None:
-            return 2 * self.n_basis
-        return self.n_basis + min(self.n_basis, max(int(_GROWTH * self.n_basis), _FEWEST_NEW_ROWS))
+            return 2 * self.n_building_rows
+        rule, count = rules.Stream, self.n_building_rows
+        return count + min(count, max(int(rule.GROWTH * count), rule.FEWEST_NEW_ROWS))
 
     @property
     def is_new(self) -> bool:
-        return self.accumulator is None and not self.held
+        return self.accumulator is None and not self.raw_rows
 
-    def on_threads(self, threads: int) -> "State":
+    def on_threads(self, threads: int) -> "TrainerState":
         if threads == self.options.threads:
             return self
         return replace(self, options=replace(self.options, threads=threads))
@@ -132,7 +126,7 @@ class State(Immutable):
 
     def prequential(self, accumulator: Accumulator, drift: Drift | None) -> Assessment | None:
         """From the errors of the user's predictions, or else those of automatic forgetting."""
-        record = self.record if self.has_fresh_record else None
+        record = self.recent_errors if self.has_fresh_record else None
         for errors in (record, drift and drift.errors):
             if errors and (
                 found := errors.assessed(accumulator.coding, accumulator.features.width)
@@ -140,27 +134,22 @@ class State(Immutable):
                 return found
         return None
 
-    def recording(self, answered: list[Answered], n_samples: int) -> "State":
+    def recording(self, answered: list[ScoredRow], n_samples: int) -> "TrainerState":
         """With these errors, which came once there were so many rows."""
         if not answered:
             return self
-        earlier = self.record if self.has_fresh_record else None
-        record = Record.of(answered, keeps_hidden=self.task == "regression").after(earlier)
-        return replace(self, record=record, n_recorded=n_samples)
+        earlier = self.recent_errors if self.has_fresh_record else None
+        record = RecentErrors.of(answered, keeps_hidden=self.task == "regression").after(earlier)
+        return replace(self, recent_errors=record, n_recorded=n_samples)
 
-    def with_record_of(self, earlier: "State") -> "State":
+    def with_record_of(self, earlier: "TrainerState") -> "TrainerState":
         ours, theirs = (
             each.accumulator and each.accumulator.features.neurons for each in (self, earlier)
         )
-        record = earlier.record
+        record = earlier.recent_errors
         if record and ours is not theirs:
             record = replace(record, hidden=None)
-        return replace(self, record=record, n_recorded=earlier.n_recorded)
-
-    def built_from(self, X: Any) -> "State":
-        """Once all rows are in, tells a state `from_sample` which of them that sample X holds."""
-        assert self.accumulator is not None
-        return replace(self, accumulator=self.accumulator.built_from(X, self.options.threads))
+        return replace(self, recent_errors=record, n_recorded=earlier.n_recorded)
 
     def _fed(
         self,
@@ -184,66 +173,33 @@ class State(Immutable):
             return accumulator.following(blocks, data.n_rows, options)
         return accumulator.plus(blocks, options, self.forgetting)
 
-    def _fed_held(self, accumulator: Accumulator, batch: HeldRows) -> Accumulator:
+    def _fed_raw(self, accumulator: Accumulator, batch: RawRows) -> Accumulator:
         return self._fed(accumulator, batch.X, batch.y, batch.weights)
 
     def _coding(self, values: Array) -> Coding:
         coding = first_coding(self.task, values)
         return coding if self.declared_classes is None else coding.including(self.declared_classes)
 
-    def _started(
-        self,
-        X: Any,
-        values: Array,
-        weights: Array | None,
-        coding: Coding,
-        n_whole: int = 0,
-        groups: Any = None,
-    ) -> Accumulator:
-        """An empty accumulator, with features built from these rows, a sample of `n_whole`."""
-        notes: list[str] = []
-        options = self.options
-        schema, rows = read_rows(X, options, notes)
-        data = training_set(rows, coding.encode(values), weights, options)
-        if data.weights is not None and ((data.weights == 1).all() or not data.weights.any()):
-            data = replace(data, weights=None)
-        data = replace(data, n_whole=n_whole, is_stream=True)
-        if n_whole:
-            data = replace(data, groups=read_groups(groups, data.n_rows), ordered=options.ordered)
-        design = build_design(schema, data, options)
-        features, choice = design.features, self.choice
-        if not data.is_independent:
-            model = make_model(*design.solution(options), options, ())
-            # Rows of the same groups add no news, so the penalty keeps its share of their sums.
-            choice = Choice(model.alpha * n_whole / data.n_rows, n_whole, model._assessment)
-        elif design.solved:
-            choice = Choice(design.solved[1].best.alpha, data.n_rows)
-        if self.forgets and design.alpha is not None:
-            features = with_reserve(design, options)
-        empty = Accumulator.empty(features, coding, options)
-        seen_rows = np.sort(design.split.pool) if design.is_built_from_rows else empty.seen_rows
-        reserve = (
-            (design.features.width, features.width) if features is not design.features else (0, 0)
+    def _started(self, rows: BuildingRows, coding: Coding) -> Accumulator:
+        empty = empty_accumulator(
+            rows, coding, self.options, forgets=self.forgets, follows_drift=self.follows_drift
         )
-        drift = (
-            Drift.empty(features.width, coding.n_outputs, reserve) if self.follows_drift else None
-        )
-        return replace(empty, seen_rows=seen_rows, notes=tuple(notes), choice=choice, drift=drift)
+        return replace(empty, chosen_alpha=empty.chosen_alpha or self.chosen_alpha)
 
-    def with_accumulator(self) -> "State":
+    def with_accumulator(self) -> "TrainerState":
         if self.accumulator is not None:
             return self
-        if not self.held:
+        if not self.raw_rows:
             raise ValueError("The trainer has no rows. Call update first.")
-        held = joined(self.held)
-        basis = held.take(np.arange(self.n_basis))
+        held = joined(self.raw_rows)
+        basis = held.take(np.arange(self.n_building_rows))
         # The first rows of two classes may well be alike, and a prediction is due all the same.
         may_be_binary = self.task == "auto" and set(held.y.flat) in ({-1}, {0}, {1})
         coding = (replace(self, task="classification") if may_be_binary else self)._coding(held.y)
-        empty = self._started(basis.X, basis.y, basis.weights, coding)
-        return replace(self, accumulator=self._fed_held(empty, held))
+        empty = self._started(BuildingRows(basis.X, basis.y, basis.weights), coding)
+        return replace(self, accumulator=self._fed_raw(empty, held))
 
-    def declaring(self, classes: Array) -> "State":
+    def declaring(self, classes: Array) -> "TrainerState":
         """With outputs for these classes, although no row may have them yet."""
         known = (
             classes if self.declared_classes is None else np.union1d(self.declared_classes, classes)
@@ -253,11 +209,13 @@ class State(Immutable):
         )
         return replace(self, declared_classes=known, accumulator=accumulator)
 
-    def settled(self) -> "State":
+    def settled(self) -> "TrainerState":
         """With the features fixed for good, however few rows there are."""
-        return replace(self.with_accumulator(), held=(), n_basis=0, choice=None)
+        return replace(self.with_accumulator(), raw_rows=(), n_building_rows=0, chosen_alpha=None)
 
-    def plus(self, X: Any, y: Any, sample_weight: Any, progress: Progress = SILENT) -> "State":
+    def plus(
+        self, X: Any, y: Any, sample_weight: Any, progress: Progress = SILENT
+    ) -> "TrainerState":
         if is_stored(X) and is_stored(y) and y.shape[0] > _STORED_ROWS:
             return self._plus_in_parts(X, y, sample_weight, progress)
         accumulator = self.accumulator if self.is_settled else None
@@ -272,11 +230,13 @@ class State(Immutable):
             fed = self._fed(accumulator, X, values, weights, progress, rows)
             return replace(state, accumulator=fed)
         state = replace(state, task=stream_task(self.task, y, values))
-        return state._plus_early(
+        return state._plus_first_rows(
             X, (schema, rows, as_stored(state.task, values)), weights, progress
         )
 
-    def _plus_in_parts(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> "State":
+    def _plus_in_parts(
+        self, X: Any, y: Any, sample_weight: Any, progress: Progress
+    ) -> "TrainerState":
         count = y.shape[0]
         if X.shape[0] != count:
             raise ValueError(f"X has {X.shape[0]} rows but y has {count}. Pass one target a row.")
@@ -295,7 +255,7 @@ class State(Immutable):
                 raise type(error)(f"Counting from row {span.start}: {error}") from error
         return state
 
-    def _started_across(self, X: Any, y: Any) -> "State":
+    def _started_across(self, X: Any, y: Any) -> "TrainerState":
         """With features built from rows all over a data set on disk, which may be sorted."""
         count = y.shape[0]
         picked = np.linspace(0, count - 1, most_sampled_rows(math.prod(X.shape[1:]))).astype(int)
@@ -308,52 +268,58 @@ class State(Immutable):
         rows = learn_schema(X, [])[1]
         block = rows.block(picked).astype(np.float32 if rows.suits_float32() else np.float64)
         sample = block.reshape(-1, *X.shape[1:])
-        empty = state._started(sample, values, None, state._coding(values), count)
-        return replace(state, accumulator=replace(empty, seen_rows=picked[empty.seen_rows]))
+        empty = state._started(BuildingRows(sample, values, None, count), state._coding(values))
+        return replace(state, accumulator=empty)
 
-    def _plus_early(
+    def _plus_first_rows(
         self, X: Any, read: tuple[Schema, Rows, Array], weights: Array | None, progress: Progress
-    ) -> "State":
+    ) -> "TrainerState":
         """`n_samples` already counts this batch."""
-        values, (wanted, most) = read[2], rows_to_hold(self.options, self.task, self.held, read)
+        values, (wanted, most) = read[2], rows_to_hold(self.options, self.task, self.raw_rows, read)
 
         def fed(accumulator: Accumulator, given: Any = X) -> Accumulator:
             return self._fed(accumulator, given, values, weights, progress)
 
         n_weighted = len(values) if weights is None else np.count_nonzero(weights)
         if self.n_samples >= wanted:
-            n_weighted += sum(np.count_nonzero(batch.weights) for batch in self.held)
+            n_weighted += sum(np.count_nonzero(batch.weights) for batch in self.raw_rows)
         enough = n_weighted >= wanted or self.n_samples >= most
-        if enough and not self.held:
-            return replace(
-                self, accumulator=fed(self._started(X, values, weights, self._coding(values)))
-            )
+        if enough and not self.raw_rows:
+            empty = self._started(BuildingRows(X, values, weights), self._coding(values))
+            return replace(self, accumulator=fed(empty))
 
         if not isinstance(self.options.hidden, Features):
             check_text_columns(X)
-        batch = HeldRows.of(X, values, weights, slice(most))
-        batch = batch.matching(self.held[0]) if self.held else batch
+        batch = RawRows.of(X, values, weights, slice(most))
+        batch = batch.matching(self.raw_rows[0]) if self.raw_rows else batch
         usable = usable_rows(batch, self.options)
         if self.task != "auto":
             training_set(usable, self._coding(batch.y).encode(batch.y), None, self.options)
-        held = (*self.held, batch)
+        held = (*self.raw_rows, batch)
         if enough:
-            earlier, basis = joined(self.held), joined(held)
+            earlier, basis = joined(self.raw_rows), joined(held)
             every_y = np.concatenate([earlier.y, values.reshape(-1, *earlier.y.shape[1:])])
-            # Given features recognise the rows that they were built from only by themselves.
+            # Features of a loaded model recognise their rows only at the start of a table.
             is_given = isinstance(self.options.hidden, Features)
-            basis = earlier.take(np.arange(self.n_basis)) if is_given else basis
-            empty = self._started(basis.X, basis.y, basis.weights, self._coding(every_y))
+            basis = earlier.take(np.arange(self.n_building_rows)) if is_given else basis
+            empty = self._started(
+                BuildingRows(basis.X, basis.y, basis.weights), self._coding(every_y)
+            )
             return replace(
-                self, accumulator=fed(self._fed_held(empty, earlier)), held=(), n_basis=0
+                self,
+                accumulator=fed(self._fed_raw(empty, earlier)),
+                raw_rows=(),
+                n_building_rows=0,
             )
         if self.n_samples >= self.rows_at_next_build:
-            return replace(self, accumulator=None, held=(joined(held),), n_basis=self.n_samples)
+            return replace(
+                self, accumulator=None, raw_rows=(joined(held),), n_building_rows=self.n_samples
+            )
         return replace(
-            self, held=held, accumulator=self.accumulator and fed(self.accumulator, batch.X)
+            self, raw_rows=held, accumulator=self.accumulator and fed(self.accumulator, batch.X)
         )
 
-    def minus(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> "State":
+    def minus(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> "TrainerState":
         state, threads = self.settled(), self.options.threads
         accumulator = state.accumulator
         assert accumulator is not None
@@ -378,7 +344,7 @@ class State(Immutable):
         weights = read_weights(sample_weight, count, allow_all_zero=True)
         return training_set(rows, coding.encode(values), weights, self.options)
 
-    def merged(self, other: "State") -> "State":
+    def merged(self, other: "TrainerState") -> "TrainerState":
         if other.is_new:
             return self
         options, threads = self.options, self.options.threads
@@ -387,8 +353,8 @@ class State(Immutable):
         # With one seed, automatic layers may still differ in the doubling that they were built at.
         if options.hidden is other.options.hidden is None and options.seed == other.options.seed:
             for giver, taker in ((other, self), (self, other.on_threads(threads))):
-                if giver.held and not taker.is_new:
-                    rows = joined(giver.held)
+                if giver.raw_rows and not taker.is_new:
+                    rows = joined(giver.raw_rows)
                     return taker.settled().plus(rows.X, rows.y, rows.weights)
         theirs = other.on_threads(threads).settled().accumulator
         assert theirs is not None
@@ -396,7 +362,9 @@ class State(Immutable):
         if ours is None and isinstance(options.hidden, Features):
             features = replace(options.hidden, dtype=options.dtype or options.hidden.dtype)
             ours = Accumulator.empty(features, theirs.coding, options)
-        if ours is None or not are_equal(ours.features, theirs.features):
+        if ours is None or not are_equal(
+            *(replace(each.features, provenance=None) for each in (ours, theirs))
+        ):
             raise ValueError(
                 "These trainers have different features, so their sums cannot be added. Make one "
                 "from the other with spawn(), or give both the same hidden=model.features."
@@ -411,9 +379,16 @@ class State(Immutable):
         ours, theirs = ours.recoded(coding), theirs.recoded(coding)
         statistics = ours.statistics.merged(theirs.statistics, threads)
         both = replace(
-            ours, statistics=statistics, reservoir=ours.reservoir.merged(theirs.reservoir)
+            ours,
+            statistics=statistics,
+            reservoir=ours.reservoir.merged(theirs.reservoir, ours.sampling),
         )
         n_samples = self.n_samples + other.n_samples
         return replace(
-            self, task=coding.task, accumulator=both, n_samples=n_samples, held=(), n_basis=0
+            self,
+            task=coding.task,
+            accumulator=both,
+            n_samples=n_samples,
+            raw_rows=(),
+            n_building_rows=0,
         )

@@ -24,9 +24,9 @@ from .._model.model import Model
 from .._train.options import read_options
 from ..layers import Layer
 from .accumulator import check_removal
-from .early import ignores_every_column
-from .live import Live, Now
-from .state import State
+from .first_rows import ignores_every_column
+from .small_batches import SmallBatches, StateWithBacklog
+from .state import TrainerState
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -45,7 +45,7 @@ def _in_turn(
     return locked
 
 
-class Trainer(Live):
+class Trainer(SmallBatches):
     """Learns from batches of any size, exactly as one `fit` on the same features and alpha would.
 
     forgetting: each new row multiplies the weight of all earlier ones by this. "auto" follows
@@ -96,15 +96,19 @@ class Trainer(Live):
             check_choice("forgetting", forgetting, ("auto",))
         elif (forgetting := as_number("forgetting", forgetting)) > 1:
             raise ValueError(f"forgetting must be above 0 and at most 1, not {forgetting}.")
-        self._now = Now(State.new(options, options.task, forgetting))
+        self._current = StateWithBacklog(TrainerState.new(options, options.task, forgetting))
         self._n_threads, self._progress = n_threads, progress
 
     @classmethod
     def _of(
-        cls, state: State, n_threads: int | None = None, progress: ProgressOption = "auto"
+        cls, state: TrainerState, n_threads: int | None = None, progress: ProgressOption = "auto"
     ) -> "Trainer":
         trainer = cls.__new__(cls)
-        trainer._now, trainer._n_threads, trainer._progress = Now(state), n_threads, progress
+        trainer._current, trainer._n_threads, trainer._progress = (
+            StateWithBacklog(state),
+            n_threads,
+            progress,
+        )
         return trainer
 
     @functools.cached_property
@@ -115,7 +119,7 @@ class Trainer(Live):
         return lock
 
     def __repr__(self) -> str:
-        state = self._now.state
+        state = self._current.state
         features = (
             state.accumulator.features
             if state.accumulator and state.is_settled
@@ -126,10 +130,10 @@ class Trainer(Live):
     @property
     def n_samples(self) -> int:
         """The rows added, less those removed."""
-        return self._now.n_samples
+        return self._current.n_samples
 
     @_in_turn
-    def _state(self) -> State:
+    def _state(self) -> TrainerState:
         return self._summed()
 
     @_in_turn
@@ -143,7 +147,7 @@ class Trainer(Live):
             state = before.plus(X, y, sample_weight, progress)
         recorded = before.recording(self._answered(X, y, sample_weight), state.n_samples)
         state = state.with_record_of(recorded)
-        self._now = self._now.then(state, self._followed(state, X, y, sample_weight))
+        self._current = self._current.then(state, self._followed(state, X, y, sample_weight))
 
     @_in_turn
     def remove(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> None:
@@ -153,24 +157,24 @@ class Trainer(Live):
         """
         self._refuse_forgetting("remove")
         X, y, sample_weight = row_for_row(X, y, sample_weight)
-        if self._now.state.is_settled and self._may_wait(y):
-            now, accumulator = self._now, self._accumulator()
-            data = now.state.removal(accumulator, X, y, sample_weight, now.n_samples)
-            present = accumulator.statistics.weight + now.backlog.tally.net_weight
+        if self._current.state.is_settled and self._may_wait(y):
+            current, accumulator = self._current, self._accumulator()
+            data = current.state.removal(accumulator, X, y, sample_weight, current.n_samples)
+            present = accumulator.statistics.weight + current.backlog.tally.net_weight
             removed = data.n_rows if data.weights is None else data.weights.sum()
             check_removal(removed, present)
             # Later rows must not be taken for what rounding left of a trainer that was emptied.
             block = self._small_block(accumulator, data, True)
             is_safe = accumulator.reservoir.is_usual(block) and native.squares_in_range(*block[:3])
             if 2 * removed < present and is_safe:
-                now.backlog.add(block)
+                current.backlog.add(block)
                 return
         with reporting(self._progress) as progress:
             state = self._summed().minus(X, y, sample_weight, progress)
-        self._now = self._now.then(state)
+        self._current = self._current.then(state)
 
     def _refuse_forgetting(self, action: str) -> None:
-        if self._now.state.forgets:
+        if self._current.state.forgets:
             raise ValueError(
                 f"{action} needs forgetting=1: with forgetting, a row's weight depends on its "
                 "place in one stream."
@@ -227,8 +231,10 @@ class Trainer(Live):
                 "spawn fixes the features, but the trainer has no rows that differ. Call update "
                 "with a fair sample first, or make the Trainer with hidden=model.features."
             )
-        empty = replace(settled, accumulator=full.emptied(state.options), n_samples=0, record=None)
-        self._now = self._now.then(settled)
+        empty = replace(
+            settled, accumulator=full.emptied(state.options), n_samples=0, recent_errors=None
+        )
+        self._current = self._current.then(settled)
         return Trainer._of(empty, self._n_threads, self._progress)
 
     def merge(self, other: "Trainer") -> None:
@@ -240,4 +246,4 @@ class Trainer(Live):
         # One lock at a time, or two trainers that merge each other would wait for ever.
         theirs = other._state()
         with self._lock:
-            self._now = self._now.then(self._summed().merged(theirs))
+            self._current = self._current.then(self._summed().merged(theirs))

@@ -1,54 +1,43 @@
-"""Building the features for a training set."""
+"""Building the features for a training set, and posing the problem of their readout."""
 
-import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array
 from .._base.progress import SILENT, Progress
 from .._data.duplicates import merge_duplicates
 from .._data.encoding import encode_table
 from .._data.learn_scaling import learn_scaling
 from .._data.learn_schema import learn_schema, learn_series
+from .._data.provenance import Provenance
 from .._data.rows import Rows
 from .._data.schema import Schema
 from .._data.split import RowSplit
+from .._data.target_means import with_means_made_again
 from .._data.training_set import TrainingSet
 from .._features import Features, Neurons, SideBySide, penalised
 from .._readout.memory import require_layer_memory
 from .._readout.precision import Policy
-from .._readout.solve import RidgePath, solve
-from .._readout.sources import RowsProblem
+from .._readout.solve import solve
+from .._readout.sources import OpenPenalties, RowsProblem
 from ..layers import Layer
 from ..layers._base import Size
 from ..layers._source import Source
-from .auto.images import image_layer
-from .auto.penalties import averaged, solve_with_penalties
-from .auto.table import (
-    largest_size,
-    learns_from_targets,
-    reserve_layer,
-    small_table_layer,
-    table_layer,
-    unpenalised_layer,
-)
+from .auto.plan import largest_size, plan_layer, reserve_layer
 from .held_out import (
-    CALIBRATION_ROWS,
+    fewest_judges,
     folds_to_leave_out,
     for_automatic_layer,
-    rows_to_leave_out,
+    for_built_features,
+    judges_to_leave_out,
+    may_have_copies,
+    rows_of_rare_classes,
     split_rows,
 )
 from .options import Options
-
-_FINGERPRINT_ROWS = 32
-_AVERAGED_FITS = 3
-_FEWEST_DISTINCT_ROWS = 20
-_ALWAYS_MERGED_ROWS = 50_000
-# With more rows a neuron than this, no row is fitted closely enough for its copies to matter.
-_ROWS_A_NEURON_WHERE_COPIES_MATTER = 20
 
 
 @dataclass(frozen=True)
@@ -56,33 +45,48 @@ class Design:
     """Features, and the rows that a readout on them is fitted to."""
 
     features: Features
-    data: TrainingSet  # With duplicate rows merged.
+    data: TrainingSet  # With duplicate rows merged, and with each row's own target means.
     split: RowSplit
-    is_built_from_rows: bool = False  # Whether only the held-out rows can judge a fit.
-    alpha_hint: float | None = None
-    alpha: float | None = None  # That of the automatic layer's penalties, if it was weighed.
-    # Where building the features took the very solve that the options ask for.
-    solved: tuple[RowsProblem, RidgePath] | None = None
+    pool_built_neurons: bool = False  # If it did, only the held-out rows may judge.
+    has_open_penalties: bool = False  # As in `Plan`.
 
     def problem(self, options: Options, *, selecting: bool = False) -> RowsProblem:
         """`selecting` leaves out enough rows to choose by, even where alpha is given."""
-        data, split, width = self.data, self.split, self.features.width
-        given = data, self.features, options.fit_intercept, options.threads
+        data, split, width, folds = self.data, self.split, self.features.width, None
+        tuning_rows = split.held_out
         if split.folds:
-            only_first = self.is_built_from_rows or options.policy.first_solver == "svd"
+            only_first = self.pool_built_neurons or options.policy.first_solver == "svd"
             folds, sample = folds_to_leave_out(data, split, width, only_first=only_first)
-            return RowsProblem(*given, sample, folds=folds)
-        selecting = selecting or options.policy.selects_alpha
-        sample = rows_to_leave_out(data, split, width, selecting=selecting)
-        return RowsProblem(*given, sample, len(split.held_out) if self.is_built_from_rows else None)
+        elif self.has_open_penalties:
+            sample = judges_to_leave_out(data, split.held_out, width, selecting=False)
+            tuning_rows = np.append(sample, split.held_out[~np.isin(split.held_out, sample)])
+        else:
+            selecting = selecting or options.policy.selects_alpha
+            sample = judges_to_leave_out(data, self._judges(options), width, selecting=selecting)
+        open_penalties = OpenPenalties(tuning_rows, options.dtype, options.effort == "high")
+        return RowsProblem(
+            data,
+            self.features,
+            options.fit_intercept,
+            options.threads,
+            sample,
+            folds=folds,
+            is_stratified=folds is None,
+            open_penalties=open_penalties if self.has_open_penalties else None,
+        )
 
-    def solution(
-        self, options: Options, progress: Progress = SILENT
-    ) -> tuple[RowsProblem, RidgePath]:
-        if self.solved:
-            return self.solved
-        problem = self.problem(options)
-        return problem, solve(problem, options.policy, self.alpha_hint, progress)
+    def _judges(self, options: Options) -> Array:
+        """The rows that may be left out in turn, in random order."""
+        split, rule = self.split, rules.HeldOut
+        beyond_the_sample = split.order[:0]
+        if self.data.n_weighted > len(split.order):
+            beyond_the_sample = rows_of_rare_classes(
+                self.data, split.order, options.seed, surplus=rule.SURPLUS
+            )
+        if not self.pool_built_neurons:
+            return np.append(split.order, beyond_the_sample)
+        n_lacking = max(fewest_judges(self.features.provenance) - len(split.held_out), 0)
+        return np.concatenate([split.held_out, beyond_the_sample, split.pool[:n_lacking]])
 
 
 def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]:
@@ -109,46 +113,45 @@ def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]
 def expected_size(options: Options, n_inputs: int) -> Size:
     if isinstance(options.hidden, Features):
         return Size(options.hidden.width, 0)
-    return (
-        largest_size(n_inputs, options.effort)
-        if options.hidden is None
-        else options.hidden._size(n_inputs)
-    )
+    if options.hidden is None:
+        return largest_size(n_inputs, options.effort)
+    return options.hidden._size(n_inputs)
 
 
 def build_design(
-    schema: Schema,
-    data: TrainingSet,
-    options: Options,
-    progress: Progress = SILENT,
-    *,
-    may_average: bool = False,
+    schema: Schema, data: TrainingSet, options: Options, progress: Progress = SILENT, draw: int = 0
 ) -> Design:
-    size = expected_size(options, schema.n_inputs)
+    """Each `draw` of the automatic layer has other neurons, but holds out the same rows."""
+    size, hidden = expected_size(options, schema.n_inputs), options.hidden
     require_layer_memory(size.width, size.n_weights)
-    merges_first = data.n_rows <= _ALWAYS_MERGED_ROWS
-    if merges_first:
-        data = merge_duplicates(
-            data, options.threads, _FEWEST_DISTINCT_ROWS * (options.hidden is None)
-        )
-    split = split_rows(data, options.seed)
-    if isinstance(options.hidden, Features):
-        design = _reuse(options.hidden, data, split, options)
-    elif options.hidden is None:
-        design = _build_automatic(schema, data, split, options, progress, may_average)
-    else:
-        design = _build(
-            options.hidden, _source(options.hidden, schema, data, split, options), data.rows
-        )
-    if (
-        merges_first
-        or design.solved
-        or data.n_rows > _ROWS_A_NEURON_WHERE_COPIES_MATTER * design.features.width
-    ):
-        return design
-    # Only now, so that the neurons do not depend on the width, and layers still nest.
-    data = merge_duplicates(design.data, options.threads)
-    return replace(design, data=data, split=design.split.with_weight_in(data))
+    if isinstance(hidden, Features):
+        return _reuse(hidden, data, options)
+    if hidden is None:
+        return _build_automatic(schema, data, options, progress, draw)
+    # A layer that the user names keeps its neurons, whatever is found out about the rows. So it is
+    # built without a time order that was only found, and before a large table's copies are merged.
+    is_large = data.n_rows > rules.Duplicates.ALWAYS_SEARCHED_ROWS
+    has_found_order = options.ordered == "auto" and data.times is not None
+    as_given = replace(data, times=None) if has_found_order else data
+    as_given = as_given if is_large else merge_duplicates(as_given, options.threads)
+    source = _source(hidden, schema, as_given, split_rows(as_given, options.seed), options)
+    design = _build(hidden, source, as_given)
+    if has_found_order or (is_large and _needs_merging(data, options)):
+        return _reuse(design.features, data, options)
+    return design
+
+
+def _needs_merging(data: TrainingSet, options: Options) -> bool:
+    is_small = data.n_rows <= rules.Duplicates.ALWAYS_SEARCHED_ROWS
+    return data.is_independent and (
+        is_small or may_have_copies(data, options.seed, options.threads)
+    )
+
+
+def _merged(data: TrainingSet, options: Options, fewest_left: int = 0) -> TrainingSet:
+    if not _needs_merging(data, options):
+        return data
+    return merge_duplicates(data, options.threads, fewest_left)
 
 
 def _source(
@@ -170,78 +173,32 @@ def _source(
     )
 
 
-def _build(hidden: Layer, source: Source, rows: Rows) -> Design:
-    """`rows` are X as the schema reads it."""
-    features, is_built = source.features(hidden._build(source)), hidden._is_built_from_rows()
-    if is_built:
-        held_out = source.split.held_out.copy()
-        features = replace(features, fingerprint=_fingerprint(rows), held_out_rows=held_out)
-    return Design(features, source.data, source.split, is_built)
+def _build(layer: Layer, source: Source, data: TrainingSet) -> Design:
+    """`data` is what the readout will be fitted to."""
+    features, is_built = source.features(layer._build(source)), layer._is_built_from_rows()
+    provenance = Provenance.of(data, source.split, source.threads, built_neurons=is_built)
+    return Design(replace(features, provenance=provenance), data, source.split, is_built)
 
 
 def _build_automatic(
-    schema: Schema,
-    data: TrainingSet,
-    split: RowSplit,
-    options: Options,
-    progress: Progress,
-    may_average: bool,
+    schema: Schema, data: TrainingSet, options: Options, progress: Progress, draw: int
 ) -> Design:
-    split = for_automatic_layer(split) if schema.image is None else split
-    schema, rows, training = encode_table(schema, data, split, options.impute, options.seed)
-    source = _source(None, schema, replace(data, rows=training), split, options)
-    if hidden := image_layer(source, options.effort):
-        return _build(hidden, source, rows)
-    if options.policy.has_zero_alpha:
-        return _build(unpenalised_layer(source), source, rows)
-    if not learns_from_targets(len(split.order), source.n_inputs):
-        return _build(small_table_layer(source), source, rows)
-    is_final = options.alphas is None and options.solver != "svd" and data.augment is None
-    # Sums that go on growing have one readout, so only a fit that ends here can be an average.
-    count = _AVERAGED_FITS if options.effort == "high" and is_final and may_average else 1
-    fits = []
-    for at in range(count):
-        part = progress.part(at / count, (at + 1) / count)
-        design = _build(*table_layer(source, options.effort, part.part(0, 0.3)), rows)
-        part.reach(0.3)
-        fits.append(
-            solve_with_penalties(design.features, design.data, split, options, part.part(0.3, 1))
-        )
+    data = _merged(data, options, rules.Duplicates.FEWEST_DISTINCT_ROWS)
+    split = for_automatic_layer(data, split_rows(data, options.seed), options.seed)
+    schema, data = encode_table(schema, data, split, options.impute, options.seed)
+    building = replace(data, rows=data.judged_rows or data.rows)
+    source = _source(None, schema, building, split, options)
+    if draw:
+        source = source.branch(f"draw {draw}")
         pool = source.seed.stream("rows").permutation(split.pool)
-        source = replace(source.branch("next"), split=replace(split, pool=pool))
-    problem, path = averaged(fits)
-    solved = (problem, path) if is_final else None
-    hint, alpha = path.relative_alpha, path.best.alpha
-    return replace(design, features=problem.features, solved=solved, alpha_hint=hint, alpha=alpha)
+        source = replace(source, split=replace(split, pool=pool))
+    plan = plan_layer(source, options.effort, progress, penalised=not options.policy.has_zero_alpha)
+    design = _build(plan.layer, plan.source, data)
+    progress.reach(1)
+    return replace(design, has_open_penalties=plan.has_open_penalties)
 
 
-def with_reserve(design: Design, options: Options) -> Features:
-    """With neurons that ignore the target beside the automatic ones, for a law that will change."""
-    features = design.features
-    given = features.schema, features.scaling, options.seed.child("reserve"), features.dtype
-    source = Source(design.data, design.split, *given, options.threads, _inner_readout)
-    # Their penalty is the weight of one row.
-    alpha, usual = options.policy.fixed_alpha or design.alpha or 1, design.data.usual_weight
-    reserve = penalised(reserve_layer(source.n_inputs)._build(source), usual / alpha)
-    assert isinstance(features.neurons, SideBySide)
-    return replace(features, neurons=SideBySide((*features.neurons.parts, reserve)))
-
-
-def _inner_readout(source: Source, neurons: Neurons) -> Array:
-    data, sample = source.data.without(source.split.aside), source.split.pool[:CALIBRATION_ROWS]
-    problem = RowsProblem(data, source.features(neurons), True, source.threads, sample)
-    if source.split.folds:
-        folds = replace(source.split.folds, parts=source.split.folds.parts[:1])
-        problem = replace(problem, sample=source.split.held_out, folds=folds)
-    return solve(problem, Policy("cholesky")).best.coefficients()[0]
-
-
-def _fingerprint(rows: Rows) -> str:
-    spread = np.linspace(0, rows.shape[0] - 1, _FINGERPRINT_ROWS).astype(int)
-    return f"{rows.shape[0]}:{zlib.crc32(rows.take(spread).hashes(1).tobytes()):08x}"
-
-
-def _reuse(features: Features, data: TrainingSet, split: RowSplit, options: Options) -> Design:
+def _reuse(features: Features, data: TrainingSet, options: Options) -> Design:
     if options.impute and not features.scaling.imputes:
         raise ValueError(
             "missing='impute' cannot change features that were built without it. "
@@ -249,8 +206,35 @@ def _reuse(features: Features, data: TrainingSet, split: RowSplit, options: Opti
         )
     if options.dtype not in (None, features.dtype):
         features = replace(features, dtype=str(options.dtype))
-    if features.held_out_rows is None or features.fingerprint != _fingerprint(data.rows):
-        return Design(features, data, split)
-    if not split.folds:
-        split = split.holding_out(features.held_out_rows).with_weight_in(data)
-    return Design(features, data, split, is_built_from_rows=True)
+    provenance, seed, threads = features.provenance, options.seed, options.threads
+    if provenance is None:
+        data = _merged(data, options)
+        return Design(features, data, split_rows(data, seed))
+    data = _merged(data, options, rules.Duplicates.FEWEST_DISTINCT_ROWS)
+    if provenance.roles is None:
+        provenance = provenance.restored(with_means_made_again(data, seed), threads)
+        features = replace(features, provenance=provenance)
+    data, split = provenance.with_own_means(data, threads), split_rows(data, seed)
+    by_role = for_built_features(data, split, provenance, seed, threads)
+    return Design(features, data, by_role or split, pool_built_neurons=by_role is not None)
+
+
+def with_reserve(design: Design, features: Features, alpha: float, options: Options) -> Features:
+    """With neurons that ignore the target beside the automatic ones, for a law that will change."""
+    given = features.schema, features.scaling, options.seed.child("reserve"), features.dtype
+    source = Source(design.data, design.split, *given, options.threads, _inner_readout)
+    # Their penalty is the weight of one row.
+    factor = design.data.usual_weight / alpha
+    reserve = penalised(reserve_layer(source.n_inputs)._build(source), factor)
+    assert isinstance(features.neurons, SideBySide)
+    return replace(features, neurons=SideBySide((*features.neurons.parts, reserve)))
+
+
+def _inner_readout(source: Source, neurons: Neurons) -> Array:
+    data = source.data.without(source.split.aside)
+    sample = source.split.pool[: rules.HeldOut.CALIBRATION_ROWS]
+    problem = RowsProblem(data, source.features(neurons), True, source.threads, sample)
+    if source.split.folds:
+        folds = replace(source.split.folds, parts=source.split.folds.parts[:1])
+        problem = replace(problem, sample=source.split.held_out, folds=folds)
+    return solve(problem, Policy("cholesky")).best.coefficients()[0]

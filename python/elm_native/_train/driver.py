@@ -1,157 +1,154 @@
-"""The one way from rows to a Model: read them, build features, solve, and assess the readout.
+"""The one way from rows to a Model: build the features, solve for the readout, and assess it.
 
 `fit` takes these steps in turn. `grow`, `prune` and the curves vary the problem between them, and
-a stream poses its problem from statistics.
+a stream takes them on its first rows, and then poses its problems from statistics.
 """
 
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array
-from .._base.checks import check_finite
+from .._base.linalg import multiply
 from .._base.progress import SILENT, Progress
-from .._data.frames import row_for_row
-from .._data.groups import read_groups
-from .._data.rows import Rows
-from .._data.schema import Schema
-from .._data.targets import Targets, read_targets
-from .._data.training_set import TrainingSet
-from .._data.weights import class_totals, misspelt_labels, read_weights, weigh_classes
-from .._features import DenseNeurons
-from .._model.assessment import Assessment, assess
+from .._features import Features, SideBySide, penalised
 from .._model.model import Model
-from .._model.report import Report
-from .._readout.memory import ProblemSize, require_fit_memory
-from .._readout.precision import solver_of
-from .._readout.problem import LEAVE_ONE_OUT, Problem
-from .._readout.solve import RidgePath
-from .build import Design, build_design, expected_size, read_rows
-from .held_out import calibration_rows, notes_on_folds
-from .neighbours import note_on_neighbours, notes_on_order
-from .options import Options
+from .._readout.alpha import Criterion
+from .._readout.solve import RidgePath, solve
+from .._readout.sources import RowsProblem
+from ..layers import Dense
+from .build import Design, build_design
+from .held_out import judges_in
+from .make_model import assess_scores, make_model, notes_on_folds
+from .time_order import residuals_are_alike
+from .training import Training
+
+# The share of a fit's time that goes to building, for its progress bar.
+_BUILDING_A_TABLE, _BUILDING_OTHERWISE = 0.3, 0.02
 
 
 @dataclass(frozen=True)
-class Training:
-    """The user's arguments, read and checked."""
+class Solved:
+    design: Design
+    path: RidgePath
 
-    schema: Schema
-    data: TrainingSet
-    options: Options  # With class weights as numbers.
-    notes: tuple[str, ...]
+    def scores(self, rows: Array) -> Array:
+        """(rows, outputs), for some rows of the training set."""
+        problem, (coef, intercept) = self.path.problem, self.path.best.coefficients()
+        hidden = problem.features.transform(self.design.data.rows, problem.threads, rows)
+        return np.asarray(multiply(hidden, coef, problem.threads) + intercept)
 
-    def design(self, progress: Progress = SILENT) -> Design:
-        return build_design(self.schema, self.data, self.options, progress, may_average=True)
-
-
-def training_set(
-    rows: Rows, targets: Targets, weights: Array | None, options: Options
-) -> TrainingSet:
-    weights = weigh_classes(options.listed_weights, targets, weights)
-    return TrainingSet(rows, targets, weights, options.augment)
+    def errs_alike_on_neighbours(self) -> bool:
+        link = self.path.problem.loss.expected
+        return residuals_are_alike(self.design.data, lambda rows: link(self.scores(rows)))
 
 
-def read_training(
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    groups: Any,
-    options: Options,
-    first_width: int | None = None,
-) -> Training:
-    """Also refuses, before any long work, a fit that cannot have the memory it needs."""
-    X, y, sample_weight, groups = row_for_row(X, y, sample_weight, groups)
-    notes: list[str] = []
-    schema, rows = read_rows(X, options, notes)
-    targets = read_targets(y, options.task, rows.shape[0])
-    weights = read_weights(sample_weight, rows.shape[0])
-    options = options.balancing(targets.coding, lambda: class_totals(targets, weights))
-    if complaint := misspelt_labels(options.listed_weights, targets.coding):
-        raise ValueError(f"{complaint}.")
-    data = training_set(rows, targets, weights, options)
-    data = replace(data, groups=read_groups(groups, data.n_rows), ordered=options.ordered)
-    if data.weights is not None and not data.weights.any():
-        raise ValueError("class_weight leaves every row with zero weight.")
-    notes += notes_on_order(rows) if options.ordered else []
-    layer = expected_size(options, schema.n_inputs)
-    size, solver = ProblemSize.of(data, first_width or layer.width), options.policy.first_solver
-    require_fit_memory(size, solver, n_weights=layer.n_weights)
-    return Training(schema, data, options, tuple(notes))
+def train(
+    training: Training, progress: Progress = SILENT, design: Design | None = None
+) -> tuple[Model, Solved]:
+    """`design` is that of this training, if it has been built already."""
+    may_repeat = training.has_alike_targets or _has_few_groups(training)
+    first_share = 0.4 if may_repeat else 0.98
+    solved = _solve(training, progress.part(0, first_share), design)
+    rest, notes, assessment = progress.part(first_share, 1), training.notes, None
+    if training.order_is_open and solved.errs_alike_on_neighbours():
+        del solved  # Frees its matrices before the next are made.
+        solved = _solve(training.in_time_order(), rest)
+    elif _has_few_groups(training) and solved.design.pool_built_neurons:
+        problem, scores = _scores_of_refits(training, solved, rest)
+        assessment = assess_scores(problem, scores, has_hidden=False)
+        notes += tuple(notes_on_folds(problem, assessment.n_rows))
+    return make_model(solved.path, training.options, notes, assessment), solved
 
 
-def train(training: Training, progress: Progress) -> tuple[Model, RidgePath]:
-    options = training.options
-    is_table = options.hidden is None and training.schema.image is None
-    building = 0.9 if is_table and options.alphas is None else 0.4 if is_table else 0.02
-    design = training.design(progress.part(0, building))
-    problem, path = design.solution(options, progress.part(building, 1))
-    model = make_model(problem, path, options, training.notes)
-    if note := note_on_neighbours(model, problem, path.best.residuals):
-        model = replace(model, report=replace(model.report, notes=(*model.report.notes, note)))
-    return model, path
+def with_order_settled(training: Training) -> Training:
+    """For `grow`, `prune` and the curves, which have no single fit whose residuals could tell."""
+    if not training.order_is_open:
+        return training
+    options = replace(training.options, alphas=None, solver="auto")
+    if not isinstance(options.hidden, Features):
+        options = replace(options, hidden=Dense(rules.TimeOrder.PILOT_NEURONS))
+    pilot = _solve(replace(training, options=options), SILENT)
+    return training.in_time_order() if pilot.errs_alike_on_neighbours() else training
 
 
-def _assessed(problem: Problem, residuals: Array, n_choices: int) -> Assessment:
-    held_out, coding = problem.held_out, problem.coding
-    rows = calibration_rows(held_out)
-    rows = rows[np.isfinite(residuals[rows]).all(axis=1)]
-    return assess(
-        coding,
-        held_out.targets[rows],
-        residuals[rows],
-        held_out.weights[rows],
-        held_out.kind,
-        hidden=problem.held_out_hidden(rows) if coding.task == "regression" else None,
-        units=None if held_out.units is None else held_out.units[rows],
-        threads=problem.threads,
-        n_choices=n_choices,
+def _solve(training: Training, progress: Progress, design: Design | None = None) -> Solved:
+    schema, data, options = training.schema, training.data, training.options
+    is_table = options.hidden is None and schema.image is None
+    building = _BUILDING_A_TABLE if is_table else _BUILDING_OTHERWISE
+    # Sums that go on growing have one readout, and so does a given alpha or an SVD.
+    may_average = options.alphas is None and options.solver != "svd" and not data.is_stream
+    is_averaged = is_table and options.effort == "high" and may_average
+    count, paths = rules.Width.AVERAGED_FITS if is_averaged else 1, []
+    for draw in range(count):
+        part = progress.part(draw / count, (draw + 1) / count)
+        if draw or design is None:
+            design = build_design(schema, data, options, part.part(0, building), draw)
+        paths.append(solve(design.problem(options), options.policy, None, part.part(building, 1)))
+        if not design.has_open_penalties:
+            break
+    assert design is not None
+    return Solved(design, paths[0] if len(paths) == 1 else _averaged(paths))
+
+
+def _averaged(paths: list[RidgePath]) -> RidgePath:
+    """The mean of fits that hold out the same rows, as one readout on their layers side by side."""
+    first, count = paths[0], len(paths)
+    assert isinstance(first.problem, RowsProblem)
+    alpha = first.best.alpha
+    # Each layer keeps its penalty, in case the features are fitted again.
+    layers = (
+        penalised(each.problem.features.neurons, count * each.best.alpha / alpha) for each in paths
     )
-
-
-def make_model(
-    problem: Problem,
-    path: RidgePath,
-    options: Options,
-    notes: Iterable[str],
-    assessment: Assessment | None = None,
-) -> Model:
-    """`assessment` takes the place of that from the problem's held-out rows."""
-    features, coding, held_out, best = problem.features, problem.coding, problem.held_out, path.best
-    coef, intercept = best.coefficients()
-    check_finite(intercept)
-    # The automatic layer allows for its choices. A given one reports the plain left-out error.
-    n_choices = int(options.hidden is None and len(path.errors) > 1)
-    assessment = assessment or _assessed(problem, best.residuals, n_choices)
-    tried = sorted(item for item in path.errors.items() if math.isfinite(item[1]))
-    is_sampled = held_out.kind == LEAVE_ONE_OUT and not held_out.is_every_row
-    criterion = "sampled " * is_sampled + held_out.kind
-    fixed, trained = features.neurons.connections()
-    report = Report(
-        task=coding.task,
-        n_samples=problem.size.n_rows,
-        n_columns=features.schema.n_columns,
-        scale=features.scaling.method,
-        hidden=features.neurons.describe(),
-        dtype=features.dtype,
-        fixed_connections=fixed,
-        trained_connections=trained + coef.size,
-        fit_intercept=options.fit_intercept,
-        solver=solver_of(path.precision),
-        dual=problem.size.dual,
-        rank=best.rank,
-        alpha=best.alpha,
-        criterion=criterion if options.policy.selects_alpha else None,
-        alpha_path=tuple(alpha for alpha, _ in tried),
-        error_path=tuple(value for _, value in tried),
-        estimated_error=assessment.error,
-        n_held_out=assessment.n_rows,
-        notes=(*notes, *path.notes, *notes_on_folds(held_out, coding)),
-        precision=path.precision,
-        validation=assessment.validation,
+    features = replace(first.problem.features, neurons=SideBySide(tuple(layers)))
+    problem = replace(first.problem, features=features)
+    coefs, intercepts = zip(*(each.best.coefficients() for each in paths), strict=True)
+    best = replace(
+        first.best,
+        scores=np.mean([each.best.scores for each in paths], axis=0),
+        coefficients=lambda: (np.concatenate(coefs) / count, np.mean(intercepts, axis=0)),
     )
-    readout = DenseNeurons(coef, intercept, "identity")
-    return Model(features, report, readout, coding, assessment.uncertainty)
+    errors, notes = {alpha: Criterion.of(problem).error(best)}, (f"the mean of {count} fits",)
+    return replace(first, problem=problem, best=best, errors=errors, equations=None, notes=notes)
+
+
+def _has_few_groups(training: Training) -> bool:
+    """Whether one fold has too few groups to judge by, in a fit that can be made without it."""
+    data, rule = training.data, rules.Folds
+    if data.groups is None or data.times is not None:
+        return False
+    n_groups = len(np.unique(data.groups[data.weighted_rows]))
+    is_given = isinstance(training.options.hidden, Features)
+    return not is_given and 2 < n_groups < rule.ENOUGH_GROUPS * rule.MOST_FOLDS
+
+
+def _scores_of_refits(
+    training: Training, solved: Solved, progress: Progress
+) -> tuple[RowsProblem, Array]:
+    """Judges from several folds, and each one's scores from a whole fit without its fold.
+
+    Such a fit builds its own neurons and tunes its own penalties, so no group both tunes and
+    judges.
+    """
+    data, split, problem = training.data, solved.design.split, solved.path.problem
+    assert data.groups is not None
+    assert split.folds is not None
+    assert isinstance(problem, RowsProblem)
+    sizes = np.array([len(np.unique(data.groups[part])) for part in split.folds.parts])
+    count = np.searchsorted(sizes.cumsum(), rules.Folds.ENOUGH_GROUPS) + 1
+    # A fit with groups needs two of them.
+    parts = split.folds.parts[:count]
+    parts = tuple(part for part, size in zip(parts, sizes, strict=False) if sizes.sum() - size > 1)
+    judges = split.order[np.isin(split.order, np.concatenate(parts))]
+    judges = judges_in(data, replace(split, held_out=judges), parts)
+    scores = np.empty((len(judges), problem.coding.n_outputs))
+    options = replace(training.options, effort="normal")
+    for at, part in enumerate(parts):
+        # Beyond the split's sample, more rows would add time but hardly change the estimate.
+        unused = np.union1d(part, np.setdiff1d(np.arange(data.n_rows), split.order))
+        without = replace(training, data=data.without(unused), options=options)
+        refit = _solve(without, progress.part(at / len(parts), (at + 1) / len(parts)))
+        places = np.flatnonzero(np.isin(judges, part))
+        scores[places] = refit.scores(judges[places])
+    return replace(problem, sample=judges, folds=replace(split.folds, parts=parts)), scores

@@ -12,8 +12,9 @@ from .._data.augment import Augment
 from .._features import Features
 from .._model.model import Model
 from ..layers import Layer
-from .driver import read_training, train
+from .driver import train
 from .options import read_options
+from .training import read_training
 
 
 def fit(
@@ -28,7 +29,7 @@ def fit(
     solver: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    ordered: bool = False,
+    ordered: bool | str = "auto",
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
     augment: Augment | None = None,
@@ -59,7 +60,8 @@ def fit(
     groups: a label for each row, such as its patient or machine. Every choice, the estimated
         error, probabilities and intervals then rest on leaving whole groups out.
     ordered: True if the rows are in time order. All of those then rest on predicting the last
-        quarter of the rows from the earlier ones. The model is still fitted to every row.
+        quarter of the rows from the earlier ones. The model is still fitted to every row. "auto"
+        finds time order from dates, a counter, or residuals that are alike in neighbouring rows.
     class_weight: "balanced" or `{label: weight}`; multiplies `sample_weight`.
     missing: "error", or "impute" to fill NaN in X, now and at predict.
     augment: an `Augment`, to train on altered copies of the images as well.

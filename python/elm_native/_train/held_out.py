@@ -1,57 +1,137 @@
-"""Which rows judge a fit. Every way of training asks here."""
+"""Which rows are held out to judge a fit. Every way of training asks here."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array
 from .._base.seeds import Seed
+from .._data.duplicates import has_duplicates
+from .._data.provenance import Provenance
 from .._data.split import Folds, RowSplit
-from .._data.targets import Coding, distinct
 from .._data.training_set import TrainingSet
-from .._readout.problem import HeldOut
 from .folds import make_folds
 
-_MOST_DRAWN_ROWS = 2**15
-_MOST_HELD_OUT_ROWS, _MOST_VALIDATION_ROWS = 2000, 10_000
-_ENOUGH_HELD_OUT_ROWS = 300
-# How many rows are left out in turn: to calibrate, and to choose alpha as well.
-CALIBRATION_ROWS, _SELECTION_ROWS = 1000, 2000
-# Every row is left out in turn while that costs no more multiply-adds an alpha than this.
-_CHEAP_LEAVE_ONE_OUT = 2e9
-_MOST_RESIDUALS = 2**21
-# Each fold costs a factorisation. The folds times the width stay below this.
-_FOLD_WIDTH = 4000
-# With fewer residuals, common intervals would be infinite.
-_FEWEST_CALIBRATION_ROWS, _MOST_CALIBRATION_ROWS = 39, 4000
-_USUAL_GROUPS, _ROWS_WITH_COPIES = 400, (4000, 10_000)
+
+def _draw(data: TrainingSet, count: int, rng: np.random.Generator) -> Array:
+    """Up to so many rows with weight, in random order, without listing all of a large table."""
+    if data.weights is None:
+        return rng.choice(data.n_rows, min(count, data.n_rows), replace=False)
+    return _draw_from(data.weighted_rows, count, rng)
 
 
-def _weighted_rows(data: TrainingSet) -> Array | range:
-    return range(data.n_rows) if data.weights is None else np.flatnonzero(data.weights)
-
-
-def _draw(rows: Array | range, count: int, rng: np.random.Generator) -> Array:
-    return rng.choice(len(rows) if isinstance(rows, range) else rows, count, replace=False)
+def _draw_from(rows: Array, count: int, rng: np.random.Generator) -> Array:
+    return rng.choice(rows, min(count, len(rows)), replace=False)
 
 
 def split_rows(data: TrainingSet, seed: Seed) -> RowSplit:
-    """Holds a quarter of the rows, up to a limit, or else a fold, out of the making of neurons."""
-    rows = _weighted_rows(data)
-    order = _draw(rows, min(len(rows), _MOST_DRAWN_ROWS), seed.stream("rows"))
+    """Keeps a share of the rows, or else a fold, out of the making of neurons."""
+    rule = rules.HeldOut
+    order = _draw(data, rule.MOST_DRAWN_ROWS, seed.stream("rows"))
     if data.is_independent:
-        return RowSplit.of(order, min(len(order) // 4, _MOST_HELD_OUT_ROWS))
+        return RowSplit.of(order, held_out_count(len(order)))
     folds, judges = make_folds(data)
-    held_out = _draw(judges, min(len(judges), _MOST_HELD_OUT_ROWS), seed.stream("judges"))
-    others = np.setdiff1d(rows, folds.parts[0], assume_unique=True)
-    pool = _draw(others, min(len(others), _MOST_DRAWN_ROWS), seed.stream("pool"))
+    held_out = _draw_from(judges, rule.MOST_ROWS, seed.stream("judges"))
+    others = np.setdiff1d(data.weighted_rows, folds.parts[0], assume_unique=True)
+    pool = _draw_from(others, rule.MOST_DRAWN_ROWS, seed.stream("pool"))
     return RowSplit(order, held_out, pool, folds)
 
 
-def for_automatic_layer(split: RowSplit) -> RowSplit:
-    """Its neurons gain from more rows, so a smaller share is held out once it is hundreds."""
-    count = max(len(split.order) // 7, _ENOUGH_HELD_OUT_ROWS)
-    return split if split.folds else RowSplit.of(split.order, min(len(split.held_out), count))
+def held_out_count(n_rows: int) -> int:
+    return min(int(rules.HeldOut.SHARE * n_rows), rules.HeldOut.MOST_ROWS)
+
+
+def for_automatic_layer(data: TrainingSet, split: RowSplit, seed: Seed) -> RowSplit:
+    """It holds out a smaller share of a large table, but enough of every class."""
+    if split.folds:
+        return split
+    rule = rules.HeldOut
+    count = max(int(rule.AUTOMATIC_SHARE * len(split.order)), rule.ENOUGH_ROWS)
+    held_out = split.held_out[:count]
+    added = rows_of_rare_classes(data, held_out, seed, share=rule.SHARE)
+    return split.holding_out(np.append(added, held_out))
+
+
+def fewest_judges(provenance: Provenance | None) -> int:
+    """Where fewer rows are held out, rows that built neurons make up the number, or common
+    intervals would be infinite. Those flatter a tuned layer most, so it gets the least help."""
+    is_tuned = provenance is not None and provenance.n_choices > 0
+    return rules.HeldOut.FEWEST_TUNED_ROWS if is_tuned else rules.HeldOut.FEWEST_CALIBRATION_ROWS
+
+
+def class_quota(n_classes: int) -> int:
+    """How many judges every class should have. Very many classes share a bounded number."""
+    rule = rules.HeldOut
+    return max(min(rule.ROWS_OF_A_CLASS, rule.CALIBRATION_ROWS // n_classes), 1)
+
+
+def rows_of_rare_classes(
+    data: TrainingSet, chosen: Array, seed: Seed, *, share: float = 1, surplus: int = 1
+) -> Array:
+    """Further rows, which bring each class among the `chosen` ones up to `surplus` times its quota.
+
+    No more than `share` of a class is chosen in all, but one row is if the class has two.
+    """
+    coding, labels = data.targets.coding, data.targets.values
+    if coding.task != "classification":
+        return chosen[:0]
+    quota = surplus * class_quota(coding.n_outputs)
+    counts = np.bincount(labels[chosen], minlength=coding.n_outputs)
+    if counts.min() >= quota:
+        return chosen[:0]
+    rows = np.flatnonzero((counts < quota)[labels])
+    rows = rows if data.weights is None else rows[data.weights[rows] > 0]
+    sizes = np.bincount(labels[rows], minlength=coding.n_outputs)
+    wanted = np.clip((share * sizes).astype(int), sizes > 1, quota) - counts
+    rows = seed.stream("rare classes").permutation(np.setdiff1d(rows, chosen))
+    return np.asarray(rows[ranks_in_class(labels[rows]) < wanted[labels[rows]]])
+
+
+def ranks_in_class(labels: Array) -> Array:
+    """(rows,): how many earlier rows have the same label."""
+    order = np.argsort(labels, kind="stable")
+    ranks = np.empty(len(labels), int)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return ranks
+
+
+def _rare_classes_first(data: TrainingSet, rows: Array) -> Array:
+    """Reordered if need be, so that the leading rows hold the quota of every class."""
+    coding, count = data.targets.coding, rules.HeldOut.CALIBRATION_ROWS
+    if coding.task != "classification" or len(rows) <= count:
+        return rows
+    labels, quota = data.targets.values[rows], class_quota(coding.n_outputs)
+    if np.bincount(labels[:count], minlength=coding.n_outputs).min() >= quota:
+        return rows
+    return np.asarray(rows[np.argsort(ranks_in_class(labels) >= quota, kind="stable")])
+
+
+def may_have_copies(data: TrainingSet, seed: Seed, threads: int) -> bool:
+    """A sample shows it for a large table. Rare classes join, since they are often oversampled."""
+    count = int(rules.Duplicates.SCREEN * math.sqrt(data.n_rows))
+    rows = _draw(data, count, seed.stream("copies"))
+    added = rows_of_rare_classes(data, rows, seed, surplus=rules.HeldOut.SURPLUS)
+    return has_duplicates(data, np.append(rows, added), threads)
+
+
+def for_built_features(
+    data: TrainingSet, split: RowSplit, provenance: Provenance, seed: Seed, threads: int
+) -> RowSplit | None:
+    """The split whose pool is the rows that built the neurons. None if no row here did."""
+    rows = np.union1d(split.order, split.held_out)
+    if not split.folds:
+        added = rows_of_rare_classes(data, rows, seed, surplus=rules.HeldOut.SURPLUS)
+        split, rows = replace(split, order=np.append(split.order, added)), np.union1d(rows, added)
+    built = rows[provenance.built_neurons(data.keys(rows, threads))]
+    if len(built) == 0:
+        return None
+    if not split.folds:
+        return split.holding_out(split.order[~np.isin(split.order, built)])
+    is_unseen = ~np.isin(split.held_out, built)
+    count = max(np.count_nonzero(is_unseen), fewest_judges(provenance))
+    return replace(split, held_out=split.held_out[np.argsort(~is_unseen, kind="stable")[:count]])
 
 
 def set_aside(data: TrainingSet, split: RowSplit) -> tuple[TrainingSet, Array]:
@@ -60,34 +140,40 @@ def set_aside(data: TrainingSet, split: RowSplit) -> tuple[TrainingSet, Array]:
 
 
 def validation_rows(data: TrainingSet) -> tuple[Array, Array]:
-    """About a quarter of the rows, the same on every call, so that results can be compared; and
-    those that a fit must then do without."""
-    rows, rng = _weighted_rows(data), np.random.default_rng(0)
-    if len(rows) < 8:
-        raise ValueError(f"X has only {len(rows)} rows, too few to hold any out. Pass validation=.")
+    """The rows that judge an error curve, and those that its fits must do without.
+
+    They are the same on every call, so that curves can be compared.
+    """
+    rule, rng, count = rules.HeldOut, np.random.default_rng(0), data.n_weighted
+    if count < 8:
+        raise ValueError(f"X has only {count} rows, too few to hold any out. Pass validation=.")
     if data.is_independent:
-        drawn = np.sort(_draw(rows, min(len(rows) // 4, _MOST_VALIDATION_ROWS), rng))
+        drawn = np.sort(_draw(data, min(int(rule.SHARE * count), rule.MOST_VALIDATION_ROWS), rng))
         return drawn, drawn
     folds, judges = make_folds(data)
     if data.groups is not None and len(np.unique(np.delete(data.groups, folds.parts[0]))) < 2:
         raise ValueError("There are too few groups to hold any out. Pass validation=.")
-    return np.sort(_draw(judges, min(len(judges), _MOST_VALIDATION_ROWS), rng)), folds.parts[0]
+    return np.sort(_draw_from(judges, rule.MOST_VALIDATION_ROWS, rng)), folds.parts[0]
 
 
-def sample_size(group: int, count: int = CALIBRATION_ROWS) -> int:
+def sample_size(n_versions: int, count: int | None = None) -> int:
     """How many rows to leave out in turn: fewer where each brings its altered copies."""
-    fewest, most = (rows // group for rows in _ROWS_WITH_COPIES)
-    return count if group == 1 else min(count, max(fewest, _USUAL_GROUPS), most)
+    rule = rules.HeldOut
+    count = rule.CALIBRATION_ROWS if count is None else count
+    if n_versions == 1:
+        return count
+    enough = max(rule.FEWEST_VERSIONS // n_versions, rule.USUAL_IMAGES)
+    return min(count, enough, rule.MOST_VERSIONS // n_versions)
 
 
-def rows_to_leave_out(data: TrainingSet, split: RowSplit, width: int, *, selecting: bool) -> Array:
-    """Their numbers, the held-out ones first. More are needed if they select as well."""
-    count = CALIBRATION_ROWS
+def judges_to_leave_out(data: TrainingSet, rows: Array, width: int, *, selecting: bool) -> Array:
+    """The first of these rows, as many as are needed. More are needed if they select as well."""
+    rule, count = rules.HeldOut, None
     if selecting:
-        is_cheap = len(split.order) * min(width, data.n_rows) ** 2 / 2 <= _CHEAP_LEAVE_ONE_OUT
-        is_small = len(split.order) * data.targets.coding.n_outputs <= _MOST_RESIDUALS
-        count = len(split.order) if is_cheap and is_small else _SELECTION_ROWS
-    return split.order[: sample_size(data.group, count)]
+        is_cheap = len(rows) * min(width, data.n_rows) ** 2 / 2 <= rule.CHEAP_LEAVE_ONE_OUT
+        is_small = len(rows) * data.targets.coding.n_outputs <= rule.MOST_RESIDUALS
+        count = len(rows) if is_cheap and is_small else rule.SELECTION_ROWS
+    return _rare_classes_first(data, rows)[: sample_size(data.n_versions, count)]
 
 
 def folds_to_leave_out(
@@ -95,34 +181,14 @@ def folds_to_leave_out(
 ) -> tuple[Folds, Array]:
     """As many folds as cost about what leverages would, and the rows of them that judge."""
     assert split.folds is not None
-    affordable = int(_FOLD_WIDTH / min(width, data.n_rows))
+    affordable = int(rules.Folds.MOST_SOLVED_NEURONS / min(width, data.n_rows))
     parts = split.folds.parts[: 1 if only_first else max(affordable, 1)]
+    return replace(split.folds, parts=parts), judges_in(data, split, parts)
+
+
+def judges_in(data: TrainingSet, split: RowSplit, parts: tuple[Array, ...]) -> Array:
+    """A sample of the rows in the first folds."""
     judges = split.held_out
     if len(parts) > 1:
         judges = split.order[np.isin(split.order, np.concatenate(parts))]
-    return replace(split.folds, parts=parts), judges[: sample_size(data.group, _SELECTION_ROWS)]
-
-
-def calibration_rows(held_out: HeldOut) -> Array:
-    """The rows that the error estimate, the probabilities and the intervals rest on.
-
-    These are rows that no neuron was built from, unless there are too few of those. The final
-    readout knows every class, so a row whose class its own readout lacked says nothing of it.
-    """
-    count = min(max(held_out.n_unseen, _FEWEST_CALIBRATION_ROWS), _MOST_CALIBRATION_ROWS)
-    rows = np.arange(min(count, len(held_out.weights)))
-    return rows if held_out.is_unlearnt is None else rows[~held_out.is_unlearnt[rows]]
-
-
-def notes_on_folds(held_out: HeldOut, coding: Coding) -> list[str]:
-    """What limits an estimate under `groups` or `ordered`."""
-    notes, count = [], len(calibration_rows(held_out))
-    if held_out.is_unlearnt is not None and held_out.is_unlearnt.any():
-        labels = distinct(coding.decode(held_out.targets[held_out.is_unlearnt])).tolist()
-        notes.append(
-            f"class {', '.join(map(repr, labels[:3]))}{', ...' * (len(labels) > 3)} occurs only in "
-            "rows that are left out together, so the estimated error does not cover it"
-        )
-    if held_out.units is not None and count < _FEWEST_CALIBRATION_ROWS:
-        notes.append(f"only {count} rows could judge the fit, so the estimated error is rough")
-    return notes
+    return judges[: sample_size(data.n_versions, rules.HeldOut.SELECTION_ROWS)]

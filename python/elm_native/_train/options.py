@@ -17,7 +17,7 @@ from .._data.weights import ClassWeights, balanced_weights, read_class_weight, s
 from .._features import Features
 from .._readout.precision import SOLVERS, Policy
 from ..layers import Dense, Layer
-from .auto.table import EFFORTS
+from .auto.plan import EFFORTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Options:
     dtype: str | None
     seed: Seed
     effort: str = "normal"
-    ordered: bool = False
+    ordered: bool | str = False
     threads: int = 1
 
     def __post_init__(self) -> None:
@@ -102,7 +102,7 @@ def read_options(
         dtype=Policy(solver, alphas).layer_dtype(_read_dtype(dtype)),
         seed=read_seed(random_state),
         effort=effort,
-        ordered=as_flag("ordered", ordered),
+        ordered=_read_ordered(ordered),
         threads=thread_count(n_threads),
     )
 
@@ -130,6 +130,14 @@ def _read_alphas(alpha: Any) -> tuple[float, ...] | None:
     if not values:
         raise ValueError("alpha is an empty sequence. Pass at least one value, or 'auto'.")
     return tuple(sorted({as_number("alpha", value, allow_zero=True) for value in values}))
+
+
+def _read_ordered(ordered: object) -> bool | str:
+    if isinstance(ordered, str):
+        if ordered != "auto":
+            raise ValueError(f"ordered must be 'auto', True or False, not {ordered!r}.")
+        return ordered
+    return as_flag("ordered", ordered)
 
 
 def _read_augment(augment: Any) -> Augment | None:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array
 from .._base.kernels import native
 from .._base.linalg import multiply
@@ -14,17 +15,6 @@ from ._source import MOST_DENSE_INPUTS, Forest, Source
 
 # The columns of what `boost_trees` writes.
 _PARENT, _IS_ABOVE, _INPUT, _THRESHOLD, _WEIGHT_BELOW, _WEIGHT_ABOVE, _GAIN, _KEPT_GAIN = range(8)
-_MOST_ENTRIES, _SORTED_ROWS = 2**24, 4096
-_SPLITS, _DEPTH, _LEAST_WEIGHT, _SHARE_OF_INPUTS = 23, 8, 3, 0.8
-_ALL_BINS = 6000
-# An early stop comes only once the trees clearly fit noise, since the best boxes of many are better
-# than those of a few. A box must then keep this many times the noise's variance.
-_LEAST_SHARE_KEPT, _LEAST_KEPT_GAIN = -0.25, 0.5
-
-
-# With fewer rows, a box is noisier and a tree cheaper, so boosting takes smaller steps.
-SMALL_TABLE_ROWS = 4000
-_MOST_ROWS = 24_000
 
 
 def grow_forest(
@@ -32,61 +22,64 @@ def grow_forest(
 ) -> Forest:
     """Up to so many boxes. With the same seed, more boxes start with the same ones."""
     split, n_inputs, threads = source.split, source.n_inputs, source.threads
-    # The quota is the boxes that are kept for each round of two trees.
-    rate, quota = (0.2, 10) if thorough or len(split.order) < SMALL_TABLE_ROWS else (0.3, 14)
-    pool = split.pool[: min(_MOST_ROWS, _MOST_ENTRIES // min(n_inputs, MOST_DENSE_INPUTS))]
+    rule = rules.Trees
+    is_small = len(split.order) < rule.SMALL_TABLE_ROWS
+    rate, quota = rule.SMALL_STEPS if thorough or is_small else rule.LARGE_STEPS
+    pool = split.pool[: min(rule.MOST_ROWS, rule.MOST_CELLS // min(n_inputs, MOST_DENSE_INPUTS))]
     rows, count = np.append(pool, split.held_out), len(pool)
     block, shares = source.rough_inputs(rows), source.data.shares_of(pool)
     targets = source.data.condensed_targets(rows, native.most_tree_outputs)
     by_line = _linear_relevance(block, targets, shares, threads)
     if isinstance(block, np.ndarray):
-        # A curve that is even has no slope, and trees are slow to find many weak ones.
-        folded = np.abs(block[:_SORTED_ROWS] - block[:_SORTED_ROWS].mean(axis=0))
+        # A U-shaped effect has no slope, and trees are slow to find many weak ones.
+        folded = np.abs(block[: rule.SORTED_ROWS] - block[: rule.SORTED_ROWS].mean(axis=0))
         by_line = np.maximum(by_line, _linear_relevance(folded, targets, shares, threads))
     used = np.sort(np.argsort(-by_line, kind="stable")[:MOST_DENSE_INPUTS])
     if isinstance(block, SparseBlock) or len(used) < n_inputs:
         block = dense_columns(block, used).astype(np.float32)
-    sample = block[: min(count, _SORTED_ROWS)].T.copy()
+    sample = block[: min(count, rule.SORTED_ROWS)].T.copy()
     sample.sort()
     residuals, rounds = targets.astype(np.float32), math.ceil(n_boxes / quota)
-    splits = np.empty((2 * rounds * _SPLITS, 8))
+    splits = np.empty((2 * rounds * rule.SPLITS, 8))
+    bins_by_rows = max(count // rule.ROWS_A_BIN, rule.FEWEST_BINS)
+    bins_by_inputs = max(rule.ALL_BINS // len(used), rule.FEWEST_SHARED_BINS)
     native.boost_trees(
         block,
         sample,
         shares.astype(np.float32),
         np.arange(count) if source.data.groups is None else source.data.groups[pool],
         residuals,
-        bins=min(255, max(count // 4, 16), max(_ALL_BINS // len(used), 32)),
+        bins=min(rule.MOST_BINS, bins_by_rows, bins_by_inputs),
         rounds=rounds,
-        splits=_SPLITS,
-        depth=_DEPTH,
+        splits=rule.SPLITS,
+        depth=rule.DEPTH,
         rate=rate,
-        least_weight=min(_LEAST_WEIGHT, count / 16),
-        penalty=_LEAST_WEIGHT,
-        share_of_inputs=_SHARE_OF_INPUTS if len(used) > 2 else 1,
-        least_kept=_LEAST_SHARE_KEPT if stops_early else -math.inf,
+        least_weight=min(rule.LEAST_WEIGHT, count / 16),
+        penalty=rule.LEAST_WEIGHT,
+        share_of_inputs=rule.SHARE_OF_INPUTS if len(used) > 2 else 1,
+        least_kept=rule.LEAST_SHARE_KEPT if stops_early else -math.inf,
         seed=int(source.seed.stream("trees").integers(2**63)),
         out=splits,
         threads=threads,
     )
     made = np.flatnonzero(splits[:, _INPUT] >= 0)
     splits[made, _INPUT] = inputs = used[splits[made, _INPUT].astype(int)]
-    # Less what chance gives: some gain to every split, and more to the best line of many.
-    merits = 2 * splits[made, _KEPT_GAIN] - 0.8 * splits[made, _GAIN]
+    # Chance gives some gain to every split, and more to the best line of many. Both are taken off.
+    merits = 2 * splits[made, _KEPT_GAIN] - rule.CHANCE_SHARE * splits[made, _GAIN]
     relevance = np.maximum(np.bincount(inputs, merits, n_inputs), 0.0)
-    relevance += 0.2 * np.maximum(by_line - 2 * math.log(n_inputs) - 2, 0)
+    relevance += rule.LINE_SHARE * np.maximum(by_line - 2 * math.log(n_inputs) - 2, 0)
     is_graded = np.zeros(n_inputs, bool)
     is_graded[used] = np.count_nonzero(sample[:, 1:] != sample[:, :-1], axis=1) > 1
     error = float(np.square(residuals[count:]).sum()) / max(len(split.held_out), 1)
     if stops_early:
-        made = made[splits[made, _KEPT_GAIN] > _LEAST_KEPT_GAIN * error]
+        made = made[splits[made, _KEPT_GAIN] > rule.LEAST_KEPT_GAIN * error]
     boxes = _best_boxes(splits, made, quota, n_boxes, n_inputs) if len(made) else None
     return Forest(boxes, relevance, is_graded, error)
 
 
 def _linear_relevance(block: Block, targets: Array, shares: Array, threads: int) -> Array:
     """(inputs,): the squared error that a line in each input removes from the first rows."""
-    count = min(len(shares), _SORTED_ROWS)
+    count = min(len(shares), rules.Trees.SORTED_ROWS)
     shares = shares[:count]
     weighted = targets[:count] - np.average(targets[:count], axis=0, weights=shares)
     weighted *= shares[:, None]
@@ -103,10 +96,11 @@ def _linear_relevance(block: Block, targets: Array, shares: Array, threads: int)
 
 def _best_boxes(splits: Array, made: Array, quota: int, most: int, n_inputs: int) -> BoxNeurons:
     """A split's box is its lighter side. Each round adds the best of the boxes found so far."""
-    columns = np.full((len(made), _DEPTH), -1, np.int64)
+    rule = rules.Trees
+    columns = np.full((len(made), rule.DEPTH), -1, np.int64)
     lows, highs = np.full(columns.shape, -np.inf), np.full(columns.shape, np.inf)
     at, is_above = made, splits[made, _WEIGHT_ABOVE] < splits[made, _WEIGHT_BELOW]
-    for step in range(_DEPTH):
+    for step in range(rule.DEPTH):
         split, inside = splits[at], at >= 0
         columns[:, step] = np.where(inside, split[:, _INPUT], -1)
         lows[:, step] = np.where(inside & is_above, split[:, _THRESHOLD], -np.inf)
@@ -117,7 +111,7 @@ def _best_boxes(splits: Array, made: Array, quota: int, most: int, n_inputs: int
     distinct = np.unique(hashes.reshape(columns.shape).sum(axis=1), return_index=True)[1]
     merits = splits[made[distinct], _KEPT_GAIN]
     waiting = distinct[np.argsort(-merits, kind="stable")]
-    rounds, picked, n_picked = made // (2 * _SPLITS), [], 0
+    rounds, picked, n_picked = made // (2 * rule.SPLITS), [], 0
     for last in range(rounds[-1] + 1):
         places = np.flatnonzero(rounds[waiting] <= last)[: quota * (last + 1) - n_picked]
         picked.append(waiting[places])

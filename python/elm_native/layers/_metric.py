@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array
 from .._base.linalg import centred_products, multiply, truncated_svd
 from .._base.penalty import Penalty
@@ -13,24 +14,14 @@ from .._features import RadialNeurons
 from ._forest import grow_forest
 from ._source import MOST_DENSE_INPUTS, Metric, Source
 
-_ROWS, _JUDGING_ROWS, _GRADIENT_ROWS, _CENTRES, _MOST_OUTPUTS = 2000, 1000, 500, 192, 8
-# With more inputs, the metric is diagonal.
-_MOST_MIXED_INPUTS = 96
-_MOST_PICKED_INPUTS, _FEW_DIMENSIONS = 48, 2.5
-_RELEVANCE_BOXES, _MOST_ROUNDS = 140, 8
-_WIDTH, _ALPHAS = 1.5, (1e-2, 1)
-# The metric is this power of the mean outer product of the gradients.
-_POWER = 0.75
-_MARGIN = 0.05  # Of the range of the pilot's rows, which are only a sample.
-
 
 class _Pilot:
     """A small network of Gaussian neurons, which judges a metric and suggests the next."""
 
     def __init__(self, source: Source) -> None:
         pool, judges = (
-            source.split.pool[:_ROWS],
-            source.split.held_out[:_JUDGING_ROWS],
+            source.split.pool[: rules.Metric.ROWS],
+            source.split.held_out[: rules.Metric.JUDGING_ROWS],
         )
         rows = np.append(pool, judges if len(judges) else pool)
         self.block, self._count, self._threads = (
@@ -38,7 +29,7 @@ class _Pilot:
             len(pool),
             source.threads,
         )
-        self._targets = source.data.condensed_targets(rows, _MOST_OUTPUTS)
+        self._targets = source.data.condensed_targets(rows, rules.Metric.MOST_OUTPUTS)
         self._shares = source.data.shares_of(rows)
 
     def fit(self, inputs: Block, transform: Array, width: float = 1.0) -> "_Fit":
@@ -48,14 +39,18 @@ class _Pilot:
             assert isinstance(inputs, np.ndarray)
             inputs, stretch = multiply(inputs, transform, threads), np.ones(transform.shape[1])
         size = mean_distance(inputs, stretch)
-        centres = dense_rows(inputs, np.arange(min(_CENTRES, max(count // 2, 1)))).astype(float)
-        neurons = RadialNeurons(centres, stretch / (_WIDTH * width * size), "gaussian")
+        centres = dense_rows(
+            inputs, np.arange(min(rules.Metric.CENTRES, max(count // 2, 1)))
+        ).astype(float)
+        neurons = RadialNeurons(centres, stretch / (rules.Metric.WIDTH * width * size), "gaussian")
         hidden = neurons.outputs(inputs, np.float32, threads)
         shares, targets = self._shares[:count], self._targets[:count]
         square, cross, mean = centred_products(hidden[:count], targets, shares, threads)
-        penalty = Penalty(np.full(len(centres), 1e-3), Triangle.of(hidden[: len(centres)]))
+        penalty = Penalty(
+            np.full(len(centres), rules.Metric.JITTER), Triangle.of(hidden[: len(centres)])
+        )
         best = np.inf, np.zeros(cross.shape)
-        for alpha in _ALPHAS:
+        for alpha in rules.Metric.ALPHAS:
             if factor := penalty.factor(square, alpha, threads):
                 coef = factor.solve(cross, threads)
                 fitted = multiply(hidden[count:], coef, threads)
@@ -63,7 +58,7 @@ class _Pilot:
                 squares = np.square(self._targets[count:] - fitted - offset).sum(axis=1)
                 error = float(np.average(squares, weights=self._shares[count:]))
                 best = min(best, (error, coef), key=lambda each: each[0])
-        some = slice(max(count - _GRADIENT_ROWS, 0), count)
+        some = slice(max(count - rules.Metric.GRADIENT_ROWS, 0), count)
         return _Fit(
             Metric(transform / size, best[0], width), inputs, some, hidden[some], neurons, best[1]
         )
@@ -94,48 +89,57 @@ class _Fit:
         if not products.trace() > 0:
             return None
         # Gradients are noisy, so their mix of inputs is trusted only in part.
-        products += 0.15 * np.diag(products.diagonal())
+        products += rules.Metric.SHRINKAGE * np.diag(products.diagonal())
         svd = truncated_svd(products / products.trace(), 1e-6)
-        return np.asarray(svd.left * svd.values ** (_POWER / 2))
+        return np.asarray(svd.left * svd.values ** (rules.Metric.POWER / 2))
 
 
-def learn_metric(source: Source, rounds: int = 2) -> Metric:
+def learn_metric(source: Source, rounds: int | None = None) -> Metric:
     """Starts from all inputs alike or from those that trees find relevant, whichever fits better,
     and refines that for so many rounds, or more if the held-out error is falling fast."""
-    pilot, n_inputs = _Pilot(source), source.n_inputs
-    relevance = (source.forest or grow_forest(source, _RELEVANCE_BOXES, stops_early=True)).relevance
+    pilot, n_inputs, rounds = _Pilot(source), source.n_inputs, rounds or rules.Metric.ROUNDS
+    forest = source.forest or grow_forest(source, rules.Metric.RELEVANCE_BOXES, stops_early=True)
+    relevance = forest.relevance
     starts = [(np.arange(n_inputs), np.ones(n_inputs))]
     if relevance.any() and n_inputs > 1:
-        weights = (relevance / relevance.max() + 1e-3) ** (_POWER / 2)
-        count = n_inputs if n_inputs <= 16 else np.count_nonzero(relevance > 1e-3 * relevance.max())
-        columns = np.argsort(-relevance, kind="stable")[: min(count, _MOST_PICKED_INPUTS)]
+        weights = (relevance / relevance.max() + rules.Metric.LEAST_RELEVANCE) ** (
+            rules.Metric.POWER / 2
+        )
+        n_relevant = np.count_nonzero(relevance > rules.Metric.LEAST_RELEVANCE * relevance.max())
+        count = n_inputs if n_inputs <= rules.Metric.FEW_INPUTS else n_relevant
+        columns = np.argsort(-relevance, kind="stable")[
+            : min(count, rules.Metric.MOST_PICKED_INPUTS)
+        ]
         starts.append((columns, weights[columns]))
     fits = []
     for columns, weights in starts:
-        mixes = len(columns) <= _MOST_MIXED_INPUTS
+        mixes = len(columns) <= rules.Metric.MOST_MIXED_INPUTS
         inputs = dense_columns(pilot.block, columns) if mixes else pilot.block
         fits.append((pilot.fit(inputs, np.diag(weights) if mixes else weights), columns, inputs))
     best, columns, inputs = min(fits, key=lambda each: each[0].metric.error)
-    for done in range(1, _MOST_ROUNDS + 1 if 1 < len(columns) <= MOST_DENSE_INPUTS else 0):
+    most_rounds = rules.Metric.MOST_ROUNDS if 1 < len(columns) <= MOST_DENSE_INPUTS else 0
+    for done in range(1, most_rounds + 1):
         if (transform := best.next_transform(source.threads)) is None:
             break
         if not (rival := pilot.fit(inputs, transform)).metric.error < best.metric.error:
             break
-        best, is_slowing = rival, rival.metric.error > 0.85 * best.metric.error
+        best, is_slowing = rival, rival.metric.error > rules.Metric.CLEAR_GAIN * best.metric.error
         if done >= rounds and is_slowing:
             break
     transform = best.metric.transform
-    # Only in a few dimensions do rows lie close enough for narrow neurons.
-    for width in (0.2, 0.04) if _n_dimensions(transform) < _FEW_DIMENSIONS else ():
-        if (rival := pilot.fit(inputs, transform, width)).metric.error < 0.85 * best.metric.error:
-            best = rival
+    if _n_dimensions(transform) < rules.Metric.FEW_DIMENSIONS:
+        for width in rules.Metric.NARROW_WIDTHS:
+            rival = pilot.fit(inputs, transform, width)
+            if rival.metric.error < rules.Metric.CLEAR_GAIN * best.metric.error:
+                best = rival
     if transform.ndim == 1:
         return best.metric
     assert isinstance(inputs, np.ndarray)
     transform = np.zeros((n_inputs, best.metric.transform.shape[1]))
     transform[columns] = best.metric.transform
     low, high, bounds = inputs.min(axis=0), inputs.max(axis=0), np.zeros((2, n_inputs))
-    bounds[:, columns] = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+    margin = rules.Metric.MARGIN * (high - low)
+    bounds[:, columns] = low - margin, high + margin
     return replace(best.metric, transform=transform, bounds=bounds)
 
 

@@ -123,9 +123,7 @@ class Kernel(Layer):
     def _build(self, source: Source) -> Neurons:
         if self.n is None:
             data, first = source.data, source.split.pool_first
-            weighted = (
-                np.arange(data.n_rows) if data.weights is None else np.flatnonzero(data.weights)
-            )
+            weighted = data.weighted_rows
             require_memory(
                 48 * len(weighted) ** 2,
                 f"A Kernel with a centre for each of {len(weighted):,} rows",

@@ -17,8 +17,9 @@ from .._data.training_set import TrainingSet
 from .._features import Features, Neurons, SideBySide
 from .._readout.solve import solve
 from .._train.build import Design, build_design
-from .._train.driver import read_training
+from .._train.driver import with_order_settled
 from .._train.options import Options, read_options
+from .._train.training import read_training
 from .._train.validation import Validation, hold_out, read_validation
 from ..layers import Concat, Layer
 from ..layers._source import Source
@@ -62,7 +63,7 @@ class _Experiment:
 def _prepare(
     X: Any, y: Any, validation: Any, sample_weight: Any, groups: Any, options: Options
 ) -> _Experiment:
-    training = read_training(X, y, sample_weight, groups, options)
+    training = with_order_settled(read_training(X, y, sample_weight, groups, options))
     schema, data = training.schema, training.data
     if validation is None:
         return _Experiment(schema, *hold_out(data), options)
@@ -86,7 +87,7 @@ def error_curve(
     solver: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    ordered: bool = False,
+    ordered: bool | str = "auto",
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
     augment: Augment | None = None,
@@ -210,7 +211,7 @@ def incremental(
     solver: str = "auto",
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
-    ordered: bool = False,
+    ordered: bool | str = "auto",
     class_weight: str | Mapping[Any, float] | None = None,
     missing: str = "error",
     augment: Augment | None = None,

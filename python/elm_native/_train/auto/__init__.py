@@ -1,1 +1,1 @@
-"""Choosing the scaling and the layer from the data. docs/methods.md gives the rules."""
+"""Planning the automatic layer. `_base/rules.py` holds its thresholds."""

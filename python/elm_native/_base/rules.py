@@ -1,0 +1,297 @@
+"""Every threshold behind an automatic choice, in one place.
+
+Each class groups the rules of one decision. Read a rule where it is needed, as in
+`rules.HeldOut.MOST_ROWS`, so that a test or a benchmark can change it for one run. The file lies
+here because the scaling, the layers and the solver read it as well as the plan.
+
+A "Worth" comment comes from `python bench/rules.py`, and says how much the error rises when the
+rule is switched off: in the geometric mean over the tables, and on the task that suffers most.
+The other rules bound time or memory, or keep an estimate honest, and tests cover those.
+
+`Trees`, `Metric`, `Scaling` and the first three rules of `HeldOut` also shape the layers that
+users name. A named layer keeps its result between releases, so those values must stay.
+"""
+
+
+class HeldOut:
+    """Which rows are kept from the neurons, so that they can judge the fit."""
+
+    MOST_DRAWN_ROWS = 2**15  # Neurons are built from a sample of this many rows.
+    SHARE = 1 / 4
+    MOST_ROWS = 2000
+    # The automatic layer gains from more rows, so it holds out less once that is still enough.
+    AUTOMATIC_SHARE, ENOUGH_ROWS = 1 / 7, 300
+    # A class is brought up to this many judges, or to SHARE of its rows if that is fewer.
+    ROWS_OF_A_CLASS = 25
+    SURPLUS = 8  # So many times more are drawn where most may turn out to have built neurons.
+    # Rows that are left out in turn, to estimate the error, and to choose alpha as well.
+    CALIBRATION_ROWS, SELECTION_ROWS = 1000, 2000
+    # A finite interval needs 39 residuals for a coverage of 95%, and 9 for 90%.
+    FEWEST_CALIBRATION_ROWS, FEWEST_TUNED_ROWS, MOST_CALIBRATION_ROWS = 39, 9, 4000
+    # Every row chooses alpha while that costs no more multiply-adds and residuals than these.
+    CHEAP_LEAVE_ONE_OUT, MOST_RESIDUALS = 2e9, 2**21
+    # An image is left out with its altered copies. These bound the images, and all their versions.
+    USUAL_IMAGES, FEWEST_VERSIONS, MOST_VERSIONS = 400, 4000, 10_000
+    MOST_VALIDATION_ROWS = 10_000  # Of an error curve.
+
+
+class Folds:
+    """Rows that are left out together, because they share a group or a stretch of time."""
+
+    MOST_FOLDS = 5
+    LEAST_SHARE = 0.1  # A smaller fold joins another.
+    LATE_SHARE = 0.25
+    # Each fold costs a factorisation, so the number of folds times the width stays below this.
+    MOST_SOLVED_NEURONS = 4000
+    # With fewer groups among the judges, the whole fit is repeated without each of several folds.
+    ENOUGH_GROUPS = 20
+
+
+class TimeOrder:
+    """What `ordered="auto"` takes for time order."""
+
+    FEWEST_ROWS = 100
+    # Dates run in one direction if less than this share of their steps goes the other way.
+    MOST_BACKWARD_STEPS = 0.25
+    # A number counts time if it only moves one way, and this share of its steps is the same.
+    LEAST_EVEN_STEPS = 0.5
+    TARGET_PAIRS, RESIDUAL_PAIRS, MOST_OUTPUTS = 2000, 400, 16
+    # Neighbouring rows are alike if their correlation is this many standard errors above zero.
+    LEAST_EVIDENCE = 4
+    LEAST_RESIDUAL_CORRELATION = 0.15
+    WILD_VALUE = 3  # In standard deviations. Larger values are clipped.
+    NOISELESS = 0.02  # Residuals with less than this share of the targets' range say nothing.
+    MOST_GRID_CELLS = 2**22  # A larger table is not checked for being a grid.
+    PILOT_NEURONS = 256  # Their residuals decide for `grow` and the curves.
+
+
+class Duplicates:
+    """Whether equal rows are copies of one another, or recur by nature."""
+
+    # A larger table is searched only if a sample of this many times the root of its rows has a
+    # copy. That sample holds about 128 pairs of copies if every row occurs twice.
+    ALWAYS_SEARCHED_ROWS, SCREEN = 50_000, 16
+    # Below this share of distinct inputs, the same inputs often come with different targets.
+    LEAST_DISTINCT_INPUTS = 0.9
+    # Discrete rows that all recur alike, and no more often than this, are a stacked table.
+    MOST_STACKED_COPIES = 4
+    # A stream judges by a sample of the first size. The second shows whether columns are discrete.
+    SAMPLE_ROWS, INSPECTED_ROWS = 4000, 256
+    # The automatic layer and a stream merge nothing where fewer rows than these would remain.
+    FEWEST_DISTINCT_ROWS, FEWEST_DISTINCT_STREAMED_ROWS = 20, 40
+
+
+class Categories:
+    """The inputs that the automatic layer makes of a categorical column."""
+
+    MOST_INDICATORS = 8  # A column with more categories gets target means too.
+    MOST_MEANS = 7  # More outputs are mixed at random.
+    FOLDS = 8
+    # A row's own means are kept while the model is in memory, so their number is bounded.
+    MOST_KEPT_MEANS = 2**25
+    # The mean of all rows counts as this many rows of a category, at the least and at the most.
+    LEAST_PRIOR, MOST_PRIOR = 0.05, 1e6
+    # Stored means that correlate this well with those of a fit's rows were made from those rows.
+    SAME_MEANS = 0.85
+    FLAG_ROWS = 8192  # An array's column gets a flag if one of so many rows lacks its value.
+
+
+class Scaling:
+    """`scale="auto"`."""
+
+    SAMPLE_ROWS, QUANTILES, MOST_INSPECTED_COLUMNS = 2048, 256, 4096
+    # Columns are pixels if there are so many, and these shares of them start at a common floor,
+    # reach a common ceiling, and have a mean that is well inside their range.
+    FEWEST_PIXELS, AT_FLOOR, AT_CEILING, WELL_FILLED = 32, 0.9, 0.5, 0.15
+    NEAR_END = 0.1  # Of a range.
+    MOST_NONZERO_SHARE = 0.25  # Sparser pixels are not centred, which keeps their zeros.
+    # A column's tails are compressed if that makes it this much likelier as a normal sample, in
+    # nats a value. It needs so many values, or a range so many times that of its quantiles.
+    WORTHWHILE_WARP, FEWEST_WARPED_VALUES, OUTLIER_RANGES = 0.1, 5, 100
+    # A column that is nearly always the same is scaled by at least this share of its range.
+    LEAST_SHARE_OF_RANGE = 0.25
+    # Among very many columns, one is a count if its mean is this many deviations from its minimum.
+    COUNT_MEAN = 0.3
+    # The automatic layer keeps a column's tails if a linear fit needs them this many times more
+    # than the compressed column, and by this many noise variances.
+    MOST_LINEAR_INPUTS, STRAIGHT_RATIO, STRAIGHT_EVIDENCE = 100, 4, 10
+    # A channel is wild if its deviation is this many times the reach of most series.
+    SAMPLE_SERIES, WILD_SPREAD = 32, 2
+
+
+class Trees:
+    """The boosted trees that give the boxes, and the relevance of each input."""
+
+    MOST_ROWS, MOST_CELLS, SORTED_ROWS = 24_000, 2**24, 4096
+    SPLITS, DEPTH, LEAST_WEIGHT, SHARE_OF_INPUTS = 23, 8, 3, 0.8
+    MOST_BINS, FEWEST_BINS, ROWS_A_BIN = 255, 16, 4
+    ALL_BINS, FEWEST_SHARED_BINS = 6000, 32  # Many inputs share the first, down to the second.
+    # The learning rate, and the boxes that are kept from each round of two trees. On a small
+    # table a box is noisier and a tree is cheaper, so boosting takes smaller steps.
+    SMALL_TABLE_ROWS, SMALL_STEPS, LARGE_STEPS = 4000, (0.2, 10), (0.3, 14)
+    # A split is grown on half of the rows, and its kept gain is what it gains on the other half.
+    # Boosting stops only once that is clearly negative, since the best boxes of many are better
+    # than those of a few. A box must then keep this many noise variances.
+    LEAST_SHARE_KEPT, LEAST_KEPT_GAIN = -0.25, 0.5
+    # An input's relevance is twice its kept gain, less this share of its gain for chance, plus
+    # this share of what a straight line in it explains.
+    CHANCE_SHARE, LINE_SHARE = 0.8, 0.2
+
+
+class Metric:
+    """The learnt metric of radial neurons, and the small pilot network that finds it."""
+
+    ROWS, JUDGING_ROWS, GRADIENT_ROWS, CENTRES, MOST_OUTPUTS = 2000, 1000, 500, 192, 8
+    WIDTH, ALPHAS, JITTER = 1.5, (1e-2, 1), 1e-3  # Of the pilot.
+    RELEVANCE_BOXES = 140  # Grown for the relevance of the inputs, if no trees were.
+    # One start uses the inputs that the trees found relevant: all of them if they are few, and
+    # otherwise those above this share of the best.
+    FEW_INPUTS, LEAST_RELEVANCE, MOST_PICKED_INPUTS = 16, 1e-3, 48
+    MOST_MIXED_INPUTS = 96  # With more inputs, the metric is diagonal.
+    # The metric is this power of the mean outer product of the gradients. Those are noisy, so
+    # this share of the diagonal is added.
+    POWER, SHRINKAGE = 0.75, 0.15
+    # Rounds go on while they cut the error to this share. A narrower width must do the same.
+    ROUNDS, MOST_ROUNDS, CLEAR_GAIN = 2, 8, 0.85
+    # Only in a few dimensions do rows lie close enough for narrow neurons.
+    FEW_DIMENSIONS, NARROW_WIDTHS = 2.5, (0.2, 0.04)
+    MARGIN = 0.05  # An input stops this share beyond the range of the pilot's rows.
+
+
+class SmallTable:
+    """A table with too few rows to hold any out gets a layer that ignores the target."""
+
+    ROWS = 80
+    # A table with more than this many inputs a row must choose its columns, from so many rows up.
+    WIDE_INPUTS, WIDE_ROWS = 0.5, 40
+    MOST_LINKED_INPUTS = 160
+    RAMPS_AN_INPUT, MOST_RAMPS, RAMP_PENALTY = 6, 120, 8
+
+
+class Width:
+    """The size of a table's layer. Counts of neurons are multiples of the root of the rows."""
+
+    FULL_ROWS = 7000  # Beyond these, the layer stops growing.
+    # Many outputs, and many times this many inputs, enlarge the layer by this power of their
+    # product. They cost any other method more too.
+    USUAL_INPUTS, GROWTH_POWER, MOST_GROWTH = 50, 0.25, 3
+    HIGH_EFFORT_GROWTH, MOST_HIGH_EFFORT_GROWTH, HIGH_EFFORT_ROUNDS, AVERAGED_FITS = 3, 5, 5, 3
+    # A row costs a trainer the square of the width. This root gives about 1300 neurons.
+    LARGEST_ROOT_IN_A_STREAM = 70
+    RESERVE_NEURONS = 160  # Random neurons for a trainer that forgets.
+    MOST_NEURONS, MOST_HIGH_EFFORT_NEURONS, MOST_WEIGHTS = 4800, 9000, 2.5e7
+    # Without a penalty, neurons must be far fewer than rows.
+    UNPENALISED_ROWS_A_NEURON, MOST_UNPENALISED_NEURONS = 8, 1000
+
+
+class Boxes:
+    """The boxes of a table's layer."""
+
+    COUNT, SMALL_TABLE_COUNT = 12, 15
+    PENALTY = 2500  # Like the other penalties, this is a first guess, relative to the kernel's.
+
+
+class Kernel:
+    """The radial neurons of a table's layer. Errors are shares of the target's variance."""
+
+    COUNT, FEWEST, FEWEST_AFFORDABLE = 4.5, 200, 32
+    # If the pilot's error is below this share of the trees', the kernel grows by the second
+    # number, and the boxes shrink by the third.
+    AHEAD, GROWTH, BOXES_IF_AHEAD = 0.85, 2.8, 1 / 4
+    # It grows too between many classes that are well apart, where it draws the better borders.
+    SEPARATE_CLASSES, BOXES_IF_SEPARATE = 0.25, 1 / 2
+    # If the pilot's error is above this many times the trees', the kernel shrinks to save time.
+    BEHIND, SHRINKAGE = 1.1, 0.55
+    NOISELESS = 0.005  # A target that the pilot matches this well gets Gaussian neurons.
+    WIDTH = 2  # Over that of the pilot, up to the mean distance between rows.
+    # A metric of many inputs from few rows is noisy, so a kernel without one joins it.
+    PLAIN_MOST_ROWS, PLAIN_FEWEST_INPUTS = 1200, 17
+
+
+class Links:
+    """The direct links of a table's layer."""
+
+    LEAST_RELEVANCE = 2e-3  # An input is relevant above this share of the best one's relevance.
+    MOST_RELEVANT, PENALTY = 100, 300
+    # All inputs share one penalty if they are few, or if there are this many rows for each and
+    # they are not very many.
+    FEW_INPUTS, ROWS_AN_INPUT, MANY_INPUTS = 16, 8, 100
+    # Otherwise the relevant ones get links of their own. All inputs get stiffer ones beside
+    # those, up to this share of the rows.
+    WEAK_SHARE, MOST_WEAK, WEAK_PENALTY = 0.7, 1000, 3000
+
+
+class Ramps:
+    """The ramps of a table's layer."""
+
+    # An input is bent if it has this share of the best one's relevance, within these counts.
+    LEAST_RELEVANCE, FEWEST_INPUTS, MOST_INPUTS = 0.1, 8, 64
+    # Each gets so many ramps while the bent inputs are few, and otherwise the coarser number.
+    FINE, FEW_INPUTS, COARSE = 14, 16, 6
+    PENALTY = 1500
+
+
+class Trends:
+    """Nearly free links, which carry a trend beyond the data, where the kernel levels off."""
+
+    FEWEST_INPUTS, ROWS_AN_INPUT, MOST_INPUTS, PENALTY = 2, 200, 100, 3e-4
+    # An input gets no link if its slope falls by this share, and by so many standard errors, in
+    # the outer part of its range at both ends. A line through a step would be a false trend.
+    LEVELLING, LEVELLING_EVIDENCE, OUTER_SHARE = 0.5, 2, 1 / 3
+    ROWS, MOST_OUTPUTS = 2000, 4
+
+
+class Images:
+    """The automatic layer of images."""
+
+    SMALLEST_SIDE, GRID, FEWEST_NEURONS = 8, 3, 500
+    # Filters are blind to the brightness and colour of a whole patch, so plain neurons join them.
+    PLAIN_SHARE, FEWEST_PLAIN = 1 / 32, 32
+    # The most neurons, and the multiply-adds that H'H may take.
+    LIMITS, HIGH_EFFORT_LIMITS = (4000, 4.5e11), (12_000, 6e12)
+
+
+class Penalties:
+    """The search for a penalty for each part of a layer, which works on their logarithms."""
+
+    FIRST_ALPHA = 0.03  # In the weight of a usual row.
+    # Factorisations in a cheap precision, in the last one, and added at high effort.
+    CHEAP_TRIALS, LAST_TRIALS, HIGH_EFFORT_TRIALS = 4, 8, 3
+    # A normal prior holds the penalties near the first guess. It is wider for the factor that they
+    # share, which stands for the amount of noise.
+    PRIOR_PRECISION, SHARED_PRECISION = 0.05, 0.005
+    LONGEST_STEP, STEP_SHRINKAGE = 2.3, 2.5
+    WORTHWHILE_STEP = 3e-3  # A step that promises less than this share of the error is not tried.
+    MOST_OUTPUTS = 12  # More outputs are mixed at random.
+
+
+class Alpha:
+    """The search for alpha, in half decades."""
+
+    START, LOWEST, HIGHEST = -5, -16, 2  # In decades of the trace of H'H.
+    # A smaller alpha must lower the error by this share. On a plateau, the larger one is safer.
+    WORTHWHILE_STEP = 1e-3
+    # A larger hint gives a constant model, on a plateau that the search would never leave.
+    USELESS_HINT = 1e-2
+    # One row must not decide for all, so a residual counts up to this many standard deviations of
+    # the targets, beyond that of predicting their mean.
+    WILD_RESIDUAL = 4
+    # The alpha that features were first fitted with stays, unless another lowers the squared error
+    # by that of this many rows.
+    EVIDENCE_TO_CHANGE = 4
+
+
+class Stream:
+    """When a trainer builds its features, and how many raw rows it keeps until then."""
+
+    FEWEST_ROWS, ROWS_A_NEURON, MOST_ROWS = 1000, 2, 8000  # For a named layer.
+    AUTOMATIC_ROWS, MOST_TABLE_ROWS, MOST_TABLE_CELLS = 2000, 2**15, 2**21
+    MOST_CELLS, FEWEST_HUGE_ROWS = 2**26, 200
+    # An automatic layer is built anew once its rows have doubled, or have grown by both of these.
+    GROWTH, FEWEST_NEW_ROWS = 0.25, 2000
+
+
+class Files:
+    """The command line builds the features of a larger table from a sample of this size."""
+
+    SAMPLE_CELLS, FEWEST_SAMPLE_ROWS, MOST_SAMPLE_ROWS = 2**22, 2000, 100_000

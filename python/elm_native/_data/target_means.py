@@ -1,0 +1,121 @@
+"""The mean target of each category, as an input that never shows a row its own target."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._base import rules
+from .._base.arrays import Array
+from .._base.seeds import Seed
+from .rows import Rows, WithOwnMeans
+from .schema import FrameRows
+from .training_set import TrainingSet
+
+
+@dataclass(frozen=True)
+class ColumnMeans:
+    """Shrunken means of the centred targets, for one column."""
+
+    table: Array  # (levels, outputs): from all the rows. New rows get these.
+    own: Array  # (rows, outputs): for each contributing row, from the other folds.
+    judged: Array  # The same, but a row that is set aside gets the means of the pool alone.
+
+
+class MeanMaker:
+    """The rows that contribute to the means, each dealt into a fold.
+
+    A row of the pool gets the means of the pool's other folds, so no neuron learns of a row that
+    is set aside. A row that is set aside gets those of every row outside its own fold.
+    """
+
+    def __init__(self, data: TrainingSet, aside: Array, n_columns: int, seed: Seed) -> None:
+        rule, rng, rows = rules.Categories, seed.stream("folds"), data.weighted_rows
+        n_outputs = min(data.targets.coding.n_outputs, rule.MOST_MEANS)
+        if len(rows) > (most := rule.MOST_KEPT_MEANS // (n_columns * n_outputs)):
+            rows = np.sort(rng.choice(rows, most, replace=False))
+        # The rows of a group share a fold, or each would learn of its target from the others.
+        units = np.arange(len(rows)) if data.groups is None else data.groups[rows]
+        self._folds = rng.integers(rule.FOLDS, size=units.max() + 1)[units]
+        self._is_aside = np.isin(rows, aside)
+        self._rows, self._n_rows = rows, data.n_rows
+        self._targets = data.condensed_targets(rows, rule.MOST_MEANS)
+        self._shares = data.shares_of(rows)
+
+    def means(self, levels: Array, n_levels: int) -> ColumnMeans:
+        """`levels` is each row's place among the column's `n_levels`."""
+        n_folds, levels, shares = rules.Categories.FOLDS, levels[self._rows], self._shares
+        sets = self._is_aside * n_folds + self._folds
+        # The first entry of the last axis is the weight, and the others are sums of targets.
+        sums = np.stack(
+            [
+                np.bincount(sets * n_levels + levels, each, 2 * n_folds * n_levels)
+                for each in (shares, *(shares * self._targets.T))
+            ],
+            axis=1,
+        ).reshape(2, n_folds, n_levels, -1)
+        pool, every = sums[0].sum(axis=0), sums.sum(axis=(0, 1))
+        in_pool = shares * ~self._is_aside
+        prior = _prior_weight(pool, float(np.einsum("i,ij,ij", in_pool, *[self._targets] * 2)))
+        tables = _shrunken(np.concatenate([pool - sums[0], every - sums[1], [pool, every]]), prior)
+        judged = np.where(self._is_aside, 2 * n_folds, sets)
+        own = (tables[each, levels].astype(np.float32) for each in (sets, judged))
+        return ColumnMeans(tables[-1], *own)
+
+    def rows_with(self, rows: Rows, inputs: Array, values: Array) -> Rows:
+        """`values` is (contributing rows, inputs)."""
+        places = np.full(self._n_rows, -1)
+        places[self._rows] = np.arange(len(self._rows))
+        return WithOwnMeans(rows, inputs, values, places)
+
+
+def _prior_weight(sums: Array, squares: float) -> float:
+    """The variance within levels over that between them: how many rows the overall mean is worth.
+
+    `sums` is (levels, 1 + outputs), and `squares` is the sum of the squared targets.
+    """
+    totals, of_targets = sums[sums[:, 0] > 0, 0], sums[sums[:, 0] > 0, 1:]
+    whole, n_levels = totals.sum(), len(totals)
+    offset = float(np.square(of_targets.sum(axis=0)).sum() / whole)
+    explained = float((np.square(of_targets).sum(axis=1) / totals).sum()) - offset
+    within = (squares - offset - explained) / max(whole - n_levels, 1)
+    spread_of_sizes = max(whole - np.square(totals).sum() / whole, 1)
+    between = (explained - (n_levels - 1) * within) / spread_of_sizes
+    rule = rules.Categories
+    return float(np.clip(within / max(between, 1e-9), rule.LEAST_PRIOR, rule.MOST_PRIOR))
+
+
+def _shrunken(sums: Array, prior: float) -> Array:
+    """(sets, levels, outputs), from (sets, levels, 1 + outputs)."""
+    totals, of_targets = sums[:, :, :1], sums[:, :, 1:]
+    # Each set is centred on its own overall mean, which would otherwise tell the folds apart.
+    overall = of_targets.sum(axis=1) / np.maximum(totals.sum(axis=1), 1e-9)
+    return np.asarray((of_targets - totals * overall[:, None]) / (totals + prior))
+
+
+def with_means_made_again(data: TrainingSet, seed: Seed) -> TrainingSet:
+    """For features whose record of the rows is gone, as in a model that was loaded.
+
+    Where these rows give the stored means once more, those means hold their targets. Each row
+    then gets the means of the other folds, as it did when the features were built.
+    """
+    table = data.rows.table
+    if not isinstance(table, FrameRows) or not table.schema.encodings:
+        return data
+    maker, starts = MeanMaker(data, np.empty(0, int), len(table.columns), seed), table.schema.starts
+    inputs, values = [], []
+    for at, stored in enumerate(table.schema.column_tables):
+        if stored is None:
+            continue
+        levels = table.columns[at] % len(stored)
+        made = maker.means(levels, len(stored))
+        count = made.table.shape[1]
+        if stored.shape[1] <= count:
+            continue
+        ours, theirs = made.table[levels], np.nan_to_num(stored[levels, -count:])
+        product, squares = (ours * theirs).sum(), np.square(ours).sum()
+        if product > rules.Categories.SAME_MEANS * np.sqrt(squares * np.square(theirs).sum()):
+            inputs.append(np.arange(starts[at + 1] - count, starts[at + 1]))
+            values.append(made.own * np.float32(product / squares))
+    if not inputs:
+        return data
+    return replace(data, rows=maker.rows_with(data.rows, np.hstack(inputs), np.hstack(values)))

@@ -1,0 +1,116 @@
+"""Tunes a penalty for each part of a layer, in the same pass over the rows that solves it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._base import rules
+from .._base.arrays import Array, Workspace
+from .._base.progress import Progress
+from .._features import InSequence, KernelNeurons, Neurons, Penalised, SideBySide, penalised
+from .alpha import Criterion
+from .equations import Sample, equations_of
+from .folded import Folded
+from .hidden_rows import HiddenRows, training_blocks
+from .memory import ProblemSize, require_fit_memory
+from .penalty_search import search_penalties
+from .precision import LARGEST_FLOOR_COST, Rung
+from .problem import System
+from .sources import RowsProblem
+from .statistics import Statistics
+from .tall import tall_system
+
+
+@dataclass(frozen=True)
+class Tuned:
+    problem: RowsProblem  # Its features hold the penalties, relative to alpha.
+    system: System
+    alpha: float  # The penalty of the first part.
+    n_penalties: float  # How many of them the held-out rows fitted, in effect.
+
+
+class PenaltyTuner:
+    """The sums first leave out the held-out rows, which choose the penalties, and then take them
+    in. Each precision that is tried starts from the penalties that the last one found."""
+
+    def __init__(self, problem: RowsProblem) -> None:
+        neurons = problem.features.neurons
+        assert isinstance(neurons, SideBySide)
+        assert problem.open_penalties is not None
+        self._open, self._parts = problem.open_penalties, neurons.parts
+        # A nested problem stays in the space of the neurons, however few the rows are.
+        self._problem = replace(
+            problem, data=replace(problem.data, augment=None), nested=True, open_penalties=None
+        )
+        require_fit_memory(self.size, "cholesky")
+        self._penalties = [part.penalty(problem.threads) for part in self._parts]
+        first = rules.Penalties.FIRST_ALPHA * problem.data.usual_weight
+        self._start = np.full(len(self._parts), first)
+
+    @property
+    def size(self) -> ProblemSize:
+        return self._problem.size
+
+    def tune(self, rung: Rung, progress: Progress, *, is_last: bool) -> Tuned | None:
+        """None if this precision cannot bear the penalties that the rows call for."""
+        problem, held, workspace = self._problem, self._open.held_out, Workspace()
+        data, features, threads = problem.data, problem.features, problem.threads
+        if rung.precision == "int16":
+            features = replace(features, dtype="float32")
+        statistics = Statistics.empty(features.width, problem.coding.n_outputs, rung.precision)
+
+        def add(rows: Array, part: Progress) -> None:
+            for _, block in training_blocks(features, data, threads, part, rows):
+                statistics.add(block, threads, workspace)
+
+        aside = problem.folds.parts[0] if problem.folds else held
+        add(np.setdiff1d(data.weighted_rows, aside, assume_unique=True), progress.part(0, 0.8))
+        judges = replace(problem, sample=held).held_out
+        hidden = features.transform(data.judged_rows or data.rows, threads, held)
+        given = self._penalties[0], problem.fit_intercept, threads
+        unseen = equations_of(statistics, Sample(hidden, judges.targets, judges.weights), *given)
+        rule = rules.Penalties
+        n_trials = rule.LAST_TRIALS if is_last else rule.CHEAP_TRIALS
+        n_trials += rule.HIGH_EFFORT_TRIALS if self._open.is_thorough else 0
+        criterion = Criterion(judges.targets, judges.weights, problem.coding.task, problem.loss)
+        found = search_penalties(
+            unseen, self._penalties, self._start, criterion, rung.floor, n_trials
+        )
+        if found is None:
+            return None
+        self._start = found.weights
+        progress.reach(0.9)
+        if found.floor_cost > LARGEST_FLOOR_COST and not is_last:
+            return None
+
+        alpha, judged = float(found.weights[0]), np.arange(len(problem.sample))
+        penalty = found.penalty.scaled(1 / alpha)
+        given = penalty, problem.fit_intercept, threads
+        sample = Sample(hidden[: len(judged)], judges.targets[judged], problem.sample_weights)
+        if problem.folds:
+            # Rows that are left out with their fold are judged by the sums as they are now.
+            others = tall_system(equations_of(statistics.copy(), sample.as_new(judged), *given))
+            add(aside, progress.part(0.9, 1))
+            whole = equations_of(statistics, sample.as_new(judged[:0]), *given)
+            system: System = Folded(tall_system(whole), [(others, judged)], whole)
+        else:
+            rows = HiddenRows(hidden, judges.targets, data.weights_of(held))
+            statistics.add(rows, threads, workspace)
+            system = tall_system(equations_of(statistics, sample, *given))
+        factors = (found.weights / alpha).tolist(), (found.floors / alpha).tolist()
+        neurons = SideBySide(tuple(map(_with_penalty, self._parts, *factors)))
+        tuned = replace(problem, features=replace(problem.features, neurons=neurons))
+        return Tuned(tuned, system, alpha, found.n_choices)
+
+
+def _with_penalty(neurons: Neurons, factor: float, floor: float) -> Neurons:
+    """With its penalty multiplied by `factor`, and then raised by `floor` on the diagonal."""
+    match neurons:
+        case Penalised():
+            return _with_penalty(neurons.neurons, factor * neurons.factor, floor)
+        case InSequence():
+            last = _with_penalty(neurons.stages[-1], factor, floor)
+            return InSequence((*neurons.stages[:-1], last))
+        case KernelNeurons():
+            return penalised(replace(neurons, jitter=neurons.jitter + floor / factor), factor)
+    return penalised(neurons, factor + floor)

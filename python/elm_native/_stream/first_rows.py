@@ -1,0 +1,96 @@
+"""A stream's first rows: how many are enough, and which can never be used."""
+
+from typing import Any
+
+import numpy as np
+
+from .._base import rules
+from .._base.arrays import EVERY_ROW, Array
+from .._base.checks import reads_as_number, too_large_error
+from .._base.kernels import native
+from .._data.frames import Coded, ColumnTable, frame_columns, is_categorical, is_frame, read_column
+from .._data.learn_schema import learn_schema
+from .._data.rows import Rows
+from .._data.scaling import FACTOR, FILL, Scaling, linear_table
+from .._data.schema import Schema
+from .._features import Features
+from .._train.build import expected_size
+from .._train.options import Options
+from .labels import are_codes
+from .raw_rows import RawRows
+
+
+def most_sampled_rows(n_inputs: int) -> int:
+    """How many raw rows are ever kept to build features from."""
+    return min(
+        max(rules.Stream.MOST_CELLS // n_inputs, rules.Stream.FEWEST_HUGE_ROWS),
+        rules.Stream.MOST_ROWS,
+    )
+
+
+def rows_to_hold(
+    options: Options, task: str, held: tuple[RawRows, ...], batch: tuple[Schema, Rows, Array]
+) -> tuple[int, int]:
+    """With the first count of rows that have weight, or the second of any rows, the features are
+    built for good. `batch` is the latest: how it is read, its rows, and its targets."""
+    schema, rows, values = batch
+    most = most_sampled_rows(1 if rows.is_sparse else schema.n_columns)
+    if isinstance(options.hidden, Features):
+        seen = np.concatenate([each.y.ravel() for each in held] + [values.ravel()])
+        return rules.Stream.FEWEST_ROWS if task == "auto" and not are_codes(seen) else 0, most
+    if options.hidden is not None:
+        wanted = max(
+            rules.Stream.ROWS_A_NEURON * expected_size(options, schema.n_columns).width,
+            rules.Stream.FEWEST_ROWS,
+        )
+    elif schema.image is None:
+        wanted = min(
+            rules.Stream.MOST_TABLE_CELLS // schema.n_columns, rules.Stream.MOST_TABLE_ROWS
+        )
+        wanted, most = max(wanted, rules.Stream.AUTOMATIC_ROWS), max(wanted, most)
+    else:
+        wanted = rules.Stream.AUTOMATIC_ROWS
+    first = values[:1]
+    if (values == first).all() and all((each.y == first).all() for each in held[-1:] + held[:1]):
+        return most, most  # A stream sorted by class, perhaps.
+    return wanted, most
+
+
+def check_text_columns(X: Any) -> None:
+    """A few rows cannot show, as many do, that a text column is too varied to be categories."""
+    if not is_frame(X) or isinstance(X, ColumnTable):
+        return
+    for name, column in frame_columns(X).items():
+        if isinstance(read := read_column(name, column), Coded) and not is_categorical(column):
+            values = read.as_objects()
+            fractions = [
+                each for each in values.tolist() if "." in str(each) and reads_as_number(each)
+            ]
+            if len(fractions) > len(values) / 2:
+                raise TypeError(
+                    f"X has numbers written as text in column {name!r}, such as {fractions[0]!r}. "
+                    "Convert the column to numbers, or to a categorical type if they are labels."
+                )
+
+
+def usable_rows(batch: RawRows, options: Options) -> Rows:
+    """Refuses a bad batch now, and not when a later one has the features built."""
+    schema, rows = learn_schema(batch.X, [])
+    if options.augment:
+        options.augment._check_fits(schema.image)
+    table = linear_table(np.zeros(schema.n_inputs), 1)
+    table[FILL] = 0 if options.impute else np.nan
+    block = Scaling("none", table).apply(rows, EVERY_ROW, np.dtype(np.float64), options.threads)
+    unscaled = (
+        block
+        if options.scale is None and isinstance(block, np.ndarray)
+        else np.zeros((len(batch), 1))
+    )
+    targets = batch.y.reshape(len(batch), -1) if batch.y.dtype.kind == "f" else unscaled[:, :0]
+    if not native.squares_in_range(unscaled, targets.astype(np.float64), batch.weights):
+        raise too_large_error()
+    return rows
+
+
+def ignores_every_column(features: Features) -> bool:
+    return not features.scaling.table[FACTOR].any()

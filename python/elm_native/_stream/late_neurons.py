@@ -1,0 +1,178 @@
+"""Neurons for categories that appear late, and for columns that were constant at first.
+
+Such a neuron is zero in every earlier row, so the sums of those rows stay exact.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._base.arrays import Array, block_rows, spans
+from .._data.rows import Rows
+from .._data.scaling import FILL, SHIFT, Scaling, linear_table
+from .._data.schema import MISSING, UNSEEN, Schema
+from .._features import (
+    BoxNeurons,
+    DirectLinks,
+    Features,
+    InSequence,
+    Neurons,
+    Penalised,
+    RampNeurons,
+    SideBySide,
+)
+
+MOST_LATE_NEURONS = 512
+_MOST_INPUTS = 4096  # The first layer then gets its inputs as a dense copy.
+_FEWEST_NEW_BOXES = 4
+# Hinges to either side of the constant, in the typical size of the first departures from it.
+# Among many constant columns, each gets only the first.
+_KNOTS, _FEW_COLUMNS = np.array([0, 0.5, 1, 2]), 16
+
+
+@dataclass
+class _Layer:
+    """The neurons that were built first, and the late ones as rows of a table."""
+
+    first: Neurons
+    factor: float  # Of the late neurons' penalty.
+    boxes: Array  # (neurons, 2): the input, and the number of the category.
+    hinges: Array  # (neurons, 3): the input, the knot and the slope.
+
+    @classmethod
+    def of(cls, features: Features, factor: float) -> "_Layer":
+        layer, neurons = (
+            cls(features.neurons, factor, np.empty((0, 2)), np.empty((0, 3))),
+            features.neurons,
+        )
+        if features.schema.late is None:
+            return layer
+        assert isinstance(neurons, SideBySide)
+        for part in neurons.parts:
+            match part:
+                case InSequence(stages=(_, first)):
+                    layer.first = first
+                case Penalised(neurons=BoxNeurons() as boxes, factor=layer_factor):
+                    layer.boxes, layer.factor = (
+                        np.hstack([boxes.columns, boxes.lows + 0.5]),
+                        layer_factor,
+                    )
+                case Penalised(neurons=RampNeurons() as ramps, factor=layer_factor):
+                    layer.hinges = np.column_stack([ramps.columns, ramps.knots, ramps.slopes])
+                    layer.factor = layer_factor
+        return layer
+
+    @property
+    def room(self) -> int:
+        return MOST_LATE_NEURONS - len(self.boxes) - len(self.hinges)
+
+    def neurons(self, n_inputs: int) -> Neurons:
+        late: list[Neurons] = []
+        if len(self.boxes):
+            inputs, numbers = self.boxes[:, :1].astype(np.int64), self.boxes[:, 1:]
+            late.append(BoxNeurons(n_inputs, inputs, numbers - 0.5, numbers + 0.5))
+        if len(self.hinges):
+            inputs, knots, slopes = self.hinges.T.copy()
+            caps = np.full(len(knots), np.inf)
+            late.append(RampNeurons(n_inputs, inputs.astype(np.int64), knots, slopes, caps))
+        first = InSequence((DirectLinks(n_inputs, np.arange(self.first.shape[0])), self.first))
+        return SideBySide((first, *(Penalised(each, self.factor) for each in late)))
+
+
+def can_grow(features: Features) -> bool:
+    return features.schema.used is None and features.schema.n_inputs <= _MOST_INPUTS
+
+
+def is_full(features: Features) -> bool:
+    return _Layer.of(features, 1).room < 2 * len(_KNOTS)
+
+
+def _departures(features: Features, rows: Rows) -> dict[int, tuple[float, float]]:
+    """For each constant column that varies here: the constant, and a typical distance from it."""
+    columns, found = features.ignored_columns, dict[int, tuple[float, float]]()
+    constants = features.scaling.table[SHIFT, features.schema.starts[columns]]
+    for span in spans(rows.shape[0] if len(columns) else 0, block_rows(rows.shape[1])):
+        gaps = np.abs(rows.cells(span, columns) - constants)
+        if not gaps.any():
+            continue
+        departs = np.isfinite(gaps) & (gaps > np.maximum(8 * np.spacing(abs(constants)), 1e-300))
+        for at in np.flatnonzero(departs.any(axis=0)).tolist():
+            typical = float(np.median(gaps[departs[:, at], at]))
+            found.setdefault(int(columns[at]), (constants[at], typical))
+    return found
+
+
+def _with_categories(schema: Schema, column: int, labels: list[str]) -> Schema:
+    """The first neurons see the new categories as they did while those were unseen."""
+    categories, tables = list(schema.column_categories), list(schema.column_tables)
+    known, table = categories[column], tables[column]
+    assert known is not None
+    assert table is not None
+    counts = schema.n_first_categories or tuple(len(each or ()) for each in categories)
+    categories[column] = (*known, *labels)
+    places = np.r_[: len(known), [UNSEEN] * len(labels), MISSING, UNSEEN]
+    tables[column] = np.asfortranarray(table[places])
+    return replace(
+        schema, categories=tuple(categories), encodings=tuple(tables), n_first_categories=counts
+    )
+
+
+def grown(features: Features, rows: Rows, alpha: float) -> tuple[Features, Array] | None:
+    """Features that also see what is new in these rows, and the places of the present neurons
+    among theirs. None if nothing is new, or there is no room."""
+    if not can_grow(features):
+        return None
+    departures = _departures(features, rows)
+    if not (rows.unseen or departures):
+        return None
+    # No late neuron is penalised by more than the weight of one row.
+    layer, schema = _Layer.of(features, 1 / max(alpha, 1)), features.schema
+    n_boxes, n_hinges, n_first = len(layer.boxes), len(layer.hinges), layer.first.shape[0]
+    late, tables = [] if schema.late is None else schema.late.tolist(), [features.scaling.table]
+
+    def input_for(column: int, shift: float, factor: float, fill: float) -> int:
+        if column not in late:
+            late.append(column)
+            tables.append(linear_table(np.array([shift]), factor))
+            tables[-1][FILL] = fill if features.scaling.imputes else np.nan
+        return int(n_first + late.index(column))
+
+    knots = _KNOTS if len(features.ignored_columns) <= _FEW_COLUMNS else _KNOTS[:1]
+    for column, (constant, typical) in departures.items():
+        if layer.room >= 2 * len(knots):
+            at = input_for(column, constant, 1 / typical, constant)
+            # Rounding may move the constant a little, but not past a knot.
+            new = [(at, side * (knot + 1e-6), side) for knot in knots for side in (1, -1)]
+            layer.hinges = np.vstack([layer.hinges, new])
+    for column, unseen in rows.unseen.items():
+        labels, n_known = list(dict.fromkeys(unseen)), len(schema.column_categories[column] or ())
+        own = layer.boxes[layer.boxes[:, 0] == n_first + [*late, column].index(column), 1]
+        n_spare = int(np.count_nonzero(own >= n_known))
+        if len(labels) > n_spare and layer.room:
+            # Some are kept spare, since each widening restarts the recursion.
+            count = min(max(len(labels) - n_spare, len(own), _FEWEST_NEW_BOXES), layer.room)
+            at = input_for(column, 0, 1, UNSEEN)
+            boxes = [(at, n_known + n_spare + step) for step in range(count)]
+            layer.boxes, n_spare = np.vstack([layer.boxes, boxes]), n_spare + count
+        if n_spare:
+            schema = _with_categories(schema, column, labels[:n_spare])
+    places = np.arange(features.width)
+    if (len(layer.boxes), len(layer.hinges)) == (n_boxes, n_hinges):
+        return None if schema is features.schema else (replace(features, schema=schema), places)
+    places[features.width - n_hinges :] += len(layer.boxes) - n_boxes
+    schema = replace(schema, late=np.array(late))
+    scaling = Scaling(features.scaling.method, np.hstack(tables))
+    neurons = layer.neurons(schema.n_inputs)
+    return replace(features, schema=schema, scaling=scaling, neurons=neurons), places
+
+
+def notes_on_ignored(features: Features, *, grows: bool) -> list[str]:
+    """On what later rows cannot teach."""
+    if grows and can_grow(features):
+        full = f"there is no room for more than {MOST_LATE_NEURONS} late categories and columns"
+        return [full] * is_full(features)
+    names, columns = features.schema.names, features.ignored_columns.tolist()
+    listed = ", ".join(repr(names[at]) if names else str(at) for at in columns[:5])
+    others = " and others" * (len(columns) > 5)
+    note = f"ignored, as constant in the rows that the features were built from: column {listed}"
+    return [note + others] * bool(columns)

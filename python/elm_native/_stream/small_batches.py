@@ -1,0 +1,337 @@
+"""The part of a Trainer that keeps up with single rows: its backlog, and its caches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._base.arrays import EVERY_ROW, Array
+from .._base.kernels import native
+from .._base.limits import thread_count
+from .._data.frames import ColumnTable, frame_columns, is_frame
+from .._data.rows import Rows, is_stored
+from .._data.targets import target_array
+from .._data.training_set import TrainingSet
+from .._data.weights import read_weights
+from .._features import Features
+from .._model.calibration import Calibration
+from .._model.intervals import Intervals
+from .._model.model import Model
+from .._readout.equations import equations_of
+from .._readout.hidden_rows import HiddenRows
+from .._train.training import training_set
+from .accumulator import Accumulator
+from .backlog import LONGEST_BACKLOG, Backlog, is_small
+from .drift import Drift
+from .first_rows import rows_to_hold
+from .labels import as_stored, stream_task
+from .online import FEW_ROWS, OnlineReadout
+from .prequential import FEWEST_ERRORS, MOST_ERRORS, STEP, OpenPredictions, ScoredRow
+from .raw_rows import RawRows, joined
+from .state import TrainerState
+
+
+@dataclass
+class StateWithBacklog:
+    """A state, and the small batches that came after it. Any other change replaces the whole, so
+    an interruption leaves nothing half done."""
+
+    state: TrainerState
+    backlog: Backlog = field(default_factory=Backlog)
+    # Caches, each with the number of the backlog's batches that it has seen.
+    online: tuple[OnlineReadout, int] | None = None
+    model: tuple[Model, int] | None = None
+    predictions: OpenPredictions = field(default_factory=OpenPredictions)
+    # The latest uncertainty, with the numbers of rows and of steps of the record at that time.
+    uncertainty: tuple[Calibration | Intervals, int, int] | None = None
+    # The latest few rows: the features, their inputs, and their H.
+    latest_hidden: tuple[Features, object, Array] | None = None
+
+    @property
+    def n_samples(self) -> int:
+        return self.state.n_samples + self.backlog.tally.net_rows
+
+    @property
+    def drift(self) -> Drift | None:
+        accumulator = self.state.accumulator
+        return self.backlog.tally.drift or (accumulator.drift if accumulator else None)
+
+    def answered_by(self, block: HiddenRows, n_added: int) -> list[ScoredRow]:
+        """Errors say little of a model that has since more than doubled its rows."""
+        answered = self.predictions.answered_by(block)
+        return answered if n_added <= self.n_samples else []
+
+    def then(
+        self, state: TrainerState, online: tuple[OnlineReadout, int] | None = None
+    ) -> "StateWithBacklog":
+        return StateWithBacklog(state, online=online, predictions=self.predictions)
+
+
+class SmallBatches:
+    """The caller holds the trainer's lock."""
+
+    _current: StateWithBacklog
+    _n_threads: int | None
+
+    def _summed(self) -> TrainerState:
+        """With the backlog summed in, and on the threads that are allowed now."""
+        current, accumulator = self._current, self._current.state.accumulator
+        state = current.state.on_threads(thread_count(self._n_threads))
+        if not current.backlog.tally.n_blocks or accumulator is None:
+            return state
+        if added := current.backlog.joined(remove=False):
+            accumulator = replace(accumulator, drift=current.drift)
+            accumulator = accumulator.plus(lambda: [added], state.options, state.forgetting)
+        if removed := current.backlog.joined(remove=True):
+            accumulator = accumulator.minus(lambda: [removed], state.options.threads)
+        state = replace(
+            state.recording(current.backlog.answered, current.n_samples),
+            accumulator=accumulator,
+            n_samples=current.n_samples,
+            raw_rows=(*state.raw_rows, joined(raw))
+            if (raw := current.backlog.raw)
+            else state.raw_rows,
+        )
+        cached, current.online = current.online, None
+        online = (
+            (cached[0], 0)
+            if cached and cached[0].follow(current.backlog.since(cached[1]))
+            else None
+        )
+        self._current = replace(current.then(state, online), uncertainty=current.uncertainty)
+        return state
+
+    def _solvable(self) -> TrainerState:
+        """As `_summed`, with provisional features if there are none yet."""
+        state = self._summed()
+        if state.accumulator is None:
+            self._current = self._current.then(state := state.with_accumulator())
+        return state
+
+    def _model(self) -> Model:
+        if (
+            self._current.model is None
+            or self._current.model[1] != self._current.backlog.tally.n_blocks
+        ):
+            self._refresh()
+            model = self._solvable().solve()
+            self._current.model = model, 0
+            self._current.uncertainty = model._uncertainty, self._current.n_samples, self._steps()
+        assert self._current.model is not None
+        return self._current.model[0]
+
+    def _hidden(self, features: Features, rows: Rows) -> Array:
+        """H of a small batch. The rows that are learnt are often those just predicted."""
+        if rows.is_sparse or rows.shape[0] > FEW_ROWS:
+            return features.of_few(rows, self._n_threads)
+        block, latest = rows.block(EVERY_ROW), self._current.latest_hidden
+        key = block.dtype, block.tobytes()
+        if latest is None or latest[0] is not features or latest[1] != key:
+            latest = self._current.latest_hidden = (
+                features,
+                key,
+                features.of_few(rows, self._n_threads),
+            )
+        return latest[2]
+
+    def _small_block(self, accumulator: Accumulator, data: TrainingSet, remove: bool) -> HiddenRows:
+        weights = None if data.weights is None else data.weights.copy()
+        hidden = self._hidden(accumulator.features, accumulator.with_own_means(data, 1).rows)
+        hashes = data.rows.hashes(1) if accumulator.needs_hashes else None
+        return HiddenRows(hidden, data.targets.block(EVERY_ROW), weights, remove, hashes=hashes)
+
+    def _small_addition(
+        self, accumulator: Accumulator, rows: Rows, y: Any, sample_weight: Any
+    ) -> HiddenRows | None:
+        """None if it brings a new class."""
+        options, provenance = self._current.state.options, accumulator.features.provenance
+        has_means = provenance is not None and provenance.has_means
+        if sample_weight is None and not (options.class_weight or has_means):
+            targets = accumulator.coding.encode_plain(y, rows.shape[0])
+            if targets is not None:
+                hashes = rows.hashes(1) if accumulator.needs_hashes else None
+                hidden = self._hidden(accumulator.features, rows)
+                return HiddenRows(hidden, targets, None, hashes=hashes)
+        values = target_array(y, rows.shape[0])
+        if accumulator.coding.including(values) is not accumulator.coding:
+            return None
+        weights = read_weights(sample_weight, len(values), allow_all_zero=True)
+        data = training_set(rows, accumulator.coding.encode(values), weights, options)
+        return self._small_block(accumulator, data, False)
+
+    def _may_wait(self, y: Any) -> bool:
+        state = self._current.state
+        if state.accumulator is None or state.options.augment is not None or not is_small(y):
+            return False
+        if self._current.backlog.tally.n_rows >= LONGEST_BACKLOG:
+            self._summed()
+        return True
+
+    def _defer_addition(self, X: Any, y: Any, sample_weight: Any) -> bool:
+        """False for a batch that changes more than the sums, or could fail when it is summed."""
+        if self._current.state.follows_drift:
+            self._refresh()
+        current, raw = self._current, None
+        state, accumulator = current.state, current.state.accumulator
+        assert accumulator is not None
+        schema = accumulator.features.schema
+        if state.raw_rows and schema.names and is_frame(X) and X.shape[1]:
+            # Both the schema and the held rows read it, and pandas is slow to give up columns.
+            X = ColumnTable(frame_columns(X, is_mixed=not schema.holds_numbers))
+        rows = schema.read(X)
+        if state.grows and (wider := accumulator.learning(rows, state.options)) is not accumulator:
+            if wider.statistics is not accumulator.statistics:
+                return False
+            accumulator, rows = wider, wider.features.schema.read(X)
+        if state.raw_rows and (raw := self._raw(accumulator, X, rows, y, sample_weight)) is None:
+            return False
+        block = self._small_addition(accumulator, rows, y, sample_weight)
+        if block is None or not native.squares_in_range(*block[:3]):
+            return False
+        drift = current.drift and current.drift.following(block, 1)
+        if accumulator is not state.accumulator:
+            current.state = replace(state, accumulator=accumulator)
+        current.backlog.add(block, raw, current.answered_by(block, len(block.hidden)), drift)
+        return True
+
+    def _raw(
+        self, accumulator: Accumulator, X: Any, rows: Rows, y: Any, sample_weight: Any
+    ) -> RawRows | None:
+        """The batch as it is held. None if the features may be due to be built anew."""
+        state, count = self._current.state, rows.shape[0]
+        values = as_stored(state.task, target_array(y, count))
+        read = accumulator.features.schema, rows, values
+        limits = rows_to_hold(state.options, state.task, state.raw_rows, read)
+        if self._current.n_samples + count >= min(state.rows_at_next_build, *limits):
+            return None
+        if stream_task(state.task, y, values) != state.task:
+            return None
+        weights = read_weights(sample_weight, count, allow_all_zero=True)
+        return RawRows.of(X, values, weights).matching(state.raw_rows[0])
+
+    def _answered(self, X: Any, y: Any, sample_weight: Any) -> list[ScoredRow]:
+        """The errors on a batch that was added without waiting. Of a large one, its first rows'."""
+        state, predictions = self._current.state, self._current.predictions
+        accumulator = state.accumulator
+        if not predictions or accumulator is None or is_stored(y):
+            return []
+        rows = accumulator.features.schema.read(X)
+        values = target_array(y, rows.shape[0])
+        if accumulator.coding.including(values) is not accumulator.coding:
+            return []
+        weights = read_weights(sample_weight, len(values), allow_all_zero=True)
+        data = training_set(rows, accumulator.coding.encode(values), weights, state.options)
+        first = data.take(
+            np.arange(min(data.n_rows, 4 * MOST_ERRORS, max(len(predictions), LONGEST_BACKLOG)))
+        )
+        return self._current.answered_by(self._small_block(accumulator, first, False), data.n_rows)
+
+    def _followed(
+        self, state: TrainerState, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[OnlineReadout, int] | None:
+        """The online readout after a small batch that did not wait, if it still applies."""
+        before, after = self._current.state.accumulator, state.accumulator
+        cached, self._current.online = self._current.online, None
+        if not (cached and before and after and is_small(y)) or state.options.augment:
+            return None
+        if before.features is not after.features or before.coding is not after.coding:
+            return None
+        block = self._small_addition(after, after.features.schema.read(X), y, sample_weight)
+        return cached if block and cached[0].follow([block]) else None
+
+    def _refresh(self) -> None:
+        """Solves the readouts of automatic forgetting anew, if that is due."""
+        drift = self._current.drift
+        if self._current.state.follows_drift and (drift is None or not drift.rows_until_due):
+            state = self._solvable()
+            assert state.accumulator is not None
+            fresh = replace(state, accumulator=state.accumulator.refreshed(state.options))
+            self._current = replace(self._current, state=fresh)
+
+    def _online(self) -> OnlineReadout | None:
+        """None where solving serves as well, or the recursion cannot run."""
+        current = self._current
+        policy, accumulator = current.state.options.policy, current.state.accumulator
+        cached, current.online = current.online, None  # Absent while it changes.
+        is_current = accumulator and accumulator.alpha(policy, current.backlog.tally.n_rows)
+        if cached and is_current and cached[0].follow(current.backlog.since(cached[1])):
+            current.online = cached[0], current.backlog.tally.n_blocks
+            return cached[0]
+        # Until single rows come, an automatic alpha is chosen anew for each state.
+        is_following = cached or current.backlog.tally.n_blocks
+        if policy.has_zero_alpha or not (policy.fixed_alpha or is_following):
+            return None
+        state = self._solvable()
+        options = state.options
+        assert state.accumulator is not None
+        state.accumulator.check_not_empty()
+        accumulator = state.accumulator.with_alpha(options)
+        no_sample = accumulator.reservoir.take(np.empty(0, int)).sampled()
+        penalty = accumulator.features.penalty(options.threads)
+        equations = equations_of(
+            accumulator.statistics, no_sample, penalty, options.fit_intercept, options.threads
+        )
+        alpha = accumulator.alpha(policy)
+        assert alpha is not None
+        fresh = OnlineReadout.of(equations, alpha, options.fit_intercept, state.forgetting)
+        online = None if fresh is None else (fresh, 0)
+        self._current = replace(
+            self._current, state=replace(state, accumulator=accumulator), online=online
+        )
+        return fresh
+
+    def _accumulator(self) -> Accumulator:
+        accumulator = self._current.state.accumulator or self._solvable().accumulator
+        assert accumulator is not None
+        return accumulator
+
+    def _scored(self, X: Any) -> Iterator[tuple[Array, Array]]:
+        """Blocks of H and of their scores, which wait for their targets from now on."""
+        readout: Drift | OnlineReadout | None
+        if self._current.state.follows_drift:
+            self._refresh()
+            self._accumulator().check_not_empty()
+            readout = self._current.drift
+        else:
+            readout = self._online()
+        solved = None if readout else self._model()._readout
+        accumulator = self._accumulator()
+        features, threads = accumulator.features, 1
+        rows = features.schema.read_new(X)
+        if rows.shape[0] <= FEW_ROWS:
+            blocks: Any = [(EVERY_ROW, self._hidden(features, rows))]
+        else:
+            threads = thread_count(self._n_threads)
+            blocks = features.blocks(rows, threads, accumulator.coding.n_outputs)
+        for span, hidden in blocks:
+            if readout:
+                scores = readout.scores(hidden, threads)
+            else:
+                assert solved is not None
+                scores = solved.outputs(hidden, np.float64, threads)
+            if (span.start or 0) < MOST_ERRORS:
+                self._current.predictions.add(hidden, scores)
+            yield hidden, scores
+
+    def _steps(self) -> int:
+        """How many steps the record of prequential errors has made."""
+        current = self._current
+        record = current.state.recent_errors if current.state.has_fresh_record else None
+        count = (record.count if record else 0) + current.backlog.tally.n_answered
+        return count // STEP if count >= FEWEST_ERRORS else 0
+
+    def _uncertainty(self) -> Calibration | Intervals:
+        """As that of `solve`. One from leave-one-out errors serves until the record can."""
+        current, steps = self._current, self._steps()
+        if current.uncertainty is not None:
+            known, n_samples, known_steps = current.uncertainty
+            is_recent = abs(current.n_samples - n_samples) <= min(FEWEST_ERRORS, n_samples // 2)
+            if steps == known_steps and (steps or is_recent):
+                return known
+        state = current.state.recording(current.backlog.answered, current.n_samples)
+        found = state.prequential(self._accumulator(), current.drift)
+        if found is None:
+            return self._model()._uncertainty
+        current.uncertainty = found.uncertainty, current.n_samples, steps
+        return found.uncertainty

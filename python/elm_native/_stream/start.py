@@ -1,0 +1,75 @@
+"""Building a stream's features from its first rows, or from a sample of all its rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._data.duplicates import recur_by_nature
+from .._data.groups import read_groups
+from .._data.targets import Coding
+from .._train.build import build_design, read_rows, with_reserve
+from .._train.driver import train
+from .._train.options import Options
+from .._train.training import Training, training_set
+from .accumulator import Accumulator, ChosenAlpha
+from .drift import Drift
+
+
+@dataclass(frozen=True)
+class BuildingRows:
+    X: Any
+    y: Array
+    weights: Array | None
+    # For a sample: the number of rows in the whole table, and the sampled rows' places and groups.
+    n_whole: int = 0
+    positions: Array | None = None
+    groups: Any = None
+
+
+def empty_accumulator(
+    rows: BuildingRows, coding: Coding, options: Options, *, forgets: bool, follows_drift: bool
+) -> Accumulator:
+    """With features that are built, and tuned if they are automatic, as `fit` would do it."""
+    training = _read(rows, coding, options)
+    data, threads = training.data, options.threads
+    design = build_design(training.schema, data, training.options)
+    features, chosen = design.features, None
+    if design.has_open_penalties or training.order_is_open or not data.is_independent:
+        # Only the penalties are wanted of a Trainer's first rows, whatever its own solver is.
+        asked = options if rows.n_whole else replace(options, alphas=None, solver="auto")
+        model, solved = train(replace(training, options=asked), design=design)
+        design, features = solved.design, model.features
+        if not design.data.is_independent:
+            # Rows of the same groups add little that is new, so the penalty grows with the sums.
+            alpha = model.alpha * rows.n_whole / data.n_rows
+            chosen = ChosenAlpha(alpha, rows.n_whole, model._assessment)
+        elif design.has_open_penalties:
+            chosen = ChosenAlpha(model.alpha, data.n_rows)
+    reserve = 0, 0
+    if forgets and design.has_open_penalties and chosen:
+        n_built, alpha = features.width, options.policy.fixed_alpha or chosen.alpha
+        features = with_reserve(design, features, alpha, options)
+        reserve = n_built, features.width
+    return replace(
+        Accumulator.empty(features, coding, options),
+        notes=training.notes,
+        chosen_alpha=chosen,
+        drift=Drift.empty(features.width, coding.n_outputs, reserve) if follows_drift else None,
+        merges_copies=not (forgets or recur_by_nature(data, design.split.order, threads)),
+    )
+
+
+def _read(rows: BuildingRows, coding: Coding, options: Options) -> Training:
+    notes: list[str] = []
+    schema, inputs = read_rows(rows.X, options, notes)
+    data = training_set(inputs, coding.encode(rows.y), rows.weights, options)
+    if data.weights is not None and (np.all(data.weights == 1) or not data.weights.any()):
+        data = replace(data, weights=None)
+    data = replace(data, n_whole=rows.n_whole, is_stream=True)
+    if not rows.n_whole:
+        # A Trainer is judged on later rows by its own predictions.
+        return Training(schema, data, replace(options, ordered=False), tuple(notes))
+    data = replace(data, positions=rows.positions, groups=read_groups(rows.groups, data.n_rows))
+    return Training.of(schema, data, options, notes)

@@ -1,0 +1,199 @@
+"""`hidden="auto"`: which recipes to build, and how wide. The readout is solved elsewhere."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._base import rules
+from ..._base.arrays import Array
+from ..._base.progress import Progress
+from ...layers import (
+    Boxes,
+    Chain,
+    Columns,
+    Concat,
+    Conv,
+    Dense,
+    Identity,
+    Kernel,
+    Layer,
+    Ramps,
+    rvfl,
+)
+from ...layers._base import Size
+from ...layers._forest import grow_forest
+from ...layers._metric import learn_metric
+from ...layers._source import Forest, Metric, Source
+from .trends import levelling_inputs
+
+EFFORTS = ("normal", "high")
+
+
+@dataclass(frozen=True)
+class Plan:
+    layer: Layer
+    source: Source  # With the trees and the metric that the layer is to be built from.
+    # Whether the penalties of the layer's parts are first guesses, which the solver is to tune.
+    has_open_penalties: bool = False
+
+
+def plan_layer(source: Source, effort: str, progress: Progress, *, penalised: bool) -> Plan:
+    """`penalised` is False where the readout may be solved with an alpha of zero."""
+    image, n_rows = source.schema.image, len(source.split.order)
+    if image and min(image.height, image.width) >= rules.Images.SMALLEST_SIDE:
+        return Plan(_image_layer(source.data.n_to_fit, effort), source)
+    if not penalised:
+        count = max(n_rows // rules.Width.UNPENALISED_ROWS_A_NEURON, 1)
+        count = min(count, rules.Width.MOST_UNPENALISED_NEURONS)
+        return Plan(Kernel(count, shape="matern", metric="learnt"), source)
+    small = rules.SmallTable
+    is_wide = n_rows >= small.WIDE_ROWS and source.n_inputs > small.WIDE_INPUTS * n_rows
+    if n_rows < small.ROWS and not is_wide:
+        return Plan(_small_table_layer(n_rows, source.n_inputs), source)
+    return _plan_table(source, effort == "high", progress)
+
+
+def largest_size(n_inputs: int, effort: str) -> Size:
+    rule = rules.Width
+    width = rule.MOST_HIGH_EFFORT_NEURONS if effort == "high" else rule.MOST_NEURONS
+    return Size(width, int(min(width * n_inputs, rule.MOST_WEIGHTS)))
+
+
+def reserve_layer(n_inputs: int) -> Layer:
+    """Neurons that ignore the target, for a stream whose law may change."""
+    count = rules.Width.RESERVE_NEURONS
+    return rvfl(count) if n_inputs <= count else Dense(count)
+
+
+def _image_layer(n_images: int, effort: str) -> Layer:
+    rule = rules.Images
+    most, work = rule.HIGH_EFFORT_LIMITS if effort == "high" else rule.LIMITS
+    width = min(int(max(math.sqrt(2 * work / n_images), rule.FEWEST_NEURONS)), most)
+    n_plain = max(int(rule.PLAIN_SHARE * width), rule.FEWEST_PLAIN)
+    return Concat(Dense(n_plain), Conv((width - n_plain) // (2 * rule.GRID**2), grid=rule.GRID))
+
+
+def _small_table_layer(n_rows: int, n_inputs: int) -> Layer:
+    rule, kernel = rules.SmallTable, Kernel(shape="matern")
+    if n_inputs > rule.MOST_LINKED_INPUTS:
+        return kernel
+    # A few direct links are nearly free, so that they carry the trends.
+    links = Identity(penalty=n_inputs**2 / n_rows)
+    n_ramps = min(rule.RAMPS_AN_INPUT * n_inputs, rule.MOST_RAMPS)
+    return Concat(kernel, links, Ramps(n_ramps, extrapolate=False, penalty=rule.RAMP_PENALTY))
+
+
+def _plan_table(source: Source, is_high: bool, progress: Progress) -> Plan:
+    """The kernel comes first, because alpha is the penalty of the first part."""
+    n_rows, growth = source.data.n_to_fit, _growth(source, is_high)
+    # Every count of neurons is a multiple of this.
+    root = growth * math.sqrt(min(n_rows, rules.Width.FULL_ROWS))
+    if source.data.keeps_up and not is_high:
+        root = min(root, rules.Width.LARGEST_ROOT_IN_A_STREAM)
+    is_small = n_rows < rules.Trees.SMALL_TABLE_ROWS
+    most_boxes = int((rules.Boxes.SMALL_TABLE_COUNT if is_small else rules.Boxes.COUNT) * root)
+    forest = grow_forest(source, most_boxes, stops_early=True, thorough=is_high)
+    progress.reach(0.6)
+    source = replace(source, forest=forest)
+    metric = learn_metric(source, rules.Width.HIGH_EFFORT_ROUNDS if is_high else None)
+
+    n_centres, n_boxes = _share_the_width(source, forest, metric, root)
+    parts = [_kernel(source, forest, metric, n_centres), *_single_inputs(source, forest, growth)]
+    if (
+        n_rows <= rules.Kernel.PLAIN_MOST_ROWS
+        and source.n_inputs >= rules.Kernel.PLAIN_FEWEST_INPUTS
+        and not source.data.keeps_up
+        and _kernel_is_ahead(forest, metric)
+    ):
+        parts.append(Kernel())
+    if n_boxes:
+        parts.append(Boxes(n_boxes, penalty=rules.Boxes.PENALTY))
+    return Plan(Concat(*parts), replace(source, metric=metric), has_open_penalties=True)
+
+
+def _growth(source: Source, is_high: bool) -> float:
+    """How many times the usual number of neurons this table gets."""
+    rule = rules.Width
+    free_outputs = max(source.data.targets.coding.n_outputs - 1, 1)
+    difficulty = free_outputs * max(source.n_inputs / rule.USUAL_INPUTS, 1)
+    growth = float(min(difficulty**rule.GROWTH_POWER, rule.MOST_GROWTH))
+    if is_high:
+        return min(growth * rule.HIGH_EFFORT_GROWTH, rule.MOST_HIGH_EFFORT_GROWTH)
+    return growth
+
+
+def _kernel_is_ahead(forest: Forest, metric: Metric) -> bool:
+    return metric.error < rules.Kernel.AHEAD * forest.error
+
+
+def _share_the_width(
+    source: Source, forest: Forest, metric: Metric, root: float
+) -> tuple[float, int]:
+    """The numbers of centres and of boxes. The kind that has done better so far gets more."""
+    rule = rules.Kernel
+    n_centres, n_boxes = rule.COUNT * root, forest.boxes.shape[1] if forest.boxes else 0
+    if _kernel_is_ahead(forest, metric):
+        return rule.GROWTH * n_centres, int(rule.BOXES_IF_AHEAD * n_boxes)
+    if source.data.targets.coding.n_outputs > 2 and forest.error < rule.SEPARATE_CLASSES:
+        return rule.GROWTH * n_centres, int(rule.BOXES_IF_SEPARATE * n_boxes)
+    if metric.error > rule.BEHIND * forest.error:
+        return rule.SHRINKAGE * n_centres, n_boxes
+    return n_centres, n_boxes
+
+
+def _kernel(source: Source, forest: Forest, metric: Metric, n_centres: float) -> Layer:
+    rule = rules.Kernel
+    affordable = max(rules.Width.MOST_WEIGHTS / metric.transform.shape[-1], rule.FEWEST_AFFORDABLE)
+    count = int(min(max(n_centres, rule.FEWEST), len(source.split.order), affordable))
+    shape = "gaussian" if metric.error < min(rule.NOISELESS, forest.error) else "matern"
+    return Kernel(count, shape=shape, width=min(rule.WIDTH * metric.width, 1), metric="learnt")
+
+
+def _single_inputs(source: Source, forest: Forest, growth: float) -> list[Layer]:
+    """The neurons that each see one input: direct links, ramps, and links for trends."""
+    relevance = forest.relevance
+    n_relevant = np.count_nonzero(relevance > rules.Links.LEAST_RELEVANCE * relevance.max())
+    relevant = np.argsort(-relevance, kind="stable")[: max(n_relevant, 1)]
+    is_number = np.array([each is None for each in source.schema.column_categories])
+    graded = relevant[forest.is_graded[relevant] & is_number[source.schema.owners[relevant]]]
+
+    ramps = rules.Ramps
+    leading = relevance[graded].max(initial=0)
+    n_leading = np.count_nonzero(relevance[graded] > ramps.LEAST_RELEVANCE * leading)
+    n_bent = np.clip(n_leading, ramps.FEWEST_INPUTS * growth, ramps.MOST_INPUTS * growth)
+    bent = graded[: int(n_bent)]
+    levelling = levelling_inputs(bent, source) if len(bent) else bent
+
+    parts = _direct_links(relevant[: int(rules.Links.MOST_RELEVANT * growth)], levelling, source)
+    if len(bent):
+        each = ramps.FINE if len(bent) <= ramps.FEW_INPUTS * growth else ramps.COARSE
+        layer = Ramps(each * len(bent), extrapolate=False, penalty=ramps.PENALTY)
+        parts.append(_on_columns(bent, layer, source))
+    trends = rules.Trends
+    n_trends = trends.FEWEST_INPUTS + source.data.n_to_fit // trends.ROWS_AN_INPUT
+    if len(trending := np.setdiff1d(graded[: min(n_trends, trends.MOST_INPUTS)], levelling)):
+        parts.append(_on_columns(trending, Identity(penalty=trends.PENALTY), source))
+    return parts
+
+
+def _direct_links(relevant: Array, levelling: Array, source: Source) -> list[Layer]:
+    """Links to every input if the rows can bear them, and otherwise to the relevant ones first."""
+    rule, n_rows, n_inputs = rules.Links, source.data.n_to_fit, source.n_inputs
+    every_input = np.arange(n_inputs)
+    if n_inputs <= max(min(n_rows / rule.ROWS_AN_INPUT, rule.MANY_INPUTS), rule.FEW_INPUTS):
+        choices = [(every_input, rule.PENALTY)]
+    elif n_inputs <= min(rule.WEAK_SHARE * n_rows, rule.MOST_WEAK):
+        choices = [(relevant, rule.PENALTY), (every_input, rule.WEAK_PENALTY)]
+    else:
+        choices = [(relevant, rule.PENALTY)]
+    kept = [(np.setdiff1d(inputs, levelling), Identity(penalty=each)) for inputs, each in choices]
+    return [
+        links if len(inputs) == n_inputs else _on_columns(inputs, links, source)
+        for inputs, links in kept
+        if len(inputs)
+    ]
+
+
+def _on_columns(inputs: Array, layer: Layer, source: Source) -> Layer:
+    return Chain(Columns(np.unique(source.schema.owners[inputs]).tolist()), layer)

@@ -1,0 +1,165 @@
+"""Finding out whether rows are in time order, for `ordered="auto"`, and which are the latest."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._base import rules
+from .._base.arrays import Array
+from .._data.schema import FrameRows
+from .._data.training_set import TrainingSet
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def _date_columns(data: TrainingSet) -> dict[str, Array]:
+    table = data.rows.table
+    if not isinstance(table, FrameRows):
+        return {}
+    columns = zip(table.names, table.columns, table.schema.column_calendars, strict=True)
+    return {name: seconds for name, seconds, calendar in columns if calendar}
+
+
+def times_by_position(data: TrainingSet) -> Array:
+    return np.arange(data.n_rows) if data.positions is None else data.positions
+
+
+def times_by_dates(data: TrainingSet) -> Array | None:
+    """(rows,): each row's rank in time, if a column of dates runs through the table one way.
+
+    Dates that start again for each shop or sensor still count. A row without a date is early.
+    """
+    for seconds in _date_columns(data).values():
+        in_table = np.argsort(times_by_position(data))
+        steps = np.diff(seconds[in_table])
+        n_rises, n_falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+        if min(n_rises, n_falls) < rules.TimeOrder.MOST_BACKWARD_STEPS * (n_rises + n_falls):
+            rows = in_table if n_rises > n_falls else in_table[::-1]
+            dates = np.nan_to_num(seconds[rows], nan=-np.inf)
+            return np.argsort(rows[np.argsort(dates, kind="stable")])
+    return None
+
+
+def notes_on_dates(data: TrainingSet) -> list[str]:
+    """For rows that are said to be in time order, although no column of dates agrees."""
+    return [
+        f"the dates in column {name!r} do not rise, but ordered takes the last rows for the "
+        "latest; sort the rows if those dates are their time"
+        for name in list(_date_columns(data))[:1]
+    ]
+
+
+def _neighbours(data: TrainingSet, most: int) -> Array:
+    """(2, pairs): rows with weight from all over the table, and the next such row after each."""
+    if data.positions is not None:
+        # In a sample, the pairs that were closest in the table tell the most.
+        rows = data.weighted_rows[np.argsort(data.positions[data.weighted_rows])]
+        firsts = np.argsort(np.diff(data.positions[rows]), kind="stable")
+        n_adjacent = int(np.count_nonzero(np.diff(data.positions[rows]) == 1))
+        firsts = firsts[_spread(max(n_adjacent, min(most, len(firsts))), most)]
+        return np.asarray(rows[[firsts, firsts + 1]])
+    firsts = _spread(data.n_weighted - 1, most)
+    places = np.array([firsts, firsts + 1])
+    return places if data.weights is None else data.weighted_rows[places]
+
+
+def _spread(count: int, most: int) -> Array:
+    """Up to `most` numbers below `count`, at uneven steps that no cycle in the rows can match."""
+    if count <= most:
+        return np.arange(count)
+    steps = np.arange(most)
+    return ((steps + steps * _GOLDEN_RATIO % 1) * (count / most)).astype(int)
+
+
+def _standardised(values: Array) -> Array:
+    """Centred and at most 1 in size, with wild values clipped. The last axis is the output."""
+    values = values / max(np.abs(values).max(), 1e-300)
+    values = values - values.mean(axis=(0, 1))
+    reach = rules.TimeOrder.WILD_VALUE * np.sqrt(np.square(values).mean(axis=(0, 1)))
+    values = np.clip(values, -reach, reach)
+    return np.asarray(values - values.mean(axis=(0, 1)))
+
+
+def _are_alike(pairs: Array, least_correlation: float = 0) -> bool:
+    """Whether the two rows of (2, pairs, outputs) centred values are clearly correlated."""
+    products = np.einsum("ij,ij->i", *pairs)
+    by_chance = rules.TimeOrder.LEAST_EVIDENCE * np.sqrt(np.square(products).sum())
+    return bool(products.sum() > max(by_chance, least_correlation * np.square(pairs).sum() / 2))
+
+
+def _targets_of(data: TrainingSet, pairs: Array) -> Array:
+    outputs = slice(rules.TimeOrder.MOST_OUTPUTS)
+    return data.targets.block(pairs.ravel())[:, outputs].reshape(*pairs.shape, -1)
+
+
+def targets_are_alike(data: TrainingSet) -> bool:
+    """Whether neighbouring rows have similar targets, other than by being sorted on them."""
+    if data.n_weighted < rules.TimeOrder.FEWEST_ROWS:
+        return False
+    pairs = _neighbours(data, rules.TimeOrder.TARGET_PAIRS)
+    return _are_alike(_standardised(_targets_of(data, pairs))) and not _is_sorted_by_target(data)
+
+
+def times_by_counter(data: TrainingSet) -> Array | None:
+    """(rows,): ranks in time, if a column of whole numbers counts through the table in even steps.
+
+    A model can follow the target along such a column, which leaves no trace in its residuals.
+    """
+    if data.rows.is_sparse:
+        return None
+    pairs = _neighbours(data, rules.TimeOrder.RESIDUAL_PAIRS)
+    before, after = (data.rows.table.values(rows).astype(float) for rows in pairs)
+    positions = times_by_position(data)
+    with np.errstate(over="ignore", invalid="ignore"):
+        steps = (after - before) / np.diff(positions[pairs], axis=0).T
+        usual = np.median(steps, axis=0)
+        is_even = np.mean(steps == usual, axis=0) >= rules.TimeOrder.LEAST_EVEN_STEPS
+        counts = is_even & (steps * usual > 0).all(axis=0) & (before % 1 == 0).all(axis=0)
+    if not counts.any() or _is_a_sweep(data):
+        return None
+    return positions if usual[counts.argmax()] > 0 else -positions
+
+
+def _is_a_sweep(data: TrainingSet) -> bool:
+    """Whether the rows step through one input or a grid of them, as a function is tabulated.
+
+    New rows then lie between the old ones, and not after them.
+    """
+    if data.rows.is_sparse or data.n_rows * data.rows.shape[1] > rules.TimeOrder.MOST_GRID_CELLS:
+        return False
+    values = np.sort(data.rows.table.values(slice(None)), axis=0)
+    counts = (values[1:] > values[:-1]).sum(axis=0) + 1
+    is_grid = abs(np.log(counts).sum() - np.log(data.n_rows)) < 0.01
+    return bool(is_grid or np.count_nonzero(counts > 1) == 1)
+
+
+def residuals_are_alike(data: TrainingSet, expected: Callable[[Array], Array]) -> bool:
+    """Whether a model errs alike on neighbouring rows. `expected` gives its (rows, outputs)."""
+    rule = rules.TimeOrder
+    if data.n_weighted < rule.FEWEST_ROWS:
+        return False
+    pairs = _neighbours(data, rule.RESIDUAL_PAIRS)
+    targets = _targets_of(data, pairs)
+    errors = targets - expected(pairs.ravel())[:, : rule.MOST_OUTPUTS].reshape(targets.shape)
+    residuals = _standardised(errors)
+    if not _are_alike(residuals, rule.LEAST_RESIDUAL_CORRELATION):
+        return False
+    # A target without noise leaves smooth residuals along any sorted input.
+    if np.ptp(errors, axis=(0, 1)).max() < rule.NOISELESS * np.ptp(targets, axis=(0, 1)).max():
+        return False
+    # Sorting independent rows by their target makes their residuals alike too, but no more than
+    # the targets themselves explain.
+    columns = _standardised(targets).reshape(pairs.size, -1)
+    slopes = np.linalg.lstsq(columns, residuals.reshape(columns.shape), rcond=1e-9)[0]
+    rest = residuals - (columns @ slopes).reshape(residuals.shape)
+    return _are_alike(rest, rule.LEAST_RESIDUAL_CORRELATION) and not (
+        _is_sorted_by_target(data) or _is_a_sweep(data)
+    )
+
+
+def _is_sorted_by_target(data: TrainingSet) -> bool:
+    values = data.targets.values.reshape(data.n_rows, -1)[np.argsort(times_by_position(data)), 0]
+    n_rises, n_falls = (values[1:] > values[:-1]).sum(), (values[1:] < values[:-1]).sum()
+    if data.targets.coding.task == "classification":
+        return bool(n_rises + n_falls < 2 * data.targets.coding.n_outputs)
+    return bool(min(n_rises, n_falls) == 0)
