@@ -258,8 +258,9 @@ class SmallBatches:
         if cached and is_current and cached[0].follow(current.backlog.since(cached[1])):
             current.online = cached[0], current.backlog.tally.n_blocks
             return cached[0]
-        # Until single rows come, an automatic alpha is chosen anew for each state.
-        is_following = cached or current.backlog.tally.n_blocks
+        # An automatic alpha is chosen and kept only while small batches wait; otherwise each solve
+        # chooses its own. The cache must not decide that, since a loaded copy has none.
+        is_following = (cached and is_current) or current.backlog.tally.n_blocks
         if policy.has_zero_alpha or not (policy.fixed_alpha or is_following):
             return None
         state = self._solvable()

@@ -139,7 +139,15 @@ class Trainer(SmallBatches):
     @_in_turn
     def update(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> None:
         """Add rows. X may also be on disk: a memory-mapped array, or an HDF5 or Zarr data set."""
-        X, y, sample_weight = row_for_row(X, y, sample_weight)
+        before = self._current
+        try:
+            self._add(*row_for_row(X, y, sample_weight))
+        except BaseException:
+            # Automatic forgetting may have solved its readouts anew before the batch was read.
+            self._current = before
+            raise
+
+    def _add(self, X: Any, y: Any, sample_weight: Any) -> None:
         if self._may_wait(y) and self._defer_addition(X, y, sample_weight):
             return
         before = self._summed()
