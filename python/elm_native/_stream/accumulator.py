@@ -34,16 +34,19 @@ from .reservoir import Reservoir, Sampling, priorities
 # Makes the blocks anew on each call, so that they can be read again in a higher precision.
 Blocks = Callable[[], Iterable[HiddenRows]]
 
-# Of a large batch, the filters of `Drift` follow only the latest quarter, or so many rows.
+# The filters of `Drift` work row by row, so they follow only the end of a large batch: a quarter
+# of it, or as many rows as came before it if those are more, and never more than this.
 _MOST_FOLLOWED_ROWS = 1024
+# Removed rows may outweigh the present ones by this share, which allows for rounding.
+_WEIGHT_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class ChosenAlpha(Immutable):
-    """An automatic alpha, which serves until the rows have doubled.
+    """An automatic alpha that was chosen at `n_rows` rows. It is kept until the rows have doubled.
 
-    One that was chosen with `groups` or `ordered` comes with its assessment, and serves for good:
-    sums cannot leave out a group.
+    One that was chosen with `groups` or `ordered` comes with its assessment, and is kept for good,
+    because a group cannot be left out of the sums to choose it again.
     """
 
     alpha: float
@@ -66,7 +69,7 @@ class Accumulator(Immutable):
     statistics: Statistics
     reservoir: Reservoir
     notes: tuple[str, ...] = ()
-    n_arrived: int = 0
+    n_arrived: int = 0  # The rows that were ever added. Removals do not lower it.
     checked_trace: float = 0.0  # The trace of H'H when its accuracy was last checked.
     chosen_alpha: ChosenAlpha | None = None
     drift: Drift | None = None
@@ -91,6 +94,7 @@ class Accumulator(Immutable):
         return cls(features, coding, statistics, reservoir)
 
     def emptied(self, options: Options) -> "Accumulator":
+        """An accumulator on the same features and classes, without any rows."""
         empty, drift = Accumulator.empty(self.features, self.coding, options), self.drift
         drift = drift and Drift.empty(self.features.width, self.coding.n_outputs, drift.reserve)
         return replace(empty, notes=self.notes, drift=drift, merges_copies=self.merges_copies)
@@ -106,30 +110,31 @@ class Accumulator(Immutable):
             raise TypeError("y has labels of another type than before. Use one type throughout.")
         return self._widened(self.features, np.arange(self.features.width), coding, places)
 
-    def learning(self, rows: Rows, options: Options) -> "Accumulator":
+    def with_late_neurons(self, rows: Rows, options: Options) -> "Accumulator":
         """With neurons for the late categories and columns of these rows."""
         if not (rows.unseen or len(self.features.ignored_columns)):
             return self
         alpha = options.policy.fixed_alpha or (self.chosen_alpha.alpha if self.chosen_alpha else 1)
-        if (found := grown(self.features, rows, alpha)) is None:
+        if (growth := grown(self.features, rows, alpha)) is None:
             return self
-        if found[0].width == self.features.width:
-            return replace(self, features=found[0])
-        return self._widened(*found, self.coding, np.arange(self.coding.n_outputs))
+        if growth[0].width == self.features.width:
+            return replace(self, features=growth[0])
+        return self._widened(*growth, self.coding, np.arange(self.coding.n_outputs))
 
     def _widened(
         self, features: Features, neurons: Array, coding: Coding, outputs: Array
     ) -> "Accumulator":
-        places, choice = (neurons, outputs, (features.width, coding.n_outputs)), self.chosen_alpha
-        if choice and choice.assessment:
-            choice = replace(choice, assessment=choice.assessment.widened(neurons, features.width))
+        """With more neurons or outputs. The present ones go to `neurons` and `outputs`."""
+        places, chosen = (neurons, outputs, (features.width, coding.n_outputs)), self.chosen_alpha
+        if chosen and chosen.assessment:
+            chosen = replace(chosen, assessment=chosen.assessment.widened(neurons, features.width))
         return replace(
             self,
             features=features,
             coding=coding,
             statistics=self.statistics.widened(*places),
             reservoir=self.reservoir.widened(*places),
-            chosen_alpha=choice,
+            chosen_alpha=chosen,
             drift=self.drift and self.drift.widened(*places),
         )
 
@@ -146,22 +151,27 @@ class Accumulator(Immutable):
         given = self.features, self.with_own_means(data, threads), threads, progress
         return lambda: (block for _, block in training_blocks(*given, hashed=self.needs_hashes))
 
-    def following(self, blocks: Blocks, n_rows: int, options: Options) -> "Accumulator":
-        """As `plus` under automatic forgetting, for so many rows that the filters have not seen."""
+    def plus_with_drift(self, blocks: Blocks, n_rows: int, options: Options) -> "Accumulator":
+        """As `plus`, under automatic forgetting. The blocks hold `n_rows` rows in all.
+
+        The blocks are cut wherever the readouts of `drift` are due to be solved anew.
+        """
         accumulator, versions = self, self.reservoir.n_versions
-        n_early = n_rows - min(max(n_rows // 4, self.n_arrived), _MOST_FOLLOWED_ROWS)
+        n_to_skip = n_rows - min(max(n_rows // 4, self.n_arrived), _MOST_FOLLOWED_ROWS)
         for block in blocks():
             while len(block.hidden):
-                accumulator = accumulator if n_early > 0 else accumulator.refreshed(options)
+                accumulator = accumulator if n_to_skip > 0 else accumulator.refreshed(options)
                 drift = accumulator.drift
                 assert drift is not None
-                count = n_early if n_early > 0 else drift.rows_until_due or n_rows
+                count = n_to_skip if n_to_skip > 0 else drift.rows_until_due or n_rows
                 part, block = block.split(count * versions)
                 drift = (
-                    drift.skipping(part) if n_early > 0 else drift.following(part, options.threads)
+                    drift.skipping(part)
+                    if n_to_skip > 0
+                    else drift.following(part, options.threads)
                 )
                 accumulator = replace(accumulator, drift=drift).plus([part].copy, options, 1)
-                n_early -= len(part.hidden) // versions
+                n_to_skip -= len(part.hidden) // versions
         return accumulator.refreshed(options)
 
     def refreshed(self, options: Options) -> "Accumulator":
@@ -177,13 +187,14 @@ class Accumulator(Immutable):
         return replace(accumulator, drift=drift)
 
     def plus(self, blocks: Blocks, options: Options, forgetting: float) -> "Accumulator":
-        """Starts again in a higher precision, if alpha turns out too small for this one."""
+        """Adds the blocks. If alpha turns out too small for the precision of the sums, it reads
+        them again in a higher one."""
         added = self._plus(blocks(), forgetting, options.threads)
         statistics, trace = added.statistics, added.statistics.trace
-        due = options.policy.stream_check(statistics.precision, trace, self.checked_trace)
-        if due is None:
+        check = options.policy.stream_check(statistics.precision, trace, self.checked_trace)
+        if check is None:
             return added
-        alpha, higher = due
+        alpha, higher = check
         if is_accurate(statistics, self.features.penalty(options.threads), alpha, options.threads):
             return replace(added, checked_trace=trace)
         before = self.statistics.in_precision(higher, options.threads)
@@ -218,7 +229,7 @@ class Accumulator(Immutable):
         return Sampling(self.coding.task == "classification", self.merges_copies)
 
     def _arrivals(self, block: HiddenRows, numbers: Array, forgets: bool) -> Reservoir:
-        """The rows of a block, which arrived with these numbers, as they compete for the sample."""
+        """A block as candidates for the reservoir, with their (rows,) `numbers` in the stream."""
         versions, count, provenance = (
             self.reservoir.n_versions,
             len(numbers),
@@ -238,7 +249,7 @@ class Accumulator(Immutable):
         return Reservoir(hidden, targets, weights, ranks, seen)
 
     def with_sample_of(self, data: TrainingSet, threads: int) -> "Accumulator":
-        """With the sample that these rows would leave, for sums that hold them already."""
+        """Fills the reservoir from these rows, which the statistics hold already."""
         keys, provenance = data.keys(EVERY_ROW, threads), self.features.provenance
         seen = provenance.built_neurons(keys) if provenance else np.zeros(len(keys), bool)
         numbers, nothing = np.arange(data.n_rows), np.empty((data.n_rows, 0))
@@ -255,16 +266,17 @@ class Accumulator(Immutable):
         return replace(self, reservoir=reservoir)
 
     def minus(self, blocks: Blocks, threads: int, *, checks: bool = False) -> "Accumulator":
-        """With `checks`, refuses rows so large that their rounding errors would drown the rest."""
-        part, reservoir, workspace = self.statistics.emptied(), self.reservoir, Workspace()
+        """Subtracts the blocks. With `checks`, it refuses rows so large that the rounding errors of
+        their sums would swamp the remaining rows."""
+        removed, reservoir, workspace = self.statistics.emptied(), self.reservoir, Workspace()
         extremes = []
         for block in blocks():
-            reservoir = reservoir.without(block, self.statistics.n_rows - part.n_rows, threads)
-            part.add(block, threads, workspace)
+            reservoir = reservoir.without(block, self.statistics.n_rows - removed.n_rows, threads)
+            removed.add(block, threads, workspace)
             extremes.append(self.reservoir.excess_of(block) if checks else np.zeros(2))
-        check_removal(part.weight, self.statistics.weight)
-        rest = self.statistics.without(part, threads)
-        if checks and part.n_rows < self.statistics.n_rows:
+        check_removal(removed.weight, self.statistics.weight)
+        rest = self.statistics.without(removed, threads)
+        if checks and removed.n_rows < self.statistics.n_rows:
             sizes = np.max(extremes, axis=0) / math.sqrt(max(rest.weight, 1e-300))
             if rest.weight == 0 or not survives_removal(rest.precision, *sizes):
                 raise ValueError(
@@ -279,13 +291,15 @@ class Accumulator(Immutable):
             raise ValueError("The trainer has no rows with weight. Call update first.")
 
     def alpha(self, policy: Policy, n_waiting: int = 0) -> float | None:
-        """The alpha that needs no search, once so many more rows are in."""
+        """The fixed or chosen alpha, or None if a search is due. `n_waiting` counts the rows that
+        are not yet summed."""
         if not policy.selects_alpha:
             return policy.alphas[0] if policy.alphas else None
-        choice = self.chosen_alpha
-        return choice.alpha if choice and choice.serves(self.n_arrived + n_waiting) else None
+        chosen = self.chosen_alpha
+        return chosen.alpha if chosen and chosen.serves(self.n_arrived + n_waiting) else None
 
     def with_alpha(self, options: Options) -> "Accumulator":
+        """Searches for alpha if that is due, and keeps the result."""
         if self.alpha(options.policy) is not None:
             return self
         problem, trace = self._problem(options, self.n_arrived), self.statistics.trace
@@ -296,7 +310,7 @@ class Accumulator(Immutable):
     def solve(
         self, options: Options, n_rows: int, assessment: Assessment | None, notes: list[str]
     ) -> Model:
-        """`assessment` is from prequential errors, if there are enough."""
+        """The model of the sums. `assessment` is from prequential errors, if there are enough."""
         problem, alpha, drift = (
             self._problem(options, n_rows),
             self.alpha(options.policy),
@@ -332,7 +346,7 @@ class Accumulator(Immutable):
 
 
 def check_removal(removed: float, present: float) -> None:
-    if removed > present * (1 + 1e-9):
+    if removed > present * (1 + _WEIGHT_TOLERANCE):
         raise ValueError(
             f"These rows weigh {removed:g}, but the trainer holds only {present:g}. "
             "Remove only rows that were added, with the weights that they had."

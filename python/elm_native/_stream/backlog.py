@@ -10,23 +10,28 @@ from .drift import Drift
 from .prequential import ScoredRow
 from .raw_rows import RawRows
 
-# In rows. Summing this many takes far longer than copying the sums, which every change does.
+# The backlog is summed at this many rows. Every change of state copies the sums, and that costs
+# little beside summing so many rows.
 LONGEST_BACKLOG = 1024
 
 
 class Tally(NamedTuple):
-    """Of the backlog so far: its batches, its rows, and the rows and weight that it adds."""
+    """The totals of a backlog."""
 
     n_blocks: int = 0
-    n_rows: int = 0
-    net_rows: int = 0
+    n_rows: int = 0  # Additions and removals both count.
+    net_rows: int = 0  # The additions less the removals.
     net_weight: float = 0.0
-    n_answered: int = 0
-    drift: Drift | None = None  # Which has followed these rows already.
+    n_answered: int = 0  # The rows that had been predicted before they were added.
+    drift: Drift | None = None  # Its filters have followed these rows, but its sums lack them.
 
 
 class Backlog:
-    """Only `tally` says what counts, so a batch is added in one step or not at all."""
+    """The batches that are not yet summed.
+
+    The lists are valid only as far as `tally` counts them, and `add` sets it last. An interrupted
+    call therefore adds nothing.
+    """
 
     def __init__(self) -> None:
         self._blocks: list[HiddenRows] = []
@@ -41,7 +46,7 @@ class Backlog:
         answered: Sequence[ScoredRow] = (),
         drift: Drift | None = None,
     ) -> None:
-        """`raw` is the same batch, for a state that still holds its rows."""
+        """`raw` is the same batch as raw rows, if the features are not yet settled."""
         n_blocks, n_rows, net_rows, net_weight, n_answered, _ = self.tally
         count, sign = len(block.hidden), -1 if block.remove else 1
         weight = count if block.weights is None else float(block.weights.sum())
@@ -59,6 +64,7 @@ class Backlog:
         return self._answered[: self.tally.n_answered]
 
     def since(self, n_blocks: int) -> list[HiddenRows]:
+        """The batches after the first `n_blocks`."""
         return self._blocks[n_blocks : self.tally.n_blocks]
 
     def joined(self, *, remove: bool) -> HiddenRows | None:
@@ -67,16 +73,17 @@ class Backlog:
         if not blocks:
             return None
         hidden, targets, weights, *_, hashes = zip(*blocks, strict=True)
-        shares = None
+        all_weights = None
         if any(each is not None for each in weights):
             pairs = zip(hidden, weights, strict=True)
-            shares = np.concatenate([np.ones(len(h)) if w is None else w for h, w in pairs])
-        known = None if hashes[0] is None else np.concatenate(hashes)
-        rows = np.concatenate(hidden), np.concatenate(targets), shares
-        return HiddenRows(*rows, remove, waited=True, hashes=known)
+            all_weights = np.concatenate([np.ones(len(h)) if w is None else w for h, w in pairs])
+        all_hashes = None if hashes[0] is None else np.concatenate(hashes)
+        rows = np.concatenate(hidden), np.concatenate(targets), all_weights
+        return HiddenRows(*rows, remove, waited=True, hashes=all_hashes)
 
 
 def is_small(y: Any) -> bool:
+    """Whether the batch with these targets is short enough for the backlog."""
     shape = getattr(y, "shape", None)
     return (
         0 < (shape[0] if shape else len(y) if isinstance(y, list | tuple) else 0) < LONGEST_BACKLOG

@@ -23,35 +23,39 @@ from .._readout.statistics import GramStatistics, Statistics
 from .._readout.tall import definite_factor
 from .prequential import RecentErrors
 
-# In rows: of the readouts after the first, which forgets nothing.
+# The first readout forgets nothing. These are the memories of the others, in rows.
 _MEMORIES = (4000, 500)
 # Each filter's memory in rows, and the variance of its coefficients. The first corrects nothing.
 _FILTERS = ((math.inf, 0), (1000, 0.3), (200, 3), (100, 30), (30, 30), (30, 1000))
 _SETTINGS = np.array([(1 - 1 / memory, variance) for memory, variance in _FILTERS])
-_N_DIRECTIONS = 32
-# The discount of losses, the sharpness of the shares, and the preference for forgetting nothing.
-_MIXING = 1 - 1 / 200, 30.0, 10.0
-# The readouts are solved anew when the rows have grown by this share, or by so many.
+# The filters see this many leading components of H, which subspace iteration finds.
+_N_DIRECTIONS, _N_ITERATIONS = 32, 3
+# Each pair of a filter and a readout gets a share of the prediction, in proportion to its
+# discounted loss to the power -sharpness. The pair that forgets nothing is preferred by a factor.
+_LOSS_DISCOUNT, _SHARPNESS, _PREFERENCE = 1 - 1 / 200, 30.0, 10.0
+_MIXING = _LOSS_DISCOUNT, _SHARPNESS, _PREFERENCE
+# The readouts are solved anew when the rows have grown by this share, or by this many rows.
 _REFRESHING_GROWTH, _MOST_WAITING_ROWS = 1 / 24, 192
-# What the first readout pays for the neurons that are there for drift, over what the others do.
+# The first readout penalises the reserve neurons this many times more than the others do, since
+# those neurons are only there to follow drift.
 _RESERVE_PENALTY = 1e6
 
 
 @dataclass(frozen=True, eq=False)
 class Drift(Immutable):
-    """cpp/stream/drift.hpp describes the arrays of the filters."""
+    """The state of automatic forgetting. cpp/stream/drift.hpp describes the filters."""
 
     sums: tuple[Statistics, ...]  # One for each of `_MEMORIES`.
     reserve: tuple[int, int]  # The span of the neurons that were not built from the target.
-    losses: Array
-    shares: Array
-    # From H to the scores of each readout, and then to the inputs of the filters.
+    losses: Array  # (filters, readouts): the discounted sums of squared errors.
+    shares: Array  # (filters, readouts): each pair's share of the prediction.
+    # A linear map of H. Its outputs are the scores of each readout, then the filters' inputs.
     readouts: DenseNeurons | None = None
-    covariances: Array | None = None
-    coef: Array | None = None
-    n_waiting: int = 0  # Rows that the readouts have not seen.
-    n_solved: int = 0  # Rows that they have.
-    n_directed: int = 0  # Rows that the filters' directions come from.
+    covariances: Array | None = None  # (filters, inputs * inputs)
+    coef: Array | None = None  # (filters, readouts * outputs * inputs)
+    n_waiting: int = 0  # The rows that came since the readouts were last solved.
+    n_solved: int = 0  # The rows that the readouts were solved for.
+    n_directed: int = 0  # The rows that there were when the filters' directions were found.
     errors: RecentErrors | None = None
 
     def _is_consistent(self) -> bool:
@@ -73,41 +77,45 @@ class Drift(Immutable):
 
     @property
     def rows_until_due(self) -> int:
-        """Before the readouts are to be solved anew."""
+        """How many more rows may come before the readouts must be solved anew."""
         most = min(math.ceil(_REFRESHING_GROWTH * self.n_solved), _MOST_WAITING_ROWS)
         return 0 if self.readouts is None else max(most - self.n_waiting, 0)
 
     def widened(self, neurons: Array, outputs: Array, shape: tuple[int, int]) -> "Drift":
+        """As `Statistics.widened`. The readouts and filters start again at the next refresh."""
         sums = tuple(each.widened(neurons, outputs, shape) for each in self.sums)
         return replace(self, sums=sums, readouts=None, covariances=None, coef=None, n_directed=0)
 
     def skipping(self, block: HiddenRows) -> "Drift":
+        """Counts the rows without showing them to the filters."""
         return replace(self, n_waiting=self.n_waiting + len(block.hidden))
 
     def following(self, block: HiddenRows, threads: int) -> "Drift":
-        """The filters learn the rows. The sums must get them too."""
+        """Updates the filters with the rows. The caller must also pass the rows to `summing`."""
         hidden, targets, weights, *_ = block
         if self.readouts is None or self.covariances is None or self.coef is None:
             return self.skipping(block)
         values = self.readouts.outputs(hidden, np.float64, threads)
         n_scores = self.losses.shape[1] * targets.shape[1]
         residuals = np.tile(targets, self.losses.shape[1]) - values[:, :n_scores]
-        # The filters' variances are those for rows of the usual weight.
-        shares = np.ones(len(hidden)) if weights is None else weights / self._usual_weight
+        # The filters' variances are set for a weight of 1, so the weights are made relative.
+        relative = np.ones(len(hidden)) if weights is None else weights / self._usual_weight
         covariances, coef = self.covariances.copy(), self.coef.copy()
-        losses, mix, errors = self.losses.copy(), self.shares.copy(), np.empty(targets.shape)
-        filters = _SETTINGS, covariances, coef, losses, mix
-        native.follow_drift(values[:, n_scores:], residuals, shares, *_MIXING, *filters, errors)
-        counts = np.flatnonzero(shares)
-        record = RecentErrors(targets[counts], errors[counts], shares[counts], len(counts))
+        losses, shares, errors = self.losses.copy(), self.shares.copy(), np.empty(targets.shape)
+        filters = _SETTINGS, covariances, coef, losses, shares
+        native.follow_drift(values[:, n_scores:], residuals, relative, *_MIXING, *filters, errors)
+        weighted = np.flatnonzero(relative)
+        latest = RecentErrors(
+            targets[weighted], errors[weighted], relative[weighted], len(weighted)
+        )
         return replace(
             self,
             covariances=covariances,
             coef=coef,
             losses=losses,
-            shares=mix,
+            shares=shares,
             n_waiting=self.n_waiting + len(hidden),
-            errors=record.after(self.errors),
+            errors=latest.after(self.errors),
         )
 
     @property
@@ -116,6 +124,7 @@ class Drift(Immutable):
         return fastest.weight / min(max(slowest.n_rows, 1), _MEMORIES[-1]) or 1.0
 
     def summing(self, block: HiddenRows, threads: int, workspace: Workspace) -> "Drift":
+        """Adds the rows to the sums of each memory, and decays the earlier ones."""
         sums = tuple(each.copy() for each in self.sums)
         for each, memory in zip(sums, _MEMORIES, strict=True):
             keep, count = 1 - 1 / memory, len(block.hidden)
@@ -155,13 +164,17 @@ class Drift(Immutable):
         return replace(drift, readouts=readouts, n_directed=n_directed, **filters)
 
     def _directions(self, fit_intercept: bool, threads: int) -> tuple[Array, Array]:
-        """The weights and bias of a constant and of H's leading components, of total variance 1."""
+        """The (neurons, inputs) weights and (inputs,) bias that give the inputs of the filters.
+
+        The first input is a constant. The others are the leading components of H, which is scaled
+        to a total variance of 1.
+        """
         sums = self.sums[0]
         assert isinstance(sums, GramStatistics)
         start, stop = self.reserve if self.reserve[1] else (0, sums.n_hidden)
         is_used = (start <= np.arange(sums.n_hidden)) & (np.arange(sums.n_hidden) < stop)
         basis = np.random.default_rng(0).standard_normal((sums.n_hidden, _N_DIRECTIONS))
-        for _ in range(3):
+        for _ in range(_N_ITERATIONS):
             moved = sums.square.times(basis * is_used[:, None], threads) * is_used[:, None]
             basis = truncated_svd(moved, 1e-12).left if moved.any() else moved[:, :0]
         variance = sums.square.diagonal()[is_used].sum() / max(sums.weight, 1e-300)
@@ -172,7 +185,8 @@ class Drift(Immutable):
 
     @cached_property
     def _mix(self) -> Array:
-        """From the outputs of `readouts` to the scores: (those outputs, outputs)."""
+        """The matrix that maps the outputs of `readouts` to the mixed scores. It is (outputs of
+        `readouts`, outputs)."""
         assert self.coef is not None
         n_outputs = self.sums[0].n_outputs
         coef = self.coef.reshape(*self.shares.shape, n_outputs, -1)
@@ -185,7 +199,7 @@ class Drift(Immutable):
         return multiply(self.readouts.outputs(hidden, np.float64, threads), self._mix, threads)
 
     def coefficients(self, threads: int) -> tuple[Array, Array]:
-        """Of the one readout that gives `scores`."""
+        """The (neurons, outputs) weights and (outputs,) intercept that reproduce `scores`."""
         assert self.readouts is not None
         weights, bias = self.readouts.weights, self.readouts.bias[None]
         return multiply(weights, self._mix, threads), multiply(bias, self._mix, threads)[0]

@@ -28,16 +28,19 @@ def most_sampled_rows(n_inputs: int) -> int:
     )
 
 
-def rows_to_hold(
-    options: Options, task: str, held: tuple[RawRows, ...], batch: tuple[Schema, Rows, Array]
+def rows_to_settle(
+    options: Options, task: str, raw_rows: tuple[RawRows, ...], batch: tuple[Schema, Rows, Array]
 ) -> tuple[int, int]:
-    """With the first count of rows that have weight, or the second of any rows, the features are
-    built for good. `batch` is the latest: how it is read, its rows, and its targets."""
+    """Two limits: on the rows with nonzero weight, and on all rows. The features are built for good
+    as soon as either is reached.
+
+    `batch` holds the schema, the rows and the targets of the latest batch.
+    """
     schema, rows, values = batch
     most = most_sampled_rows(1 if rows.is_sparse else schema.n_columns)
     if isinstance(options.hidden, Features):
-        seen = np.concatenate([each.y.ravel() for each in held] + [values.ravel()])
-        return rules.Stream.FEWEST_ROWS if task == "auto" and not are_codes(seen) else 0, most
+        every_y = np.concatenate([each.y.ravel() for each in raw_rows] + [values.ravel()])
+        return rules.Stream.FEWEST_ROWS if task == "auto" and not are_codes(every_y) else 0, most
     if options.hidden is not None:
         wanted = max(
             rules.Stream.ROWS_A_NEURON * expected_size(options, schema.n_columns).width,
@@ -51,13 +54,19 @@ def rows_to_hold(
     else:
         wanted = rules.Stream.AUTOMATIC_ROWS
     first = values[:1]
-    if (values == first).all() and all((each.y == first).all() for each in held[-1:] + held[:1]):
-        return most, most  # A stream sorted by class, perhaps.
+    if (values == first).all() and all(
+        (each.y == first).all() for each in raw_rows[-1:] + raw_rows[:1]
+    ):
+        # The stream may be sorted by class, so it waits as long as it can for a second target.
+        return most, most
     return wanted, most
 
 
 def check_text_columns(X: Any) -> None:
-    """A few rows cannot show, as many do, that a text column is too varied to be categories."""
+    """Refuses a column of numbers that are written as text.
+
+    A whole table shows such a column by its many distinct values, but a few rows cannot.
+    """
     if not is_frame(X) or isinstance(X, ColumnTable):
         return
     for name, column in frame_columns(X).items():
@@ -74,7 +83,8 @@ def check_text_columns(X: Any) -> None:
 
 
 def usable_rows(batch: RawRows, options: Options) -> Rows:
-    """Refuses a bad batch now, and not when a later one has the features built."""
+    """Reads and checks a batch that is kept raw, so that a bad one is refused at once, and not when
+    a later batch has the features built."""
     schema, rows = learn_schema(batch.X, [])
     if options.augment:
         options.augment._check_fits(schema.image)

@@ -34,6 +34,7 @@ def are_codes(integers: Array) -> bool:
 
 
 def first_coding(task: str, values: Array) -> Coding:
+    """The coding of the first targets. It infers the task if that is still "auto"."""
     if task == "auto":
         if values.min() == values.max():
             raise ValueError(
@@ -45,7 +46,7 @@ def first_coding(task: str, values: Array) -> Coding:
 
 
 def check_inferred_classes(coding: Coding, values: Array) -> None:
-    """A few small integers were taken for labels. Larger ones put that in doubt."""
+    """Refuses large integers after the first small ones were taken for class codes."""
     if coding.task == "classification" and values.dtype.kind in "iu" and not _are_small(values):
         raise ValueError(
             "The first integers of y were taken for class codes, but y now runs from "
@@ -55,7 +56,7 @@ def check_inferred_classes(coding: Coding, values: Array) -> None:
 
 
 def notes_on_classes(coding: Coding, options: Options) -> list[str]:
-    """What `fit` would refuse. Later rows may still put it right, so a stream only notes it."""
+    """Notes on labels that `fit` would refuse. A stream goes on, as later rows may mend them."""
     if coding.task != "classification" or (classes := coding.classes) is None:
         return []
     notes = [misspelt_labels(options.listed_weights, coding)]

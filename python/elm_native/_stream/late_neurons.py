@@ -23,24 +23,29 @@ from .._features import (
 )
 
 MOST_LATE_NEURONS = 512
-_MOST_INPUTS = 4096  # The first layer then gets its inputs as a dense copy.
+# Beside late neurons, the first ones get a dense copy of their inputs, so those must be few.
+_MOST_INPUTS = 4096
 _FEWEST_NEW_BOXES = 4
-# Hinges to either side of the constant, in the typical size of the first departures from it.
-# Among many constant columns, each gets only the first.
+# A column that starts to vary gets hinges at these distances on both sides of its constant, in
+# units of its first typical departure. With many constant columns, each gets only the first knot.
 _KNOTS, _FEW_COLUMNS = np.array([0, 0.5, 1, 2]), 16
+# Rounding may move a constant a little. The knots are set off by this much, so that it passes none.
+_KNOT_MARGIN = 1e-6
+# A value within this many units in the last place of the constant is that constant.
+_ROUNDING_ULPS = 8
 
 
 @dataclass
-class _Layer:
+class _GrowingLayer:
     """The neurons that were built first, and the late ones as rows of a table."""
 
     first: Neurons
-    factor: float  # Of the late neurons' penalty.
+    factor: float  # The late neurons' penalty is alpha times this.
     boxes: Array  # (neurons, 2): the input, and the number of the category.
     hinges: Array  # (neurons, 3): the input, the knot and the slope.
 
     @classmethod
-    def of(cls, features: Features, factor: float) -> "_Layer":
+    def of(cls, features: Features, factor: float) -> "_GrowingLayer":
         layer, neurons = (
             cls(features.neurons, factor, np.empty((0, 2)), np.empty((0, 3))),
             features.neurons,
@@ -63,7 +68,7 @@ class _Layer:
         return layer
 
     @property
-    def room(self) -> int:
+    def n_free(self) -> int:
         return MOST_LATE_NEURONS - len(self.boxes) - len(self.hinges)
 
     def neurons(self, n_inputs: int) -> Neurons:
@@ -84,26 +89,28 @@ def can_grow(features: Features) -> bool:
 
 
 def is_full(features: Features) -> bool:
-    return _Layer.of(features, 1).room < 2 * len(_KNOTS)
+    return _GrowingLayer.of(features, 1).n_free < 2 * len(_KNOTS)
 
 
 def _departures(features: Features, rows: Rows) -> dict[int, tuple[float, float]]:
     """For each constant column that varies here: the constant, and a typical distance from it."""
-    columns, found = features.ignored_columns, dict[int, tuple[float, float]]()
+    columns, departures = features.ignored_columns, dict[int, tuple[float, float]]()
     constants = features.scaling.table[SHIFT, features.schema.starts[columns]]
     for span in spans(rows.shape[0] if len(columns) else 0, block_rows(rows.shape[1])):
         gaps = np.abs(rows.cells(span, columns) - constants)
         if not gaps.any():
             continue
-        departs = np.isfinite(gaps) & (gaps > np.maximum(8 * np.spacing(abs(constants)), 1e-300))
+        rounding = np.maximum(_ROUNDING_ULPS * np.spacing(abs(constants)), 1e-300)
+        departs = np.isfinite(gaps) & (gaps > rounding)
         for at in np.flatnonzero(departs.any(axis=0)).tolist():
             typical = float(np.median(gaps[departs[:, at], at]))
-            found.setdefault(int(columns[at]), (constants[at], typical))
-    return found
+            departures.setdefault(int(columns[at]), (constants[at], typical))
+    return departures
 
 
 def _with_categories(schema: Schema, column: int, labels: list[str]) -> Schema:
-    """The first neurons see the new categories as they did while those were unseen."""
+    """The schema with more categories in a column. They are encoded as an unseen one is, so the
+    outputs of the first neurons do not change."""
     categories, tables = list(schema.column_categories), list(schema.column_tables)
     known, table = categories[column], tables[column]
     assert known is not None
@@ -118,15 +125,15 @@ def _with_categories(schema: Schema, column: int, labels: list[str]) -> Schema:
 
 
 def grown(features: Features, rows: Rows, alpha: float) -> tuple[Features, Array] | None:
-    """Features that also see what is new in these rows, and the places of the present neurons
-    among theirs. None if nothing is new, or there is no room."""
+    """Features with neurons for what is new in these rows, and the (neurons,) places of the present
+    neurons among them. None if nothing is new, or if no more neurons may be added."""
     if not can_grow(features):
         return None
     departures = _departures(features, rows)
     if not (rows.unseen or departures):
         return None
     # No late neuron is penalised by more than the weight of one row.
-    layer, schema = _Layer.of(features, 1 / max(alpha, 1)), features.schema
+    layer, schema = _GrowingLayer.of(features, 1 / max(alpha, 1)), features.schema
     n_boxes, n_hinges, n_first = len(layer.boxes), len(layer.hinges), layer.first.shape[0]
     late, tables = [] if schema.late is None else schema.late.tolist(), [features.scaling.table]
 
@@ -139,18 +146,19 @@ def grown(features: Features, rows: Rows, alpha: float) -> tuple[Features, Array
 
     knots = _KNOTS if len(features.ignored_columns) <= _FEW_COLUMNS else _KNOTS[:1]
     for column, (constant, typical) in departures.items():
-        if layer.room >= 2 * len(knots):
+        if layer.n_free >= 2 * len(knots):
             at = input_for(column, constant, 1 / typical, constant)
-            # Rounding may move the constant a little, but not past a knot.
-            new = [(at, side * (knot + 1e-6), side) for knot in knots for side in (1, -1)]
-            layer.hinges = np.vstack([layer.hinges, new])
+            hinges = [
+                (at, side * (knot + _KNOT_MARGIN), side) for knot in knots for side in (1, -1)
+            ]
+            layer.hinges = np.vstack([layer.hinges, hinges])
     for column, unseen in rows.unseen.items():
         labels, n_known = list(dict.fromkeys(unseen)), len(schema.column_categories[column] or ())
-        own = layer.boxes[layer.boxes[:, 0] == n_first + [*late, column].index(column), 1]
-        n_spare = int(np.count_nonzero(own >= n_known))
-        if len(labels) > n_spare and layer.room:
-            # Some are kept spare, since each widening restarts the recursion.
-            count = min(max(len(labels) - n_spare, len(own), _FEWEST_NEW_BOXES), layer.room)
+        own_boxes = layer.boxes[layer.boxes[:, 0] == n_first + [*late, column].index(column), 1]
+        n_spare = int(np.count_nonzero(own_boxes >= n_known))
+        if len(labels) > n_spare and layer.n_free:
+            # Spare boxes are added too, since each widening restarts the online readout.
+            count = min(max(len(labels) - n_spare, len(own_boxes), _FEWEST_NEW_BOXES), layer.n_free)
             at = input_for(column, 0, 1, UNSEEN)
             boxes = [(at, n_known + n_spare + step) for step in range(count)]
             layer.boxes, n_spare = np.vstack([layer.boxes, boxes]), n_spare + count
@@ -167,7 +175,7 @@ def grown(features: Features, rows: Rows, alpha: float) -> tuple[Features, Array
 
 
 def notes_on_ignored(features: Features, *, grows: bool) -> list[str]:
-    """On what later rows cannot teach."""
+    """Notes for the report on categories and columns that the features cannot learn."""
     if grows and can_grow(features):
         full = f"there is no room for more than {MOST_LATE_NEURONS} late categories and columns"
         return [full] * is_full(features)

@@ -12,17 +12,19 @@ from .._readout.equations import Equations
 from .._readout.hidden_rows import HiddenRows
 from .._readout.tall import penalised_factor
 
-# Under forgetting the penalty decays with the rows, until the recursion is started afresh.
+# Under forgetting the penalty decays with the rows. The recursion restarts at this share of alpha.
 _LEAST_PENALTY_SHARE = 0.5
-# Fresh starts also keep rounding errors from building up; removals make larger ones.
+# Restarts also keep rounding errors from building up. A removal adds more error than a new row.
 _MOST_ROWS, _MOST_REMOVALS = 2**16, 256
+# Up to this many rows are scored on one thread, since calls then cost more than arithmetic.
 FEW_ROWS = 32
-# What the calls of a fresh start cost, in the multiply-adds of following rows.
-_FRESH_START_WORK = 4_000_000
+# The fixed cost of a restart in multiply-adds, and that of following a row as so many more neurons.
+_RESTART_WORK, _ROW_OVERHEAD = 4_000_000, 32
 
 
 def packed_roots(lower: Array) -> Array:
-    """A lower triangular matrix as the kernel keeps it."""
+    """Packs an (n, n) lower triangular matrix for the kernel: row after row, each padded with zeros
+    to a multiple of `native.root_padding`."""
     step = native.root_padding
     lengths = np.arange(len(lower)) // step * step + step
     roots = aligned_bytes(8 * int(lengths.sum())).view(np.float64)
@@ -33,7 +35,11 @@ def packed_roots(lower: Array) -> Array:
 
 
 class OnlineReadout:
-    """A cache: the statistics stay the truth. Unusable once a call fails or returns False."""
+    """Recursive least squares, started from a factor of the statistics.
+
+    It is only a cache, and can always be made again from them. It must be dropped once a call has
+    failed or returned False.
+    """
 
     def __init__(
         self,
@@ -53,14 +59,14 @@ class OnlineReadout:
         self._coef = np.zeros((projected.shape[1], width + 1))
         self._coef[:, 1:] = solved[:, width:].T
         self._centre = equations.centre
-        self._one = float(fit_intercept)
+        self._constant_input = float(fit_intercept)
         self._forgetting = forgetting
-        # Following this many rows costs about as much as a fresh start.
-        self._most_rows_at_once = width // 2 + _FRESH_START_WORK // (width + 32) ** 2
-        halving = (
+        # Following this many rows costs about as much as a restart.
+        self._most_rows_at_once = width // 2 + _RESTART_WORK // (width + _ROW_OVERHEAD) ** 2
+        rows_to_least_penalty = (
             math.log(_LEAST_PENALTY_SHARE) / math.log(forgetting) if forgetting < 1 else math.inf
         )
-        self._rows_left = max(min(halving, _MOST_ROWS), math.ceil(width / 8))
+        self._rows_left = max(min(rows_to_least_penalty, _MOST_ROWS), math.ceil(width / 8))
         self._removals_left = max(_MOST_REMOVALS, width)
 
     @classmethod
@@ -71,7 +77,7 @@ class OnlineReadout:
         return None if factor is None else cls(*factor, equations, fit_intercept, forgetting)
 
     def follow(self, blocks: list[HiddenRows]) -> bool:
-        """False if a fresh start is due, or would be faster."""
+        """Learns the blocks. Returns False if a restart is due, or would be faster."""
         if sum(len(block.hidden) for block in blocks) > self._most_rows_at_once:
             return False
         for hidden, targets, weights, remove, *_ in blocks:
@@ -84,7 +90,7 @@ class OnlineReadout:
                 targets,
                 self._centre,
                 weights,
-                self._one,
+                self._constant_input,
                 self._forgetting,
                 remove,
                 self._roots,
@@ -95,6 +101,7 @@ class OnlineReadout:
         return True
 
     def scores(self, hidden: Array, threads: int) -> Array:
+        """The (rows, outputs) scores of a (rows, neurons) H."""
         if len(hidden) <= FEW_ROWS:
             scores = np.empty((len(hidden), len(self._coef)))
             native.score_followed(hidden, self._centre, self._coef, scores)

@@ -12,11 +12,11 @@ from .._data.targets import Coding
 from .._model.assessment import Assessment, assess
 from .._readout.hidden_rows import HiddenRows
 
-# The latest half of the errors count, within these limits. They join in steps, so that one
-# calibration serves many predictions.
+# An assessment uses the latest half of the errors, within these limits. It takes in new errors
+# STEP at a time, so that one calibration serves many predictions.
 FEWEST_ERRORS, MOST_ERRORS, STEP = 128, 1000, 32
-_MOST_SCORES = 2**20
-# After the neurons change, intervals go by the errors since then, once there are so many.
+_MOST_SCORES = 2**20  # This bounds the memory of the predictions that wait for their targets.
+# A change of neurons drops the stored H. Intervals use H again once this many errors have one.
 _FEWEST_WITH_HIDDEN = 256
 
 # A row's (outputs,) targets and scores, its weight, and its (neurons,) of H.
@@ -30,8 +30,9 @@ class RecentErrors(Immutable):
     targets: Array  # (rows, outputs)
     residuals: Array  # (rows, outputs)
     weights: Array  # (rows,)
-    count: int  # Of all errors so far.
-    hidden: Array | None = None  # For intervals: H of the latest rows, on the present neurons.
+    count: int  # The number of errors so far, those that were dropped included.
+    # (latest rows, neurons): H on the present neurons, from which intervals learn their width.
+    hidden: Array | None = None
 
     def _is_consistent(self) -> bool:
         is_table = self.targets.ndim == 2 and self.targets.shape == self.residuals.shape
@@ -48,11 +49,12 @@ class RecentErrors(Immutable):
         return cls(targets, targets - scores, weights, len(answered), hidden)
 
     def hidden_of(self, width: int) -> Array | None:
-        """None if the layer has since been widened."""
+        """The stored H, or None if it is absent or the layer has since been widened."""
         return self.hidden if self.hidden is not None and self.hidden.shape[1] == width else None
 
     def after(self, earlier: "RecentErrors | None") -> "RecentErrors":
-        """Scores from before a class was known are of no use."""
+        """These errors appended to earlier ones. The earlier ones are dropped if a class has
+        appeared since, because their scores lack it."""
         parts, count, hidden = [self.targets, self.residuals, self.weights], self.count, self.hidden
         if earlier and earlier.targets.shape[1] == self.targets.shape[1]:
             pairs = zip((earlier.targets, earlier.residuals, earlier.weights), parts, strict=True)
@@ -64,17 +66,17 @@ class RecentErrors(Immutable):
         return RecentErrors(targets, residuals, weights, count, hidden)
 
     def assessed(self, coding: Coding, width: int) -> Assessment | None:
-        """None while there are too few errors."""
-        n_joined = self.count // STEP * STEP
-        if n_joined < FEWEST_ERRORS or self.targets.shape[1] != coding.n_outputs:
+        """The error and uncertainty that these errors show, or None while they are too few."""
+        n_usable = self.count // STEP * STEP
+        if n_usable < FEWEST_ERRORS or self.targets.shape[1] != coding.n_outputs:
             return None
         stop = len(self.weights) - self.count % STEP
-        start = max(stop - np.clip(n_joined // 2, FEWEST_ERRORS, MOST_ERRORS), 0)
+        start = max(stop - np.clip(n_usable // 2, FEWEST_ERRORS, MOST_ERRORS), 0)
         hidden = self.hidden_of(width)
-        first = stop if hidden is None else len(self.weights) - len(hidden)
-        if hidden is not None and first <= max(start, stop - _FEWEST_WITH_HIDDEN):
-            start = max(start, first)
-            hidden = hidden[start - first : stop - first]
+        first_with_hidden = stop if hidden is None else len(self.weights) - len(hidden)
+        if hidden is not None and first_with_hidden <= max(start, stop - _FEWEST_WITH_HIDDEN):
+            start = max(start, first_with_hidden)
+            hidden = hidden[start - first_with_hidden : stop - first_with_hidden]
         else:
             hidden = None
         errors = self.targets[start:stop], self.residuals[start:stop], self.weights[start:stop]
@@ -88,7 +90,7 @@ def _keys(hidden: Array) -> list[int]:
 
 
 class OpenPredictions:
-    """The latest scores that still wait for their targets. A row is known by its H."""
+    """The latest scores that still wait for their targets, by the hash of each row's H."""
 
     def __init__(self) -> None:
         self._scores: OrderedDict[int, Array] = OrderedDict()
@@ -97,6 +99,7 @@ class OpenPredictions:
         return len(self._scores)
 
     def add(self, hidden: Array, scores: Array) -> None:
+        """Keeps the (rows, outputs) scores of a (rows, neurons) H, and drops the oldest if full."""
         waiting, most = self._scores, min(4 * MOST_ERRORS, _MOST_SCORES // scores.shape[1] + 1)
         for at, key in enumerate(_keys(hidden[:most] if len(hidden) > most else hidden)):
             if waiting.pop(key, None) is None and len(waiting) >= most:
@@ -104,7 +107,8 @@ class OpenPredictions:
             waiting[key] = scores[at].copy()
 
     def answered_by(self, block: HiddenRows) -> list[ScoredRow]:
-        """Each prediction is answered once."""
+        """The rows of the block that were predicted. Their predictions are then dropped, so that
+        each gives only one error."""
         waiting, (hidden, targets, weights, *_) = self._scores, block
         keys = _keys(hidden) if waiting else []
         if waiting.keys().isdisjoint(keys):

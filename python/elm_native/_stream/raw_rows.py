@@ -27,7 +27,7 @@ class RawRows(Immutable):
     parts: tuple[Array, ...]
     y: Array
     weights: Array
-    zones: tuple[str, ...] = ()  # As a `ColumnTable` has them.
+    zones: tuple[str, ...] = ()  # The time zone of each column, as in `ColumnTable`.
 
     def _is_consistent(self) -> bool:
         n_parts = {"dense": 1, "sparse": 3, "frame": len(self.names)}.get(self.layout)
@@ -37,7 +37,7 @@ class RawRows(Immutable):
         return fits and (self.layout != "sparse" or self._has_usable_indices())
 
     def _has_usable_indices(self) -> bool:
-        """SciPy does not check them, and would read out of bounds."""
+        """SciPy does not check the indices of a CSR array, and would read out of bounds."""
         values, columns, starts = self.parts
         rising = (np.diff(starts, prepend=0, append=len(values)) >= 0).all()
         return bool(rising and ((columns >= 0) & (columns < self.n_columns)).all())
@@ -62,13 +62,13 @@ class RawRows(Immutable):
             zones = tuple(getattr(each, "zone", "") for each in columns.values())
             return cls("frame", len(parts), tuple(columns), parts, y, weights, zones * any(zones))
         image, source = read_images(X) if holds_images(X) else (None, numeric_rows(X))
-        block, small = source.block(rows), source.suits_float32()
+        block, suits_float32 = source.block(rows), source.suits_float32()
         if not source.is_sparse:
             n_columns = block.shape[1]
             block = block if image is None else block.reshape(-1, *np.shape(X[0]))
-            copy = np.array(block, _kept_type(block, small))
+            copy = np.array(block, _kept_type(block, suits_float32))
             return cls("dense", n_columns, (), (copy,), y, weights)
-        values = block.data.astype(np.float32) if small else block.data
+        values = block.data.astype(np.float32) if suits_float32 else block.data
         return cls("sparse", block.shape[1], (), (values, block.indices, block.indptr), y, weights)
 
     @property
@@ -84,7 +84,7 @@ class RawRows(Immutable):
         return RawRows.of(self.X, self.y, self.weights, rows)
 
     def matching(self, first: "RawRows") -> "RawRows":
-        """These rows with the columns of an earlier batch, or an error."""
+        """These rows with the columns of an earlier batch. Raises if the two cannot be joined."""
         if self.layout != first.layout:
             raise TypeError(
                 f"X is {self.layout}, but earlier batches were {first.layout}. Use one kind."
@@ -117,7 +117,7 @@ class RawRows(Immutable):
 
 
 def _like(name: str, known: Array | Times, new: Array | Times) -> Array:
-    """A column as it can be joined to its earlier part."""
+    """The column `new`, in a type that can be joined to its earlier part `known`."""
     earlier, values = _plain(known), _plain(new)
     if earlier.dtype.kind == "M":
         return as_times(name, new, getattr(known, "zone", "")).values
@@ -139,14 +139,14 @@ def _kept_type(block: Array, suits_float32: bool) -> Any:
 
 
 def _plain(column: Array | Coded | Times) -> Array:
-    """Numbers, times, or else text and None."""
+    """A column as a (rows,) array of numbers, of times, or of text and None."""
     if isinstance(column, Times):
         return column.values
     return column.as_objects() if isinstance(column, Coded) else column
 
 
 def joined(batches: Sequence[RawRows]) -> RawRows:
-    """Matching batches as one."""
+    """Joins batches that `matching` has given the same columns."""
     first = batches[0]
     if len(batches) == 1:
         return first

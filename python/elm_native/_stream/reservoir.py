@@ -17,13 +17,18 @@ from .._readout.equations import Sample
 from .._readout.hidden_rows import HiddenRows
 from .._train.held_out import class_quota, ranks_in_class, sample_size
 
+# A row this many times the usual size is removed at once and with checks, not through the backlog.
 _UNUSUAL_SIZE = 1000
+# A target that departs from its median in fewer rows than this has no usual spread.
+_FEWEST_DEPARTURES = 3
+# A float64 holds a 64-bit hash exactly once this many of its bits are dropped.
+_DROPPED_HASH_BITS = np.uint64(12)
 
 
 class Sampling(NamedTuple):
     """How a stream's rows are sampled."""
 
-    by_class: bool  # Whether a rare class keeps its own best rows as well.
+    by_class: bool  # Whether each class keeps a quota of rows, so that rare ones stay.
     # Whether rows of equal priority are copies, which share one entry with their total weight.
     merges_copies: bool
 
@@ -65,7 +70,7 @@ class Reservoir(Immutable):
         return Reservoir(*(part[rows] for part in self._parts()))
 
     def best(self, ranks: Array, labels: Array | None) -> Array:
-        """The rising places of the rows to keep, from their (rows,) priorities and classes."""
+        """The sorted indices of the rows to keep, from their (rows,) priorities and classes."""
         order = np.argsort(-ranks, kind="stable")
         is_kept = np.arange(len(order)) < self.capacity
         if labels is not None:
@@ -87,48 +92,52 @@ class Reservoir(Immutable):
         return np.flatnonzero((other.priorities >= least) & (other.weights > 0))
 
     def merged(self, other: "Reservoir", sampling: Sampling) -> "Reservoir":
-        """`other` may be a view of a whole block: only the rows that get in are copied."""
-        rivals = self._may_enter(other, sampling.by_class)
-        if len(rivals) == 0:
+        """The sample of both sets of rows. `other` may be a view of a whole block, since only the
+        rows that enter are copied."""
+        entrants = self._may_enter(other, sampling.by_class)
+        if len(entrants) == 0:
             return self
-        ranks = np.append(self.priorities, other.priorities[rivals])
-        weights, places = np.append(self.weights, other.weights[rivals]), np.arange(len(ranks))
+        ranks = np.append(self.priorities, other.priorities[entrants])
+        weights, places = np.append(self.weights, other.weights[entrants]), np.arange(len(ranks))
         if sampling.merges_copies:
             _, firsts, entries = np.unique(ranks, return_index=True, return_inverse=True)
             places, weights = np.sort(firsts), np.bincount(firsts[entries], weights)
         labels = None
         if sampling.by_class:
-            labels = np.append(self.targets.argmax(axis=1), other.targets[rivals].argmax(axis=1))
+            labels = np.append(self.targets.argmax(axis=1), other.targets[entrants].argmax(axis=1))
             labels = labels[places]
         kept, count = places[self.best(ranks[places], labels)], len(self.priorities)
-        own, new = kept[kept < count], rivals[kept[kept >= count] - count]
+        own, new = kept[kept < count], entrants[kept[kept >= count] - count]
         pairs = zip(self._parts(), other._parts(), strict=True)
         both = Reservoir(*(np.concatenate([ours[own], theirs[new]]) for ours, theirs in pairs))
         return replace(both, weights=weights[kept])
 
     def judges(self, fewest: int) -> "Reservoir":
-        """The rows that built no neuron. Others join only to make up the `fewest`."""
+        """The rows that built no neuron, filled up with others if they are fewer than `fewest`."""
         count = max(np.count_nonzero(~self.seen), fewest)
         return self.take(np.argsort(self.seen, kind="stable")[:count])
 
     @property
-    def _reach(self) -> Array:
-        """(rows,): how far the signature of an equal row may lie. Another CPU level, or a sparse
-        copy, changes the last bits of H."""
+    def _signature_tolerance(self) -> Array:
+        """(rows,): how far the signature of an equal row may differ. Another CPU level, or a sparse
+        copy of the row, changes the last bits of H."""
         norms = np.sqrt(np.einsum("ij,ij->i", *[self.hidden[:, 0]] * 2, dtype=float))
         return np.asarray((1e-4 if self.hidden.dtype == np.float32 else 1e-9) * norms)
 
     def with_duplicates_merged(self) -> "Reservoir":
-        """Finds the copies that priorities do not show, as in a discrete table that came twice.
+        """Merges the copies that equal priorities do not reveal, as in a discrete table that was
+        added twice.
 
-        Rows that recur often do so by nature, as new rows will, and stay apart.
+        Nothing is merged if a row recurs often. Such rows recur by nature, as new rows will too.
         """
         if len(self.priorities) == 0:
             return self
         signatures = _signatures(self.hidden[:, 0], self.targets, 1)
         order = np.lexsort((signatures[:, 0], signatures[:, -1]))
         steps = np.abs(np.diff(signatures[order], axis=0))
-        differs = (steps[:, :-1].max(axis=1) > self._reach[order[1:]]) | (steps[:, -1] > 0)
+        differs = (steps[:, :-1].max(axis=1) > self._signature_tolerance[order[1:]]) | (
+            steps[:, -1] > 0
+        )
         runs = np.append(0, differs.cumsum())[np.argsort(order)]
         _, firsts, groups = np.unique(runs, return_index=True, return_inverse=True)
         if (
@@ -140,31 +149,34 @@ class Reservoir(Immutable):
         return merged.take(np.argsort(firsts))
 
     def without(self, block: HiddenRows, n_rows: int, threads: int) -> "Reservoir":
-        """Less the rows of the block, which is part of `n_rows`. Of equal rows, the sample gives up
-        its share."""
+        """The sample without the rows of the block, which are among the stream's `n_rows`.
+
+        Where many rows are equal, only the sampled share of the removed ones is dropped.
+        """
         if len(self.priorities) == 0:
             return self
         ours = _signatures(self.hidden[:, 0], self.targets, threads)
         theirs = _signatures(
             block.hidden[:: self.n_versions], block.targets[:: self.n_versions], threads
         )
-        theirs, reach = theirs[np.argsort(theirs[:, 0])], self._reach
-        starts = np.searchsorted(theirs[:, 0], ours[:, 0] - reach, "left")
-        stops = np.searchsorted(theirs[:, 0], ours[:, 0] + reach, "right")
+        theirs, tolerance = theirs[np.argsort(theirs[:, 0])], self._signature_tolerance
+        starts = np.searchsorted(theirs[:, 0], ours[:, 0] - tolerance, "left")
+        stops = np.searchsorted(theirs[:, 0], ours[:, 0] + tolerance, "right")
         share = min(len(self.priorities) * self.n_versions / max(n_rows, 1), 1)
-        kept, given_up = np.ones(len(self.priorities), bool), Counter[int]()
+        kept, n_dropped = np.ones(len(self.priorities), bool), Counter[int]()
         for row in np.flatnonzero(starts < stops).tolist():
             near = theirs[starts[row] : stops[row]]
-            is_close = (np.abs(near - ours[row])[:, :-1] <= reach[row]).all(axis=1)
+            is_close = (np.abs(near - ours[row])[:, :-1] <= tolerance[row]).all(axis=1)
             equal = starts[row] + np.flatnonzero(is_close & (near[:, -1] == ours[row, -1]))
-            if len(equal) and given_up[equal[0]] < math.ceil(share * len(equal)):
+            if len(equal) and n_dropped[equal[0]] < math.ceil(share * len(equal)):
                 kept[row] = False
-                given_up[equal[0]] += 1
+                n_dropped[equal[0]] += 1
         return self.take(kept)
 
     @cached_property
-    def _usual(self) -> tuple[float, Array, Array]:
-        """The usual size of a row of H, and each target's median and usual distance from it."""
+    def _usual_sizes(self) -> tuple[float, Array, Array]:
+        """The usual size of a row of H, the (outputs,) medians of the targets, and their (outputs,)
+        usual distances from those medians."""
 
         def typical(sizes: Array) -> float:
             return (
@@ -174,15 +186,15 @@ class Reservoir(Immutable):
         middle = np.quantile(self.targets, 0.5, axis=0, method="nearest")
         spreads = np.array([typical(each) for each in np.abs(self.targets - middle).T])
         # A lone departure from a constant is judged by the size of that constant.
-        is_lone = np.count_nonzero(self.targets != middle, axis=0) < 3
+        is_lone = np.count_nonzero(self.targets != middle, axis=0) < _FEWEST_DEPARTURES
         spreads[is_lone] = np.where(middle == 0, np.inf, np.abs(middle))[is_lone]
         return typical(np.abs(self.hidden[:, 0]).max(axis=1)), middle, spreads
 
     def excess_of(self, block: HiddenRows) -> Array:
-        """How many times the usual size the block's largest weighted entries of H and of T are."""
+        """(2,): the block's largest weighted entries of H and of T, over their usual sizes."""
         if len(self.priorities) == 0:
             return np.zeros(2)
-        size, middle, spreads = self._usual
+        size, middle, spreads = self._usual_sizes
         hidden, targets = np.abs(block.hidden), np.abs(block.targets - middle) / spreads
         if block.weights is not None:
             roots = np.sqrt(block.weights)[:, None]
@@ -208,7 +220,7 @@ def _signatures(hidden: Array, targets: Array, threads: int) -> Array:
     """(rows, 5): four random projections of H, and a hash of the targets."""
     directions = np.random.default_rng(0).standard_normal((hidden.shape[1], 4))
     return np.column_stack(
-        [multiply(hidden, directions, threads), hash_rows(targets, threads) >> np.uint64(12)]
+        [multiply(hidden, directions, threads), hash_rows(targets, threads) >> _DROPPED_HASH_BITS]
     )
 
 

@@ -19,7 +19,7 @@ from .state import TrainerState
 
 
 def rows_are_smaller(n_rows: int, model: Model) -> bool:
-    """Than the triangle of sums and the sample of hidden rows."""
+    """Whether the raw rows take less room than the triangle of sums and the sample of H."""
     n_cells = n_rows * (model.features.schema.n_columns + 2)
     return n_cells < model.n_hidden * (model.n_hidden / 2 + min(n_rows, sample_size(1)))
 
@@ -34,9 +34,10 @@ def train_resumably(
     groups: Any = None,
     smallest: bool = False,
 ) -> tuple[Model, TrainerState]:
-    """The model of `fit`, and a state that keeps its statistics, or its rows if those are fewer.
+    """The model of `fit`, and a state from which a trainer can go on.
 
-    With `smallest`, it keeps the rows whenever they take less room.
+    The state keeps the fit's statistics, or the raw rows if the fit formed no statistics. With
+    `smallest`, it keeps the raw rows whenever they take less room.
     """
     training = read_training(X, y, weights, groups, options)
     model, solved = train(training, progress)
@@ -50,8 +51,8 @@ def train_resumably(
     elif solved.design.pool_built_neurons:
         chosen = ChosenAlpha(model.alpha, n_rows)
     if equations is None or (smallest and rows_are_smaller(n_rows, model)):
-        held = (RawRows.of(X, y, weights),)
-        return model, replace(state, raw_rows=held, n_building_rows=n_rows, chosen_alpha=chosen)
+        raw_rows = (RawRows.of(X, y, weights),)
+        return model, replace(state, raw_rows=raw_rows, n_building_rows=n_rows, chosen_alpha=chosen)
     statistics = equations.statistics
     dtype, threads = model.features.dtype, options.threads
     precision = highest(statistics.precision, options.policy.stream_precision(dtype))

@@ -24,7 +24,7 @@ from .._train.training import training_set
 from .accumulator import Accumulator
 from .backlog import LONGEST_BACKLOG, Backlog, is_small
 from .drift import Drift
-from .first_rows import rows_to_hold
+from .first_rows import rows_to_settle
 from .labels import as_stored, stream_task
 from .online import FEW_ROWS, OnlineReadout
 from .prequential import FEWEST_ERRORS, MOST_ERRORS, STEP, OpenPredictions, ScoredRow
@@ -34,8 +34,8 @@ from .state import TrainerState
 
 @dataclass
 class StateWithBacklog:
-    """A state, and the small batches that came after it. Any other change replaces the whole, so
-    an interruption leaves nothing half done."""
+    """A state, the small batches that came after it, and the caches of both. Any other change
+    replaces the whole object, so an interruption leaves nothing half done."""
 
     state: TrainerState
     backlog: Backlog = field(default_factory=Backlog)
@@ -43,9 +43,9 @@ class StateWithBacklog:
     online: tuple[OnlineReadout, int] | None = None
     model: tuple[Model, int] | None = None
     predictions: OpenPredictions = field(default_factory=OpenPredictions)
-    # The latest uncertainty, with the numbers of rows and of steps of the record at that time.
+    # The latest uncertainty, with `n_samples` and `_error_steps()` as they were at that time.
     uncertainty: tuple[Calibration | Intervals, int, int] | None = None
-    # The latest few rows: the features, their inputs, and their H.
+    # The latest small batch: the features, a key made of its inputs, and its (rows, neurons) H.
     latest_hidden: tuple[Features, object, Array] | None = None
 
     @property
@@ -58,24 +58,26 @@ class StateWithBacklog:
         return self.backlog.tally.drift or (accumulator.drift if accumulator else None)
 
     def answered_by(self, block: HiddenRows, n_added: int) -> list[ScoredRow]:
-        """Errors say little of a model that has since more than doubled its rows."""
+        """The rows of the block that were predicted. There are none if the batch more than doubles
+        the rows, since the errors would then say little about the new model."""
         answered = self.predictions.answered_by(block)
         return answered if n_added <= self.n_samples else []
 
-    def then(
+    def succeeded_by(
         self, state: TrainerState, online: tuple[OnlineReadout, int] | None = None
     ) -> "StateWithBacklog":
+        """A new state with an empty backlog. The open predictions carry over."""
         return StateWithBacklog(state, online=online, predictions=self.predictions)
 
 
 class SmallBatches:
-    """The caller holds the trainer's lock."""
+    """The private methods of `Trainer`. Their caller must hold the trainer's lock."""
 
     _current: StateWithBacklog
     _n_threads: int | None
 
     def _summed(self) -> TrainerState:
-        """With the backlog summed in, and on the threads that are allowed now."""
+        """Sums the backlog into the state, and returns it with the threads that are allowed now."""
         current, accumulator = self._current, self._current.state.accumulator
         state = current.state.on_threads(thread_count(self._n_threads))
         if not current.backlog.tally.n_blocks or accumulator is None:
@@ -86,7 +88,7 @@ class SmallBatches:
         if removed := current.backlog.joined(remove=True):
             accumulator = accumulator.minus(lambda: [removed], state.options.threads)
         state = replace(
-            state.recording(current.backlog.answered, current.n_samples),
+            state.with_errors(current.backlog.answered, current.n_samples),
             accumulator=accumulator,
             n_samples=current.n_samples,
             raw_rows=(*state.raw_rows, joined(raw))
@@ -99,14 +101,16 @@ class SmallBatches:
             if cached and cached[0].follow(current.backlog.since(cached[1]))
             else None
         )
-        self._current = replace(current.then(state, online), uncertainty=current.uncertainty)
+        self._current = replace(
+            current.succeeded_by(state, online), uncertainty=current.uncertainty
+        )
         return state
 
     def _solvable(self) -> TrainerState:
         """As `_summed`, with provisional features if there are none yet."""
         state = self._summed()
         if state.accumulator is None:
-            self._current = self._current.then(state := state.with_accumulator())
+            self._current = self._current.succeeded_by(state := state.with_accumulator())
         return state
 
     def _model(self) -> Model:
@@ -114,15 +118,20 @@ class SmallBatches:
             self._current.model is None
             or self._current.model[1] != self._current.backlog.tally.n_blocks
         ):
-            self._refresh()
+            self._refresh_drift()
             model = self._solvable().solve()
             self._current.model = model, 0
-            self._current.uncertainty = model._uncertainty, self._current.n_samples, self._steps()
+            self._current.uncertainty = (
+                model._uncertainty,
+                self._current.n_samples,
+                self._error_steps(),
+            )
         assert self._current.model is not None
         return self._current.model[0]
 
     def _hidden(self, features: Features, rows: Rows) -> Array:
-        """H of a small batch. The rows that are learnt are often those just predicted."""
+        """The (rows, neurons) H of a small batch. It is cached, because the rows that are learnt
+        are often those that were just predicted."""
         if rows.is_sparse or rows.shape[0] > FEW_ROWS:
             return features.of_few(rows, self._n_threads)
         block, latest = rows.block(EVERY_ROW), self._current.latest_hidden
@@ -144,7 +153,7 @@ class SmallBatches:
     def _small_addition(
         self, accumulator: Accumulator, rows: Rows, y: Any, sample_weight: Any
     ) -> HiddenRows | None:
-        """None if it brings a new class."""
+        """A small batch as a block of H and T, or None if it brings a new class."""
         options, provenance = self._current.state.options, accumulator.features.provenance
         has_means = provenance is not None and provenance.has_means
         if sample_weight is None and not (options.class_weight or has_means):
@@ -160,7 +169,8 @@ class SmallBatches:
         data = training_set(rows, accumulator.coding.encode(values), weights, options)
         return self._small_block(accumulator, data, False)
 
-    def _may_wait(self, y: Any) -> bool:
+    def _may_defer(self, y: Any) -> bool:
+        """Whether the batch with these targets may join the backlog. A full backlog is summed."""
         state = self._current.state
         if state.accumulator is None or state.options.augment is not None or not is_small(y):
             return False
@@ -169,22 +179,29 @@ class SmallBatches:
         return True
 
     def _defer_addition(self, X: Any, y: Any, sample_weight: Any) -> bool:
-        """False for a batch that changes more than the sums, or could fail when it is summed."""
+        """Puts the batch in the backlog. Returns False instead if the batch changes more than the
+        sums, or could fail when it is summed."""
         if self._current.state.follows_drift:
-            self._refresh()
+            self._refresh_drift()
         current, raw = self._current, None
         state, accumulator = current.state, current.state.accumulator
         assert accumulator is not None
         schema = accumulator.features.schema
         if state.raw_rows and schema.names and is_frame(X) and X.shape[1]:
-            # Both the schema and the held rows read it, and pandas is slow to give up columns.
+            # The schema and the raw rows both read the columns, and pandas extracts them slowly.
             X = ColumnTable(frame_columns(X, is_mixed=not schema.holds_numbers))
         rows = schema.read(X)
-        if state.grows and (wider := accumulator.learning(rows, state.options)) is not accumulator:
+        if (
+            state.grows
+            and (wider := accumulator.with_late_neurons(rows, state.options)) is not accumulator
+        ):
             if wider.statistics is not accumulator.statistics:
                 return False
             accumulator, rows = wider, wider.features.schema.read(X)
-        if state.raw_rows and (raw := self._raw(accumulator, X, rows, y, sample_weight)) is None:
+        if (
+            state.raw_rows
+            and (raw := self._as_raw_rows(accumulator, X, rows, y, sample_weight)) is None
+        ):
             return False
         block = self._small_addition(accumulator, rows, y, sample_weight)
         if block is None or not native.squares_in_range(*block[:3]):
@@ -195,14 +212,14 @@ class SmallBatches:
         current.backlog.add(block, raw, current.answered_by(block, len(block.hidden)), drift)
         return True
 
-    def _raw(
+    def _as_raw_rows(
         self, accumulator: Accumulator, X: Any, rows: Rows, y: Any, sample_weight: Any
     ) -> RawRows | None:
-        """The batch as it is held. None if the features may be due to be built anew."""
+        """The batch as raw rows. None if it may settle the task or make a rebuild due."""
         state, count = self._current.state, rows.shape[0]
         values = as_stored(state.task, target_array(y, count))
         read = accumulator.features.schema, rows, values
-        limits = rows_to_hold(state.options, state.task, state.raw_rows, read)
+        limits = rows_to_settle(state.options, state.task, state.raw_rows, read)
         if self._current.n_samples + count >= min(state.rows_at_next_build, *limits):
             return None
         if stream_task(state.task, y, values) != state.task:
@@ -210,8 +227,9 @@ class SmallBatches:
         weights = read_weights(sample_weight, count, allow_all_zero=True)
         return RawRows.of(X, values, weights).matching(state.raw_rows[0])
 
-    def _answered(self, X: Any, y: Any, sample_weight: Any) -> list[ScoredRow]:
-        """The errors on a batch that was added without waiting. Of a large one, its first rows'."""
+    def _errors_on(self, X: Any, y: Any, sample_weight: Any) -> list[ScoredRow]:
+        """The prequential errors on a batch that bypasses the backlog. Only the first rows of a
+        large batch are looked up."""
         state, predictions = self._current.state, self._current.predictions
         accumulator = state.accumulator
         if not predictions or accumulator is None or is_stored(y):
@@ -227,10 +245,11 @@ class SmallBatches:
         )
         return self._current.answered_by(self._small_block(accumulator, first, False), data.n_rows)
 
-    def _followed(
+    def _online_after(
         self, state: TrainerState, X: Any, y: Any, sample_weight: Any
     ) -> tuple[OnlineReadout, int] | None:
-        """The online readout after a small batch that did not wait, if it still applies."""
+        """The online readout, updated with a small batch that bypassed the backlog. None if the
+        readout does not apply to the new state."""
         before, after = self._current.state.accumulator, state.accumulator
         cached, self._current.online = self._current.online, None
         if not (cached and before and after and is_small(y)) or state.options.augment:
@@ -240,7 +259,7 @@ class SmallBatches:
         block = self._small_addition(after, after.features.schema.read(X), y, sample_weight)
         return cached if block and cached[0].follow([block]) else None
 
-    def _refresh(self) -> None:
+    def _refresh_drift(self) -> None:
         """Solves the readouts of automatic forgetting anew, if that is due."""
         drift = self._current.drift
         if self._current.state.follows_drift and (drift is None or not drift.rows_until_due):
@@ -250,17 +269,19 @@ class SmallBatches:
             self._current = replace(self._current, state=fresh)
 
     def _online(self) -> OnlineReadout | None:
-        """None where solving serves as well, or the recursion cannot run."""
+        """The online readout, brought up to date or started anew. None if a full solve serves as
+        well, or if the recursion cannot run."""
         current = self._current
         policy, accumulator = current.state.options.policy, current.state.accumulator
-        cached, current.online = current.online, None  # Absent while it changes.
-        is_current = accumulator and accumulator.alpha(policy, current.backlog.tally.n_rows)
-        if cached and is_current and cached[0].follow(current.backlog.since(cached[1])):
+        # The cache is taken out while it changes, so that an interruption drops it.
+        cached, current.online = current.online, None
+        valid_alpha = accumulator and accumulator.alpha(policy, current.backlog.tally.n_rows)
+        if cached and valid_alpha and cached[0].follow(current.backlog.since(cached[1])):
             current.online = cached[0], current.backlog.tally.n_blocks
             return cached[0]
         # An automatic alpha is chosen and kept only while small batches wait; otherwise each solve
         # chooses its own. The cache must not decide that, since a loaded copy has none.
-        is_following = (cached and is_current) or current.backlog.tally.n_blocks
+        is_following = (cached and valid_alpha) or current.backlog.tally.n_blocks
         if policy.has_zero_alpha or not (policy.fixed_alpha or is_following):
             return None
         state = self._solvable()
@@ -288,10 +309,11 @@ class SmallBatches:
         return accumulator
 
     def _scored(self, X: Any) -> Iterator[tuple[Array, Array]]:
-        """Blocks of H and of their scores, which wait for their targets from now on."""
+        """Yields blocks of (rows, neurons) H with their (rows, outputs) scores. The scores are
+        kept, to be compared with their targets if those arrive."""
         readout: Drift | OnlineReadout | None
         if self._current.state.follows_drift:
-            self._refresh()
+            self._refresh_drift()
             self._accumulator().check_not_empty()
             readout = self._current.drift
         else:
@@ -315,24 +337,27 @@ class SmallBatches:
                 self._current.predictions.add(hidden, scores)
             yield hidden, scores
 
-    def _steps(self) -> int:
-        """How many steps the record of prequential errors has made."""
+    def _error_steps(self) -> int:
+        """The prequential errors so far in units of `STEP`, or 0 while they are too few to use."""
         current = self._current
-        record = current.state.recent_errors if current.state.has_fresh_record else None
-        count = (record.count if record else 0) + current.backlog.tally.n_answered
+        errors = current.state.recent_errors if current.state.has_fresh_errors else None
+        count = (errors.count if errors else 0) + current.backlog.tally.n_answered
         return count // STEP if count >= FEWEST_ERRORS else 0
 
     def _uncertainty(self) -> Calibration | Intervals:
-        """As that of `solve`. One from leave-one-out errors serves until the record can."""
-        current, steps = self._current, self._steps()
+        """The calibration or intervals that `solve` would give, from a cache where that is recent.
+
+        They come from leave-one-out errors until there are enough prequential ones.
+        """
+        current, steps = self._current, self._error_steps()
         if current.uncertainty is not None:
-            known, n_samples, known_steps = current.uncertainty
+            cached, n_samples, cached_steps = current.uncertainty
             is_recent = abs(current.n_samples - n_samples) <= min(FEWEST_ERRORS, n_samples // 2)
-            if steps == known_steps and (steps or is_recent):
-                return known
-        state = current.state.recording(current.backlog.answered, current.n_samples)
-        found = state.prequential(self._accumulator(), current.drift)
-        if found is None:
+            if steps == cached_steps and (steps or is_recent):
+                return cached
+        state = current.state.with_errors(current.backlog.answered, current.n_samples)
+        assessment = state.prequential_assessment(self._accumulator(), current.drift)
+        if assessment is None:
             return self._model()._uncertainty
-        current.uncertainty = found.uncertainty, current.n_samples, steps
-        return found.uncertainty
+        current.uncertainty = assessment.uncertainty, current.n_samples, steps
+        return assessment.uncertainty

@@ -19,6 +19,8 @@ from .drift import Drift
 
 @dataclass(frozen=True)
 class BuildingRows:
+    """The rows that a stream's features are built from."""
+
     X: Any
     y: Array
     weights: Array | None
@@ -31,13 +33,13 @@ class BuildingRows:
 def empty_accumulator(
     rows: BuildingRows, coding: Coding, options: Options, *, forgets: bool, follows_drift: bool
 ) -> Accumulator:
-    """With features that are built, and tuned if they are automatic, as `fit` would do it."""
+    """An accumulator without rows, on features that are built and tuned as in `fit`."""
     training = _read(rows, coding, options)
     data, threads = training.data, options.threads
     design = build_design(training.schema, data, training.options)
     features, chosen = design.features, None
     if design.has_open_penalties or training.order_is_open or not data.is_independent:
-        # Only the penalties are wanted of a Trainer's first rows, whatever its own solver is.
+        # A Trainer's first rows only tune the penalties, so its alpha and solver do not apply.
         asked = options if rows.n_whole else replace(options, alphas=None, solver="auto")
         model, solved = train(replace(training, options=asked), design=design)
         design, features = solved.design, model.features
@@ -69,7 +71,7 @@ def _read(rows: BuildingRows, coding: Coding, options: Options) -> Training:
         data = replace(data, weights=None)
     data = replace(data, n_whole=rows.n_whole, is_stream=True)
     if not rows.n_whole:
-        # A Trainer is judged on later rows by its own predictions.
+        # A Trainer needs no time order here, since its own predictions test it on later rows.
         return Training(schema, data, replace(options, ordered=False), tuple(notes))
     data = replace(data, positions=rows.positions, groups=read_groups(rows.groups, data.n_rows))
     return Training.of(schema, data, options, notes)

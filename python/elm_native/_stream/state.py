@@ -26,7 +26,7 @@ from .drift import Drift
 from .first_rows import (
     check_text_columns,
     most_sampled_rows,
-    rows_to_hold,
+    rows_to_settle,
     usable_rows,
 )
 from .labels import as_stored, check_inferred_classes, first_coding, stream_task
@@ -59,12 +59,15 @@ class TrainerState(Immutable):
     follows_drift: bool = False  # Whether forgetting is automatic.
     grows: bool = False  # Whether late categories and columns get neurons.
     recent_errors: RecentErrors | None = None
-    n_recorded: int = 0  # `n_samples` when the record last grew.
-    chosen_alpha: ChosenAlpha | None = None  # That of a fit which left its raw rows here.
+    n_recorded: int = 0  # The value of `n_samples` when `recent_errors` last grew.
+    # The alpha of a batch fit that this state resumes from its raw rows.
+    chosen_alpha: ChosenAlpha | None = None
 
     def _is_consistent(self) -> bool:
-        has_basis = 0 < self.n_building_rows <= len(self.raw_rows[0]) if self.raw_rows else True
-        return 0 < self.forgetting <= 1 and has_basis
+        has_building_rows = (
+            0 < self.n_building_rows <= len(self.raw_rows[0]) if self.raw_rows else True
+        )
+        return 0 < self.forgetting <= 1 and has_building_rows
 
     @classmethod
     def new(cls, options: Options, task: str, forgetting: float | str = 1.0) -> "TrainerState":
@@ -81,9 +84,9 @@ class TrainerState(Immutable):
 
     @classmethod
     def from_sample(cls, options: Options, coding: Coding, sample: BuildingRows) -> "TrainerState":
-        """Empty, with features built from a sample of the rows that will follow."""
+        """A state without rows, whose features are built from a sample of the rows to come."""
         state = cls(options.for_stream(), coding.task)
-        return replace(state, accumulator=state._started(sample, coding))
+        return replace(state, accumulator=state._empty_accumulator(sample, coding))
 
     @property
     def forgets(self) -> bool:
@@ -96,7 +99,7 @@ class TrainerState(Immutable):
 
     @property
     def rows_at_next_build(self) -> int:
-        """Of provisional features."""
+        """The number of rows at which provisional features are built anew."""
         if self.options.hidden is not None:
             return 2 * self.n_building_rows
         rule, count = rules.Stream, self.n_building_rows
@@ -116,42 +119,47 @@ class TrainerState(Immutable):
         assert accumulator is not None
         accumulator = accumulator.refreshed(self.options)
         notes = notes_on_ignored(accumulator.features, grows=self.grows)
-        assessment = self.prequential(accumulator, accumulator.drift)
+        assessment = self.prequential_assessment(accumulator, accumulator.drift)
         return accumulator.solve(self.options, self.n_samples, assessment, notes)
 
     @property
-    def has_fresh_record(self) -> bool:
-        """Whether most rows came before the latest error that was recorded."""
+    def has_fresh_errors(self) -> bool:
+        """Whether `recent_errors` still describe the model: the rows have at most doubled since the
+        latest of them."""
         return self.n_samples <= 2 * self.n_recorded
 
-    def prequential(self, accumulator: Accumulator, drift: Drift | None) -> Assessment | None:
-        """From the errors of the user's predictions, or else those of automatic forgetting."""
-        record = self.recent_errors if self.has_fresh_record else None
-        for errors in (record, drift and drift.errors):
+    def prequential_assessment(
+        self, accumulator: Accumulator, drift: Drift | None
+    ) -> Assessment | None:
+        """An assessment from the errors of the user's predictions, or else from those of automatic
+        forgetting. None if neither has enough errors."""
+        recent = self.recent_errors if self.has_fresh_errors else None
+        for errors in (recent, drift and drift.errors):
             if errors and (
-                found := errors.assessed(accumulator.coding, accumulator.features.width)
+                assessment := errors.assessed(accumulator.coding, accumulator.features.width)
             ):
-                return found
+                return assessment
         return None
 
-    def recording(self, answered: list[ScoredRow], n_samples: int) -> "TrainerState":
-        """With these errors, which came once there were so many rows."""
+    def with_errors(self, answered: list[ScoredRow], n_samples: int) -> "TrainerState":
+        """Appends to `recent_errors`. `n_samples` counts the rows, the answered ones included."""
         if not answered:
             return self
-        earlier = self.recent_errors if self.has_fresh_record else None
-        record = RecentErrors.of(answered, keeps_hidden=self.task == "regression").after(earlier)
-        return replace(self, recent_errors=record, n_recorded=n_samples)
+        earlier = self.recent_errors if self.has_fresh_errors else None
+        errors = RecentErrors.of(answered, keeps_hidden=self.task == "regression").after(earlier)
+        return replace(self, recent_errors=errors, n_recorded=n_samples)
 
-    def with_record_of(self, earlier: "TrainerState") -> "TrainerState":
+    def with_errors_of(self, earlier: "TrainerState") -> "TrainerState":
+        """Takes over the errors of an earlier state, without their H if the neurons differ."""
         ours, theirs = (
             each.accumulator and each.accumulator.features.neurons for each in (self, earlier)
         )
-        record = earlier.recent_errors
-        if record and ours is not theirs:
-            record = replace(record, hidden=None)
-        return replace(self, recent_errors=record, n_recorded=earlier.n_recorded)
+        errors = earlier.recent_errors
+        if errors and ours is not theirs:
+            errors = replace(errors, hidden=None)
+        return replace(self, recent_errors=errors, n_recorded=earlier.n_recorded)
 
-    def _fed(
+    def _added_to(
         self,
         accumulator: Accumulator,
         X: Any,
@@ -160,44 +168,54 @@ class TrainerState(Immutable):
         progress: Progress = SILENT,
         rows: Rows | None = None,
     ) -> Accumulator:
-        """`rows` is X, if the accumulator's schema has read it already."""
+        """The accumulator with this batch added, and with any new classes and late neurons.
+
+        `values` are the (rows,) or (rows, outputs) targets. `rows` is X, if the accumulator's
+        schema has read it already.
+        """
         options, rows = self.options, rows or accumulator.features.schema.read(X)
         if self.task == "auto":
             check_inferred_classes(accumulator.coding, values)
-        if self.grows and (wider := accumulator.learning(rows, options)) is not accumulator:
+        if (
+            self.grows
+            and (wider := accumulator.with_late_neurons(rows, options)) is not accumulator
+        ):
             accumulator, rows = wider, wider.features.schema.read(X)
         accumulator = accumulator.recoded(accumulator.coding.including(values))
         data = training_set(rows, accumulator.coding.encode(values), weights, options)
         blocks = accumulator.blocks_of(data, options.threads, progress)
         if accumulator.drift is not None:
-            return accumulator.following(blocks, data.n_rows, options)
+            return accumulator.plus_with_drift(blocks, data.n_rows, options)
         return accumulator.plus(blocks, options, self.forgetting)
 
-    def _fed_raw(self, accumulator: Accumulator, batch: RawRows) -> Accumulator:
-        return self._fed(accumulator, batch.X, batch.y, batch.weights)
+    def _raw_added_to(self, accumulator: Accumulator, batch: RawRows) -> Accumulator:
+        return self._added_to(accumulator, batch.X, batch.y, batch.weights)
 
     def _coding(self, values: Array) -> Coding:
         coding = first_coding(self.task, values)
         return coding if self.declared_classes is None else coding.including(self.declared_classes)
 
-    def _started(self, rows: BuildingRows, coding: Coding) -> Accumulator:
+    def _empty_accumulator(self, rows: BuildingRows, coding: Coding) -> Accumulator:
         empty = empty_accumulator(
             rows, coding, self.options, forgets=self.forgets, follows_drift=self.follows_drift
         )
         return replace(empty, chosen_alpha=empty.chosen_alpha or self.chosen_alpha)
 
     def with_accumulator(self) -> "TrainerState":
+        """Builds provisional features and sums the raw rows, unless that is done already."""
         if self.accumulator is not None:
             return self
         if not self.raw_rows:
             raise ValueError("The trainer has no rows. Call update first.")
-        held = joined(self.raw_rows)
-        basis = held.take(np.arange(self.n_building_rows))
-        # The first rows of two classes may well be alike, and a prediction is due all the same.
-        may_be_binary = self.task == "auto" and set(held.y.flat) in ({-1}, {0}, {1})
-        coding = (replace(self, task="classification") if may_be_binary else self)._coding(held.y)
-        empty = self._started(BuildingRows(basis.X, basis.y, basis.weights), coding)
-        return replace(self, accumulator=self._fed_raw(empty, held))
+        raw = joined(self.raw_rows)
+        building = raw.take(np.arange(self.n_building_rows))
+        # The first rows of a binary task may all have one label, and must still give a prediction.
+        may_be_binary = self.task == "auto" and set(raw.y.flat) in ({-1}, {0}, {1})
+        coding = (replace(self, task="classification") if may_be_binary else self)._coding(raw.y)
+        empty = self._empty_accumulator(
+            BuildingRows(building.X, building.y, building.weights), coding
+        )
+        return replace(self, accumulator=self._raw_added_to(empty, raw))
 
     def declaring(self, classes: Array) -> "TrainerState":
         """With outputs for these classes, although no row may have them yet."""
@@ -216,6 +234,7 @@ class TrainerState(Immutable):
     def plus(
         self, X: Any, y: Any, sample_weight: Any, progress: Progress = SILENT
     ) -> "TrainerState":
+        """The state with one more batch."""
         if is_stored(X) and is_stored(y) and y.shape[0] > _STORED_ROWS:
             return self._plus_in_parts(X, y, sample_weight, progress)
         accumulator = self.accumulator if self.is_settled else None
@@ -227,8 +246,8 @@ class TrainerState(Immutable):
         weights = read_weights(sample_weight, count, allow_all_zero=True)
         state = replace(self, n_samples=self.n_samples + count)
         if accumulator:
-            fed = self._fed(accumulator, X, values, weights, progress, rows)
-            return replace(state, accumulator=fed)
+            added = self._added_to(accumulator, X, values, weights, progress, rows)
+            return replace(state, accumulator=added)
         state = replace(state, task=stream_task(self.task, y, values))
         return state._plus_first_rows(
             X, (schema, rows, as_stored(state.task, values)), weights, progress
@@ -237,11 +256,12 @@ class TrainerState(Immutable):
     def _plus_in_parts(
         self, X: Any, y: Any, sample_weight: Any, progress: Progress
     ) -> "TrainerState":
+        """Adds a data set on disk whose targets are too many to read at once."""
         count = y.shape[0]
         if X.shape[0] != count:
             raise ValueError(f"X has {X.shape[0]} rows but y has {count}. Pass one target a row.")
         needs_features = self.is_new and not isinstance(self.options.hidden, Features)
-        state = self._started_across(X, y) if needs_features else self
+        state = self._built_from_spread_rows(X, y) if needs_features else self
         for span in spans(count, _STORED_ROWS):
             weights = (
                 sample_weight[span] if hasattr(sample_weight, "__getitem__") else sample_weight
@@ -255,8 +275,8 @@ class TrainerState(Immutable):
                 raise type(error)(f"Counting from row {span.start}: {error}") from error
         return state
 
-    def _started_across(self, X: Any, y: Any) -> "TrainerState":
-        """With features built from rows all over a data set on disk, which may be sorted."""
+    def _built_from_spread_rows(self, X: Any, y: Any) -> "TrainerState":
+        """Builds the features from rows all over a data set on disk, since it may be sorted."""
         count = y.shape[0]
         picked = np.linspace(0, count - 1, most_sampled_rows(math.prod(X.shape[1:]))).astype(int)
         parts = [
@@ -268,70 +288,82 @@ class TrainerState(Immutable):
         rows = learn_schema(X, [])[1]
         block = rows.block(picked).astype(np.float32 if rows.suits_float32() else np.float64)
         sample = block.reshape(-1, *X.shape[1:])
-        empty = state._started(BuildingRows(sample, values, None, count), state._coding(values))
+        empty = state._empty_accumulator(
+            BuildingRows(sample, values, None, count), state._coding(values)
+        )
         return replace(state, accumulator=empty)
 
     def _plus_first_rows(
         self, X: Any, read: tuple[Schema, Rows, Array], weights: Array | None, progress: Progress
     ) -> "TrainerState":
-        """`n_samples` already counts this batch."""
-        values, (wanted, most) = read[2], rows_to_hold(self.options, self.task, self.raw_rows, read)
+        """Adds a batch before the features are settled, and settles them if the rows now suffice.
 
-        def fed(accumulator: Accumulator, given: Any = X) -> Accumulator:
-            return self._fed(accumulator, given, values, weights, progress)
+        `read` holds the batch's schema, rows and targets. `n_samples` already counts the batch.
+        """
+        values, (n_wanted, n_most) = (
+            read[2],
+            rows_to_settle(self.options, self.task, self.raw_rows, read),
+        )
+
+        def added_to(accumulator: Accumulator, given: Any = X) -> Accumulator:
+            return self._added_to(accumulator, given, values, weights, progress)
 
         n_weighted = len(values) if weights is None else np.count_nonzero(weights)
-        if self.n_samples >= wanted:
+        if self.n_samples >= n_wanted:
             n_weighted += sum(np.count_nonzero(batch.weights) for batch in self.raw_rows)
-        enough = n_weighted >= wanted or self.n_samples >= most
-        if enough and not self.raw_rows:
-            empty = self._started(BuildingRows(X, values, weights), self._coding(values))
-            return replace(self, accumulator=fed(empty))
+        has_enough = n_weighted >= n_wanted or self.n_samples >= n_most
+        if has_enough and not self.raw_rows:
+            empty = self._empty_accumulator(BuildingRows(X, values, weights), self._coding(values))
+            return replace(self, accumulator=added_to(empty))
 
         if not isinstance(self.options.hidden, Features):
             check_text_columns(X)
-        batch = RawRows.of(X, values, weights, slice(most))
+        batch = RawRows.of(X, values, weights, slice(n_most))
         batch = batch.matching(self.raw_rows[0]) if self.raw_rows else batch
         usable = usable_rows(batch, self.options)
         if self.task != "auto":
             training_set(usable, self._coding(batch.y).encode(batch.y), None, self.options)
-        held = (*self.raw_rows, batch)
-        if enough:
-            earlier, basis = joined(self.raw_rows), joined(held)
+        raw_rows = (*self.raw_rows, batch)
+        if has_enough:
+            earlier, building = joined(self.raw_rows), joined(raw_rows)
             every_y = np.concatenate([earlier.y, values.reshape(-1, *earlier.y.shape[1:])])
             # Features of a loaded model recognise their rows only at the start of a table.
             is_given = isinstance(self.options.hidden, Features)
-            basis = earlier.take(np.arange(self.n_building_rows)) if is_given else basis
-            empty = self._started(
-                BuildingRows(basis.X, basis.y, basis.weights), self._coding(every_y)
+            building = earlier.take(np.arange(self.n_building_rows)) if is_given else building
+            empty = self._empty_accumulator(
+                BuildingRows(building.X, building.y, building.weights), self._coding(every_y)
             )
             return replace(
                 self,
-                accumulator=fed(self._fed_raw(empty, earlier)),
+                accumulator=added_to(self._raw_added_to(empty, earlier)),
                 raw_rows=(),
                 n_building_rows=0,
             )
         if self.n_samples >= self.rows_at_next_build:
             return replace(
-                self, accumulator=None, raw_rows=(joined(held),), n_building_rows=self.n_samples
+                self, accumulator=None, raw_rows=(joined(raw_rows),), n_building_rows=self.n_samples
             )
         return replace(
-            self, raw_rows=held, accumulator=self.accumulator and fed(self.accumulator, batch.X)
+            self,
+            raw_rows=raw_rows,
+            accumulator=self.accumulator and added_to(self.accumulator, batch.X),
         )
 
     def minus(self, X: Any, y: Any, sample_weight: Any, progress: Progress) -> "TrainerState":
+        """The state without these rows. It settles the features."""
         state, threads = self.settled(), self.options.threads
         accumulator = state.accumulator
         assert accumulator is not None
-        data = state.removal(accumulator, X, y, sample_weight, self.n_samples)
+        data = state.read_removal(accumulator, X, y, sample_weight, self.n_samples)
         accumulator = accumulator.minus(
             accumulator.blocks_of(data, threads, progress), threads, checks=True
         )
         return replace(state, accumulator=accumulator, n_samples=self.n_samples - data.n_rows)
 
-    def removal(
+    def read_removal(
         self, accumulator: Accumulator, X: Any, y: Any, sample_weight: Any, n_present: int
     ) -> TrainingSet:
+        """Reads rows that are to be removed, and refuses those that cannot have been added."""
         rows, coding = accumulator.features.schema.read(X), accumulator.coding
         count = rows.shape[0]
         if count > n_present:
@@ -345,12 +377,14 @@ class TrainerState(Immutable):
         return training_set(rows, coding.encode(values), weights, self.options)
 
     def merged(self, other: "TrainerState") -> "TrainerState":
+        """The state with the rows of both trainers. It settles the features."""
         if other.is_new:
             return self
         options, threads = self.options, self.options.threads
         if options.augment != other.options.augment:
             raise ValueError("These trainers differ in augment, so their sums cannot be added.")
-        # With one seed, automatic layers may still differ in the doubling that they were built at.
+        # Automatic layers with one seed still differ if they were built from different numbers of
+        # rows. A trainer that has its raw rows therefore hands those over, and not its sums.
         if options.hidden is other.options.hidden is None and options.seed == other.options.seed:
             for giver, taker in ((other, self), (self, other.on_threads(threads))):
                 if giver.raw_rows and not taker.is_new:

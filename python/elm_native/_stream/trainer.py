@@ -32,7 +32,7 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
-def _in_turn(
+def _locked(
     method: Callable[Concatenate["Trainer", _Arguments], _Result],
 ) -> Callable[Concatenate["Trainer", _Arguments], _Result]:
     """Even a prediction changes a trainer's caches, so every call holds its lock."""
@@ -113,8 +113,8 @@ class Trainer(SmallBatches):
 
     @functools.cached_property
     def _lock(self) -> "threading.RLock":
-        """Made at first use, since a trainer from an old pickle has none. Threads that race to
-        make it get the same one."""
+        """The lock is made at first use, since a trainer from an old pickle has none. Threads that
+        race to make it get the same one."""
         lock: threading.RLock = vars(self).setdefault("_lock", threading.RLock())
         return lock
 
@@ -132,11 +132,12 @@ class Trainer(SmallBatches):
         """The rows added, less those removed."""
         return self._current.n_samples
 
-    @_in_turn
+    @_locked
     def _state(self) -> TrainerState:
+        """The whole state, with the backlog summed in. This is what files and pickles store."""
         return self._summed()
 
-    @_in_turn
+    @_locked
     def update(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> None:
         """Add rows. X may also be on disk: a memory-mapped array, or an HDF5 or Zarr data set."""
         before = self._current
@@ -148,16 +149,18 @@ class Trainer(SmallBatches):
             raise
 
     def _add(self, X: Any, y: Any, sample_weight: Any) -> None:
-        if self._may_wait(y) and self._defer_addition(X, y, sample_weight):
+        if self._may_defer(y) and self._defer_addition(X, y, sample_weight):
             return
         before = self._summed()
         with reporting(self._progress) as progress:
             state = before.plus(X, y, sample_weight, progress)
-        recorded = before.recording(self._answered(X, y, sample_weight), state.n_samples)
-        state = state.with_record_of(recorded)
-        self._current = self._current.then(state, self._followed(state, X, y, sample_weight))
+        recorded = before.with_errors(self._errors_on(X, y, sample_weight), state.n_samples)
+        state = state.with_errors_of(recorded)
+        self._current = self._current.succeeded_by(
+            state, self._online_after(state, X, y, sample_weight)
+        )
 
-    @_in_turn
+    @_locked
     def remove(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> None:
         """Take out rows that were added, given with the weights that they had.
 
@@ -165,21 +168,22 @@ class Trainer(SmallBatches):
         """
         self._refuse_forgetting("remove")
         X, y, sample_weight = row_for_row(X, y, sample_weight)
-        if self._current.state.is_settled and self._may_wait(y):
+        if self._current.state.is_settled and self._may_defer(y):
             current, accumulator = self._current, self._accumulator()
-            data = current.state.removal(accumulator, X, y, sample_weight, current.n_samples)
-            present = accumulator.statistics.weight + current.backlog.tally.net_weight
-            removed = data.n_rows if data.weights is None else data.weights.sum()
-            check_removal(removed, present)
-            # Later rows must not be taken for what rounding left of a trainer that was emptied.
+            data = current.state.read_removal(accumulator, X, y, sample_weight, current.n_samples)
+            present_weight = accumulator.statistics.weight + current.backlog.tally.net_weight
+            removed_weight = data.n_rows if data.weights is None else data.weights.sum()
+            check_removal(removed_weight, present_weight)
             block = self._small_block(accumulator, data, True)
             is_safe = accumulator.reservoir.is_usual(block) and native.squares_in_range(*block[:3])
-            if 2 * removed < present and is_safe:
+            # The backlog sums its additions before its removals. A removal that may empty the
+            # trainer is not deferred, or later rows would be mixed with its rounding errors.
+            if 2 * removed_weight < present_weight and is_safe:
                 current.backlog.add(block)
                 return
         with reporting(self._progress) as progress:
             state = self._summed().minus(X, y, sample_weight, progress)
-        self._current = self._current.then(state)
+        self._current = self._current.succeeded_by(state)
 
     def _refuse_forgetting(self, action: str) -> None:
         if self._current.state.forgets:
@@ -188,24 +192,24 @@ class Trainer(SmallBatches):
                 "place in one stream."
             )
 
-    @_in_turn
+    @_locked
     def solve(self) -> Model:
         """The exact model of the rows so far. The trainer can go on afterwards."""
         return self._model()
 
-    @_in_turn
+    @_locked
     def decision_function(self, X: Any) -> Array:
         """As `solve().decision_function(X)`."""
         return np.concatenate([scores for _, scores in self._scored(X)])
 
-    @_in_turn
+    @_locked
     def predict(self, X: Any) -> Array:
         """As `solve().predict(X)`. Unless alpha is zero, a row's update and a prediction cost only
         L^2; under a given forgetting, the penalty here may then be below alpha."""
         parts = [self._accumulator().coding.decode(scores) for _, scores in self._scored(X)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    @_in_turn
+    @_locked
     def predict_proba(self, X: Any) -> Array:
         """As `solve().predict_proba(X)`. Once the trainer has predicted 128 rows and then learnt
         them, the probabilities are calibrated on its latest such errors."""
@@ -214,7 +218,7 @@ class Trainer(SmallBatches):
         assert isinstance(calibration, Calibration)
         return calibration.probabilities(scores, coding.task == "multilabel")
 
-    @_in_turn
+    @_locked
     def predict_interval(self, X: Any, *, coverage: float = 0.9) -> tuple[Array, Array]:
         """As `solve().predict_interval(X)`, and calibrated as `predict_proba` is."""
         check_intervals(coding := self._accumulator().coding, coverage)
@@ -226,23 +230,25 @@ class Trainer(SmallBatches):
         lower, upper = np.concatenate(parts, axis=1)
         return coding.decode(lower), coding.decode(upper)
 
-    @_in_turn
+    @_locked
     def spawn(self) -> "Trainer":
         """An empty trainer on the same features, which this call fixes for both."""
         state = self._summed()
         if state.is_new and isinstance(state.options.hidden, Features):
             return Trainer._of(state, self._n_threads, self._progress)
         settled = replace(state if state.is_new else state.settled(), grows=False)
-        full = settled.accumulator
-        if full is None or (not state.is_settled and ignores_every_column(full.features)):
+        accumulator = settled.accumulator
+        if accumulator is None or (
+            not state.is_settled and ignores_every_column(accumulator.features)
+        ):
             raise ValueError(
                 "spawn fixes the features, but the trainer has no rows that differ. Call update "
                 "with a fair sample first, or make the Trainer with hidden=model.features."
             )
         empty = replace(
-            settled, accumulator=full.emptied(state.options), n_samples=0, recent_errors=None
+            settled, accumulator=accumulator.emptied(state.options), n_samples=0, recent_errors=None
         )
-        self._current = self._current.then(settled)
+        self._current = self._current.succeeded_by(settled)
         return Trainer._of(empty, self._n_threads, self._progress)
 
     def merge(self, other: "Trainer") -> None:
@@ -251,7 +257,7 @@ class Trainer(SmallBatches):
             raise TypeError("merge takes another Trainer, such as one from spawn().")
         self._refuse_forgetting("merge")
         other._refuse_forgetting("merge")
-        # One lock at a time, or two trainers that merge each other would wait for ever.
+        # The locks are taken one at a time, or two trainers that merge each other could deadlock.
         theirs = other._state()
         with self._lock:
-            self._current = self._current.then(self._summed().merged(theirs))
+            self._current = self._current.succeeded_by(self._summed().merged(theirs))
