@@ -18,7 +18,7 @@ class Decision:
     positive: int | None  # The class of interest, as a place in `model.classes`.
 
     def outputs(self, probabilities: Array) -> Array:
-        """Each row's place in the classes, or its (rows, labels) of 0 and 1."""
+        """The (rows,) indices of the classes, or a multilabel model's (rows, labels) of 0 and 1."""
         if self.model.task == "multilabel":
             is_on = (
                 probabilities > 0.5 if self.threshold is None else probabilities >= self.threshold

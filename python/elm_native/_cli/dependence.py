@@ -15,8 +15,9 @@ from .reading.dataset import Batch
 
 _MOST_ROWS, _POINTS, _MOST_CATEGORIES = 300, 25, 10
 _WEEKDAYS = np.array(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], object)
-# A cycle is shown instead of the course of time if the prediction moves this much more with it.
+# A date is plotted by weekday or hour if the prediction varies this many times more that way.
 _CLEAR_CYCLE = 1.2
+_EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday.
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Dependence:
 
 
 def _is_standardised(model: Model) -> bool:
-    """Several targets share an axis, whatever their units."""
+    """Several targets are standardised, so that they can share an axis whatever their units."""
     return model.task == "regression" and model.coef.shape[1] > 1
 
 
@@ -58,16 +59,16 @@ def dependence(
 ) -> Dependence:
     model, rng = opened.model, np.random.default_rng(seed)
     rows = rng.permutation(len(batch))[:_MOST_ROWS]
-    few = {each: values[rows] for each, values in batch.columns.items()}
+    sampled = {each: values[rows] for each, values in batch.columns.items()}
     predict = model.predict if model.task == "regression" else model.predict_proba
     origin, unit = (
         (batch.y.mean(axis=0), batch.y.std(axis=0)) if _is_standardised(model) else (0, 1)
     )
 
     def mean_with(values: Array) -> Array:
-        """These values are spread over the rows."""
+        """The (outputs,) mean prediction with these values spread over the column's rows."""
         spread = values[np.arange(len(rows)) * len(values) // len(rows)]
-        inputs = opened.inputs(replace(batch, columns=few | {name: spread}))
+        inputs = opened.inputs(replace(batch, columns=sampled | {name: spread}))
         mean = predict(inputs, n_threads=threads).reshape(len(rows), -1).mean(axis=0)
         return np.asarray((mean - origin) / np.where(unit > 0, unit, 1))
 
@@ -79,13 +80,13 @@ def dependence(
         views = _date_views(np.sort(present), zone or "")
     else:
         views = {"": ((grid := _grid(present)), list(grid[:, None]))}
-    found = [
+    curves = [
         Dependence(short_name(name) + view, places, np.array([*map(mean_with, sets)]), if_missing)
         for view, (places, sets) in views.items()
     ]
-    moves = np.array([each.means.std(axis=0).sum() for each in found])
+    moves = np.array([each.means.std(axis=0).sum() for each in curves])
     moves[0] *= _CLEAR_CYCLE
-    return found[moves.argmax()]
+    return curves[moves.argmax()]
 
 
 def _grid(values: Array) -> Array:
@@ -100,9 +101,11 @@ def _grid(values: Array) -> Array:
 
 
 def _date_views(dates: Array, zone: str) -> dict[str, tuple[Array, list[Array]]]:
-    """Rising dates by stretch of time, by weekday and by hour: each point, and its dates.
+    """Groups sorted dates in three ways: by stretch of time, by weekday and by hour. Each view has
+    its (points,) places on the axis, and the dates of each point.
 
-    Single dates would show a short cycle as a false long one. So would stretches of part of one.
+    A stretch is a whole number of days or weeks. Single dates, or stretches that cover part of a
+    cycle, would alias a short cycle into a false long one.
     """
     days, seconds = np.divmod(Times(dates, zone).seconds().astype(np.int64), 86400)
     span = np.ptp(days) + 1
@@ -111,7 +114,7 @@ def _date_views(dates: Array, zone: str) -> dict[str, tuple[Array, list[Array]]]
     views = {}
     for view, keys in {
         "": stretches,
-        ": weekday": (days + 3) % 7,
+        ": weekday": (days + _EPOCH_WEEKDAY) % 7,
         ": hour": seconds // 3600,
     }.items():
         places = np.unique(keys)

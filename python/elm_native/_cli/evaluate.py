@@ -40,7 +40,8 @@ def _by_label(names: list[Any], hits: Array, true: Array, predicted: Array) -> l
 
 
 def _add_ranking(entries: list[dict[str, Any]], ranking: Ranking, n_known: int) -> dict[str, float]:
-    """Gives each entry its figures, and returns their means where they are defined."""
+    """Adds the ranking figures to each class's entry. Returns their means over the classes for
+    which they are defined."""
     for at, entry in enumerate(entries):
         entry |= ranking.figures(at) if at < n_known else dict.fromkeys(FIGURES, np.nan)
     defined = [entry for entry in entries if not np.isnan(entry[FIGURES[0]])]

@@ -36,7 +36,7 @@ class Sample(NamedTuple):
 
     batch: Batch
     groups: Array | None
-    summary: TargetSummary  # Of every row's target.
+    summary: TargetSummary  # It covers the targets of the whole table.
     positions: Array  # (rows,): their places among the rows that have a target.
 
 
@@ -87,10 +87,10 @@ def _with_rows(
 
 
 def _holding_more(state: TrainerState, dataset: Dataset, coding: Coding) -> TrainerState:
-    """A state that holds its rows, with those of the table too."""
+    """Appends the table to the raw rows of a state that keeps those instead of sums."""
     batches = (RawRows.of(each.X, as_targets(each.y, coding), None) for each in dataset.batches(1))
-    held = joined([*state.raw_rows, *(each.matching(state.raw_rows[0]) for each in batches)])
-    return replace(state, raw_rows=(held,), n_samples=len(held), accumulator=None)
+    raw = joined([*state.raw_rows, *(each.matching(state.raw_rows[0]) for each in batches)])
+    return replace(state, raw_rows=(raw,), n_samples=len(raw), accumulator=None)
 
 
 def _train(
@@ -111,7 +111,8 @@ def _train(
 
 
 def _with_categories(reading: Reading, model: Model) -> Reading:
-    """The survey lists only words, and only so many; the model knows its other categories."""
+    """Adds the model's categories to the spellings of each column. The survey of the table lists
+    only words, and only a limited number of them."""
     categories = model.features.schema.column_categories
     inputs = tuple(
         column

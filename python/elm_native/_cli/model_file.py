@@ -36,7 +36,7 @@ class Opened:
 
 
 def _reading_of(model: Model) -> Reading:
-    """For a model fitted in Python, which does not know what its targets were called."""
+    """How to read a table for a model fitted in Python, which lacks the names of its targets."""
     schema = model.features.schema
     names = schema.names or numbered_names(schema.n_columns)
     kinds = zip(names, schema.column_categories, schema.column_calendars, strict=True)

@@ -22,7 +22,7 @@ _PLOT_FORMATS = ("png", "svg", "pdf")
 
 
 def printable(text: str) -> str:
-    """One line, with nothing that a terminal would obey."""
+    """The text on one line, without control characters that a terminal would act on."""
     return "".join(
         each if each.isprintable() else repr(each)[1:-1] for each in text.replace("\n", " ")
     )
@@ -35,7 +35,7 @@ def as_text_cell(value: Any) -> Any:
 
 
 def aligned(rows: Sequence[Sequence[object]], *, text_columns: int = 1) -> list[str]:
-    """Text to the left, then numbers to the right."""
+    """The lines of a table. Its first `text_columns` are aligned left, and the rest right."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [
@@ -69,7 +69,7 @@ def tell(notes: Iterable[str]) -> None:
 def show(
     options: Namespace, lines: Iterable[str], result: dict[str, Any], notes: Sequence[str] = ()
 ) -> None:
-    """The notes are part of the result."""
+    """Prints the result as JSON or as lines. Its notes go to standard output with it."""
     if options.json:
         print(as_json(result | {"notes": notes}))
     else:
@@ -82,7 +82,7 @@ def progress_of(options: Namespace) -> contextlib.AbstractContextManager[Progres
 
 
 def check_output(path: str | None, *inputs: str) -> None:
-    """Before any long work."""
+    """Refuses an output that cannot be written or is also an input. Call it before long work."""
     if path is None:
         return
     check_writable(Path(path))
@@ -102,12 +102,12 @@ def plotting(path: str | None, *inputs: str) -> Iterator[Any]:
         raise ValueError(f"--plot {path} must end in .png, .svg or .pdf.")
     check_output(path, *inputs)
     matplotlib = import_extra("matplotlib", "--plot", "cli")
-    # A label may hold dollar signs.
+    # A label may hold dollar signs, which must not be read as mathematics.
     with matplotlib.rc_context({"text.parse_math": False}):
         figure = import_extra("matplotlib.figure", "--plot", "cli").Figure(layout="constrained")
         yield figure
         with replacing(Path(path)) as file, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             figure.savefig(file, format=kind)
-        # One is enough: a font warns of each character that it lacks.
+        # Only the first warning is shown, since a font warns of each character that it lacks.
         tell(f"in the plot: {each.message}" for each in caught[:1])

@@ -22,7 +22,7 @@ class Ranking:
         self._truth: list[Array] = []
 
     def add(self, probabilities: Array, truth: Array) -> None:
-        """Both are (rows, classes)."""
+        """Takes the (rows, classes) probabilities, and whether each row is of each class."""
         kept = self._rng.random(len(truth)) < self._share
         self._probabilities.append(probabilities[kept])
         self._truth.append(truth[kept])
@@ -40,14 +40,15 @@ class Ranking:
         return given[order], np.concatenate([each[:, at] for each in self._truth])[order]
 
     def _counts(self, at: int) -> tuple[Array, Array]:
-        """The true and the false positives, from none, as the threshold falls past each value."""
+        """The counts of true and of false positives as the threshold falls past each distinct
+        probability. Both are (thresholds + 1,), and start at zero."""
         given, truth = self._of(at)
         ends = np.flatnonzero(np.diff(given, append=-1))
         hits = truth.cumsum()[ends]
         return np.append(0, hits), np.append(0, ends + 1 - hits)
 
     def figures(self, at: int) -> dict[str, float]:
-        """NaN unless some rows are of the class and some are not."""
+        """The figures of one class. They are NaN unless some rows are of the class and some not."""
         hits, alarms = self._counts(at)
         if not (hits[-1] and alarms[-1]):
             return dict.fromkeys(FIGURES, np.nan)

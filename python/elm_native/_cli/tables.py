@@ -170,7 +170,7 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             for at, each in zip(positions, columns, strict=True)
             for remark in _remarks(each, profiles[at], at in coded)
         ]
-        # A column with neither heading nor content is only a gap.
+        # A column with neither heading nor content is only a spacer, and is not reported.
         set_aside = {
             names[at]: reasons[at]
             for at in sorted(reasons)

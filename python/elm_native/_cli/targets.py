@@ -90,7 +90,7 @@ class TargetSummary:
 
 
 def as_targets(y: Array, coding: Coding) -> Array:
-    """Rows x targets from a table, in the type and shape of the model's own."""
+    """Converts a table's (rows, targets) to the type and shape that the model was fitted on."""
     if coding.task != "classification" or coding.classes is None:
         return y[:, 0] if coding.flat else y
     labels = y[:, 0]

@@ -25,7 +25,7 @@ class Neurons(Immutable, ABC):
 
     @property
     def last_part_start(self) -> int:
-        """Where the last of several kinds of output begins."""
+        """The index of the first output of the last part, or 0 if the layer has only one part."""
         return 0
 
     def penalty(self, threads: int) -> Penalty:
@@ -46,7 +46,7 @@ class Neurons(Immutable, ABC):
 
     @abstractmethod
     def take(self, indices: Array) -> "Neurons":
-        """These outputs alone. The indices rise."""
+        """A layer of only these outputs. The indices must be sorted."""
 
     @abstractmethod
     def describe(self) -> str: ...

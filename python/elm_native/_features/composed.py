@@ -37,7 +37,7 @@ class DirectLinks(Neurons):
 
     @cached_property
     def _run(self) -> slice | None:
-        """The columns, if they follow one another."""
+        """The columns as a slice, or None if they are not consecutive."""
         is_run = (np.diff(self.columns) == 1).all()
         return slice(self.columns[0], self.columns[-1] + 1) if is_run else None
 
@@ -85,7 +85,7 @@ class Rescaled(Neurons):
 
 @dataclass(frozen=True, eq=False)
 class Penalised(Neurons):
-    """Other neurons, on whose readout weights alpha bears `factor` times as hard."""
+    """Other neurons, whose readout weights are penalised by `factor` times alpha."""
 
     neurons: Neurons
     factor: float

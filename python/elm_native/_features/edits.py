@@ -15,10 +15,12 @@ from .hadamard import HadamardNeurons
 from .thresholds import BoxNeurons, RampNeurons
 from .weighted import DenseNeurons, RadialNeurons
 
-# Edits are scored in float32 if that moves the scores by less than this share of their spread
-# on some rows, and no row lies so far out that a step back from it would cancel. That moves R2 by
-# about the square of the share.
-_ROUNDING, _CHECKED_ROWS, _FAR = 1e-3, 32, 1e3
+# Edits are scored in float32 if that moves the scores of a few checked rows by less than this
+# share of their spread. R2 then moves by about the square of the share.
+_ROUNDING, _CHECKED_ROWS = 1e-3, 32
+# An edit of a larger input would lose its digits to cancellation in float32.
+_LARGEST_FLOAT32_INPUT = 1e3
+# A Hadamard layer with up to this many weights is written out and edited as a dense one.
 _MOST_WRITTEN_WEIGHTS = 2**24
 
 
@@ -34,12 +36,13 @@ class Edits:
         return np.asarray(self.values - block[:, self.inputs][self.rows], np.float64)
 
 
-# From edits to the (edits, outputs) that their scores lie above those of their rows.
+# Maps edits to the (edits, outputs) changes that they make to the scores of their rows.
 Changes: TypeAlias = Callable[[Edits], Array | float]
 
 
 def score_changes(neurons: Neurons, block: Array, coef: Array, threads: int) -> Changes:
-    """For a (rows, inputs) block and (neurons, outputs) coefficients."""
+    """A function that gives the change in the scores for edits of a (rows, inputs) block, under
+    (neurons, outputs) coefficients."""
     match neurons:
         case Penalised():
             return score_changes(neurons.neurons, block, coef, threads)
@@ -78,13 +81,14 @@ def score_changes(neurons: Neurons, block: Array, coef: Array, threads: int) -> 
 
 
 def _after(neurons: DirectLinks | RampNeurons, edits: Edits, threads: int) -> Edits | None:
-    """The edits of the outputs of neurons that each read one input. None if none reads these."""
+    """Turns edits of the inputs into edits of the outputs, for neurons that each read one input.
+    None if no neuron reads an edited input."""
     touched = np.flatnonzero(np.isin(neurons.columns, edits.inputs))
     if len(touched) == 0:
         return None
     places = np.searchsorted(edits.inputs, neurons.columns[touched])
-    few = replace(neurons.take(touched), n_inputs=len(edits.inputs), columns=places)
-    return Edits(edits.rows, touched, few.outputs(edits.values, edits.values.dtype, threads))
+    affected = replace(neurons.take(touched), n_inputs=len(edits.inputs), columns=places)
+    return Edits(edits.rows, touched, affected.outputs(edits.values, edits.values.dtype, threads))
 
 
 def _single_inputs(
@@ -110,9 +114,9 @@ def _boxes(boxes: BoxNeurons, block: Array, coef: Array, threads: int) -> Change
         columns = boxes.columns[touched]
         used = np.union1d(columns[columns >= 0], edits.inputs)
         places = np.where(columns < 0, columns, np.searchsorted(used, columns))
-        few = replace(boxes.take(touched), n_inputs=len(used), columns=places)
+        affected = replace(boxes.take(touched), n_inputs=len(used), columns=places)
         narrow = replace(edits, inputs=np.searchsorted(used, edits.inputs))
-        return _recomputed(few, block.take(used, axis=1), coef[touched], threads)(narrow)
+        return _recomputed(affected, block.take(used, axis=1), coef[touched], threads)(narrow)
 
     return changes
 
@@ -175,8 +179,12 @@ def _radial(
 def _moving_sums(
     layer: DenseNeurons, block: Array, weights: Array, activation: str, coef: Array, threads: int
 ) -> Callable[[Edits, Array, Array], Array]:
-    """For neurons `activation(block @ layer.weights + layer.bias)`, whose sums an edit moves by
-    its steps times the (inputs, neurons) `weights`, plus one term of its own."""
+    """A function that gives the change in the scores of the neurons `activation(block @
+    layer.weights + layer.bias)`.
+
+    It takes the edits, their (edits, changed inputs) steps and their (edits,) terms. An edit moves
+    each neuron's sum by its steps times the (inputs, neurons) `weights`, plus its term.
+    """
     linear = replace(layer, activation="identity")
 
     def sums_of(rows: Array, dtype: type) -> Array:
@@ -195,10 +203,13 @@ def _moving_sums(
         return scores(sums, np.arange(len(sums)), zeros[:, None], weights[:1], zeros)
 
     with np.errstate(over="ignore", invalid="ignore"):
-        few = block[:: -(-len(block) // _CHECKED_ROWS)]
-        rough, exact = (unedited(sums_of(few, each)) for each in (np.float32, np.float64))
+        checked = block[:: -(-len(block) // _CHECKED_ROWS)]
+        rough, exact = (unedited(sums_of(checked, each)) for each in (np.float32, np.float64))
         is_close = ((rough - exact).std(axis=0) < _ROUNDING * exact.std(axis=0)).all()
-    sums = sums_of(block, np.float32 if is_close and np.abs(block).max() < _FAR else np.float64)
+    sums = sums_of(
+        block,
+        np.float32 if is_close and np.abs(block).max() < _LARGEST_FLOAT32_INPUT else np.float64,
+    )
     before = unedited(sums)
 
     def changes(edits: Edits, steps: Array, terms: Array) -> Array:

@@ -21,7 +21,7 @@ from .weighted import DenseNeurons
 
 # The scaled inputs of a sparse block take this many dense columns' room, at a guess.
 _SPARSE_ROW_ENTRIES = 1024
-_FEW_ENTRIES = 2**15
+_FEW_ENTRIES = 2**15  # An H with up to this many entries is computed on one thread.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,13 +77,13 @@ class Features(Immutable, Views):
         return self._known_penalty[0]
 
     def take(self, indices: Array) -> "Features":
-        """These neurons alone. The indices rise."""
+        """Features with only these neurons. The indices must be sorted."""
         if len(indices) == self.width:
             return self
         return replace(self, neurons=self.neurons.take(indices))
 
     def without_row_roles(self) -> "Features":
-        """As a saved model holds them."""
+        """The features as a saved model holds them, without what they know of single rows."""
         if self.provenance is None or self.provenance.roles is None:
             return self
         return replace(self, provenance=self.provenance.without_roles())
@@ -106,7 +106,7 @@ class Features(Immutable, Views):
         return self.scaling.table, *self.neurons.packed(self.precision, 1), self.neurons.activation
 
     def of_few(self, rows: Rows, n_threads: int | None) -> Array:
-        """H whole, for rows that may be so few that calls cost more than arithmetic."""
+        """The (rows, width) H, by a route with little overhead when the rows are few."""
         if rows.shape[0] * self.width > _FEW_ENTRIES:
             return self.transform(rows, thread_count(n_threads))
         hidden, layer = np.empty((rows.shape[0], self.width), self.precision), self.one_layer
@@ -115,12 +115,14 @@ class Features(Immutable, Views):
             and not rows.is_sparse
             and native.hidden_rows(rows.block(EVERY_ROW), *layer, hidden)
         )
-        if not is_done:  # A failure is located and reported here.
+        # The general route also runs if the kernel failed, since it can name the bad cell.
+        if not is_done:
             self.fill(rows, EVERY_ROW, hidden, 1)
         return hidden
 
     def blocks(self, rows: Rows, threads: int, n_outputs: int = 1) -> Iterator[tuple[slice, Array]]:
-        """H in blocks of (rows, width), short enough for their scores. Each overwrites the last."""
+        """Yields H in blocks of (rows, width), each of which overwrites the last. A block is short
+        enough for its (rows, n_outputs) scores to fit a block too."""
         step = min(self.block_rows(rows), block_rows(n_outputs))
         buffer = empty_block(min(step, rows.shape[0]), self.width, self.precision)
         for span in spans(rows.shape[0], step):
@@ -129,7 +131,7 @@ class Features(Immutable, Views):
             yield span, hidden
 
     def transform(self, rows: Rows, threads: int, chosen: Array | None = None) -> Array:
-        """H whole, or for the `chosen` rows."""
+        """The (rows, width) H of all rows, or of the `chosen` ones."""
         count = rows.shape[0] if chosen is None else len(chosen)
         require_memory(
             count * self.width * self.precision.itemsize,

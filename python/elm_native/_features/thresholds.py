@@ -13,7 +13,8 @@ from .base import Neurons
 
 
 def _with_columns(inputs: Block, columns: Array, dtype: np.dtype) -> tuple[Array, Array]:
-    """Dense rows that hold these columns, and their places there. Negative ones stay."""
+    """A dense block that holds these columns, and their indices in it. Negative indices are
+    padding, and stay as they are."""
     if isinstance(inputs, np.ndarray):
         return inputs.astype(dtype, copy=False), columns
     used = np.unique(np.maximum(columns, 0))
@@ -62,7 +63,7 @@ class RampNeurons(Neurons):
 
 @dataclass(frozen=True, eq=False)
 class BoxNeurons(Neurons):
-    """1 where `lows < inputs[columns] <= highs` holds along a whole row of those, else 0."""
+    """A neuron is 1 where all its bounds `lows < inputs[columns] <= highs` hold, and else 0."""
 
     n_inputs: int
     columns: Array  # (neurons, bounds), as are the others. A row is padded with -1.

@@ -127,7 +127,8 @@ class RadialNeurons(Neurons):
 
     @cached_property
     def _origin(self) -> Array:
-        """Distances come from squared lengths, which cancel badly far from the origin."""
+        """The point that is subtracted from inputs and centres. Distances come from squared
+        lengths, which would cancel badly far from the origin."""
         return np.asarray(self.centres.mean(axis=0))
 
     @cached_property

@@ -15,8 +15,8 @@ from .precision import LARGEST_FACTOR_ERROR, REFINED_ERROR, Accuracy, factors_in
 from .statistics import GramStatistics, Statistics
 
 _FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
-_FLOAT32_TINY = float(np.finfo(np.float32).tiny)  # Smaller products vanish.
-_PROBES = 4
+_FLOAT32_TINY = float(np.finfo(np.float32).tiny)  # Smaller products underflow.
+_PROBES = 4  # The number of random vectors from which a matrix norm is estimated.
 # Rounding errors of float32 sums are independent from one run of this many terms to the next.
 _RUN_LENGTH = 512
 _MOST_REFINEMENTS = 8
@@ -27,8 +27,8 @@ def _probes(size: int) -> Array:
     return frozen(np.random.default_rng(0).standard_normal((size, _PROBES)))
 
 
-def _size(probed: Array) -> float:
-    """The Frobenius norm of a matrix, from its products with the probes."""
+def _frobenius_norm(probed: Array) -> float:
+    """Estimates the Frobenius norm of a matrix from its (n, probes) product with the probes."""
     return math.sqrt(np.square(probed).sum() / _PROBES)
 
 
@@ -75,9 +75,10 @@ class Gram:
         nested: bool = False,
         corner: Factor | None = None,
     ) -> CholeskySolve | None:
-        """Solves `(gram + alpha P) x = rhs`, or gives None on breakdown.
+        """Solves `(gram + alpha P) x = rhs` for an (n, outputs) `rhs`. Returns None on breakdown.
 
-        `nested` asks for a factor that serves narrower solves as it is. `corner` is such a factor.
+        `nested` asks for a factor whose leading blocks solve narrower problems without refinement.
+        `corner` is such a factor of a leading block, which is then not factorised again.
         """
         if factors_in_float32(self.precision, self.matrix.size, nested) and alpha > self._too_small:
             with np.errstate(over="ignore", invalid="ignore"):
@@ -89,27 +90,36 @@ class Gram:
     def _solve(
         self, dtype: str, alpha: float, rhs: Array, threads: int, corner: Factor | None
     ) -> CholeskySolve | None:
-        """Also solves for random vectors the size of the rounding errors, in the sums and in the
-        factor. What comes out estimates the relative error that each causes."""
+        """Solves with a factor in `dtype`, and estimates the accuracy.
+
+        Beside `rhs`, it solves for random vectors the size of the rounding errors in the sums and
+        in the factor. Their solutions show the relative error that each source causes.
+        """
         factor = self.penalty.factor(
             self.matrix, alpha, threads, extra_row=self.extra_row, dtype=dtype, known=corner
         )
         if factor is None:
             return None
-        summed = self.matrix.diagonal()
-        whole = (
-            summed
+        summed_diagonal = self.matrix.diagonal()
+        full_diagonal = (
+            summed_diagonal
             + alpha * self.penalty.diagonal
             + (0 if self.extra_row is None else self.extra_row**2)
         )
-        variances = EPSILON * whole + self._rounding_variances(summed), _FLOAT32_EPSILON * whole
+        variances = (
+            EPSILON * full_diagonal + self._rounding_variances(summed_diagonal),
+            _FLOAT32_EPSILON * full_diagonal,
+        )
         of_sums, of_factor = np.sqrt(np.abs(variances))[:, :, None]
         probes, parts = _probes(len(rhs)), [rhs.shape[1], rhs.shape[1] + _PROBES]
         forward = factor.forward(np.hstack([rhs, of_sums * probes, of_factor * probes]), threads)
         projected, forward_probes, _ = np.hsplit(forward, parts)
         solution, sums_probes, factor_probes = np.hsplit(factor.backward(forward, threads), parts)
-        error, solution = _size(of_sums * sums_probes), solution.copy()
-        if dtype == "float32" and not _size(of_factor * factor_probes) <= LARGEST_FACTOR_ERROR:
+        error, solution = _frobenius_norm(of_sums * sums_probes), solution.copy()
+        if (
+            dtype == "float32"
+            and not _frobenius_norm(of_factor * factor_probes) <= LARGEST_FACTOR_ERROR
+        ):
             return None
         is_exact = self.exact_product is not None and self._refine(
             self.exact_product, factor, alpha, rhs, solution, threads
@@ -121,13 +131,13 @@ class Gram:
         if self.precision == "int16":
             penalised = alpha * self.penalty.times(solution, threads)
             error = self._integer_error(
-                error, rhs + penalised, solution, _size(forward_probes), sums_probes
+                error, rhs + penalised, solution, _frobenius_norm(forward_probes), sums_probes
             )
         elif self.penalty.corner and solution.any():
             # Radial neurons overlap, so only the fitted values are well determined.
             noise = np.hypot.reduce(of_sums * solution, axis=0)
             fitted = np.maximum(np.hypot.reduce(projected, axis=0), np.finfo(float).tiny)
-            error = _size(forward_probes) * float((noise / fitted).max())
+            error = _frobenius_norm(forward_probes) * float((noise / fitted).max())
         accuracy = Accuracy.of(error, self.precision, self.dual and not is_exact)
         return CholeskySolve(factor, projected, solution, accuracy)
 
@@ -157,18 +167,18 @@ class Gram:
         threads: int,
     ) -> bool:
         """Iterative refinement of x in place, with residuals in float64. False if it stalls."""
-        before = 1.0
+        last_change = 1.0
         for _ in range(_MOST_REFINEMENTS):
             step = factor.solve(rhs - times(x) - alpha * self.penalty.times(x, threads), threads)
             sizes = np.maximum(np.abs(x).max(axis=0), np.finfo(float).tiny)
             change = float((np.abs(step).max(axis=0) / sizes).max(initial=0))
-            if not change < before / 2:
+            if not change < last_change / 2:
                 return False
             x += step
             # Each step shrinks by the same ratio, so this is the size of the next one.
-            if change**2 / before <= REFINED_ERROR:
+            if change**2 / last_change <= REFINED_ERROR:
                 return True
-            before = change
+            last_change = change
         return False
 
     def _integer_error(
@@ -197,7 +207,9 @@ class Gram:
             squares = np.square(coef)
             noise = (of_hidden[:, None] * squares).sum(axis=0) + of_targets
             residuals = np.maximum(target_squares - (coef * explained).sum(axis=0), noise)
-            from_residuals = residuals * _size(np.sqrt(diagonal) * probes) ** 2 / self.n_terms
+            from_residuals = (
+                residuals * _frobenius_norm(np.sqrt(diagonal) * probes) ** 2 / self.n_terms
+            )
             from_noise = noise * noise_gain**2 * diagonal.sum() / of_hidden.sum() / self.n_terms
             of_coef = (from_residuals + from_noise) / (diagonal * squares).sum(
                 axis=0

@@ -11,29 +11,33 @@ LEAST_SHARE_LEFT = 1e-9
 
 
 def fold_rows(hidden: Array, targets: Array, factor: Array, threads: int) -> None:
-    """Adds (rows, neurons) and (rows, outputs) to the factor as they are."""
+    """Adds (rows, neurons) of H and (rows, outputs) of T to the factor in place, without centring
+    or weights."""
     zeros = np.zeros(factor.shape[1])
     if len(hidden):
         native.accumulate_qr(hidden, targets, zeros, None, zeros, factor, threads)
 
 
 def factor_of_products(upper: Array, cross: Array, threads: int) -> Array:
-    """From the upper triangle of H'H, and H'T."""
+    """From the (neurons, neurons) upper triangle of H'H, and the (neurons, outputs) H'T."""
     square = upper + np.triu(upper, 1).T
     rows = _root(square, cross, 4 * EPSILON * float(square.diagonal().max()), threads)
     return _factor_of(*rows, threads)
 
 
 def downdated_factor(factor: Array, removed: Array, n_rows: int, threads: int) -> Array:
-    """Subtracts in coordinates where H is orthonormal, which does not square its condition."""
+    """The factor without the rows whose own factor is `removed`.
+
+    It subtracts in coordinates where H is orthonormal, which avoids squaring the condition number.
+    """
     width = len(factor)
     svd = truncated_svd(factor[:, :width], max(n_rows, width) * EPSILON)
     if len(svd.values) == 0:
         return np.zeros_like(factor)
-    gone = multiply(removed[:, :width], svd.right, threads) / svd.values
-    square = np.eye(len(svd.values)) - multiply(gone.T, gone, threads)
+    whitened = multiply(removed[:, :width], svd.right, threads) / svd.values
+    square = np.eye(len(svd.values)) - multiply(whitened.T, whitened, threads)
     cross = multiply(svd.left.T, factor[:, width:], threads)
-    cross -= multiply(gone.T, removed[:, width:], threads)
+    cross -= multiply(whitened.T, removed[:, width:], threads)
     rows, targets = _root(square, cross, LEAST_SHARE_LEFT, threads)
     return _factor_of(multiply(rows * svd.values, svd.right.T, threads), targets, threads)
 

@@ -6,14 +6,14 @@ from .._base.arrays import block_rows
 from .._base.limits import require_memory
 from .._data.training_set import TrainingSet
 
-# Bytes for each entry of the square: a triangle each for H'H and for a factor that may need
-# float64; or R and the work space of BDCSVD. A stream's update works on a copy.
+# The bytes for each entry of H'H. Cholesky holds one triangle of H'H and one of its factor, in
+# float64. SVD holds R and the work space of BDCSVD. A stream's update and each fold add a copy.
 _SQUARE_BYTES, _COPY_BYTES = {"cholesky": 8, "svd": 88}, 8
-# Rows of H and T that are alive at once, in float64: a block, its packed copies, and the sample.
-_LIVE_ROWS = 8192
+# The float64 rows of H and T that are held at once: a block, its packed copies, and the sample.
+_ROWS_IN_MEMORY = 8192
 # The kernel sums integers over this many rows, and a shorter run is less efficient.
 _RUN_ROWS = 1024
-# The weights in float64, their packed copy and one temporary.
+# A weight is held three times in float64: as it is, packed, and in one temporary.
 _BYTES_A_WEIGHT = 24
 
 
@@ -41,7 +41,7 @@ def require_fit_memory(
     """Refuses a fit that cannot have its memory. `n_weights` counts those not yet built."""
     n_rows, width, n_outputs, dual, n_folds = size
     side = n_rows if dual else width
-    entries = (8 * width + _LIVE_ROWS) * n_outputs + _LIVE_ROWS * side
+    entries = (8 * width + _ROWS_IN_MEMORY) * n_outputs + _ROWS_IN_MEMORY * side
     if solver == "svd" and dual:
         entries += n_rows * width
     square = (_SQUARE_BYTES[solver] + (stream + n_folds) * _COPY_BYTES) * side**2

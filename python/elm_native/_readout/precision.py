@@ -26,7 +26,7 @@ _TOLERANCES = {
 _CHEAP_WORK = 2e10
 # Below so many multiply-adds, a lower precision saves too little to risk a second try.
 _SMALL_DUAL_WORK, _SMALL_INTEGER_WORK = 2e7, 1e9
-# Narrower layers spend their time elsewhere.
+# In narrower layers the products and the factor take too little of the time to be worth it.
 _NARROWEST_INTEGER_WIDTH, _NARROWEST_FLOAT32_FACTOR = 200, 300
 # A float32 factor serves while its estimated relative error is this small. Refinement then brings
 # that of the solution down to the second figure.
@@ -35,7 +35,8 @@ LARGEST_FACTOR_ERROR, REFINED_ERROR = 0.2, 1e-6
 # factor serve, and the second a float64 one. If a floor costs more than the third number's share
 # of the squared error, tuning moves up.
 FLOAT32_FLOOR, _FLOAT64_FLOOR, LARGEST_FLOOR_COST = 1e-6, 1e-12, 0.1
-# A stream checks its accuracy each time its trace doubles, at an alpha this much smaller.
+# A stream checks its accuracy each time the trace of H'H doubles. It checks at an alpha that is
+# smaller by the margin, so that the sums stay accurate until the next check.
 _STREAM_GROWTH, _STREAM_MARGIN = 2, 4
 
 _REASONS = {
@@ -49,7 +50,7 @@ class Accuracy(enum.IntEnum):
     """How much rounding in H'H may have changed a solution."""
 
     POOR = 0
-    USABLE = 1  # Far less than the data's own noise does: enough for an automatic alpha.
+    USABLE = 1  # The change is far below the data's noise, which suffices for an automatic alpha.
     ACCURATE = 2
 
     @classmethod
@@ -62,7 +63,8 @@ def highest(*precisions: str) -> str:
 
 
 def factors_in_float32(precision: str, size: int, nested: bool) -> bool:
-    """Whether to try that first. The narrower solves of a nested problem are not refined."""
+    """Whether to try a float32 factor first. A nested problem never does, because its narrower
+    solves are not refined."""
     return precision != "float64" and size >= _NARROWEST_FLOAT32_FACTOR and not nested
 
 
@@ -72,7 +74,8 @@ def rounding_bound(precision: str, width: int) -> float:
 
 
 def survives_removal(precision: str, hidden: float, targets: float) -> bool:
-    """Whether sums outlast the removal of rows whose H and T are so many times the rest."""
+    """Whether sums stay accurate after the removal of rows whose entries of H and of T are `hidden`
+    and `targets` times the size of the remaining rows."""
     epsilon, tolerance = (6e-8, 1e-3) if precision == "float32" else (1e-16, 1e-6)
     return epsilon * max(hidden, 1) * max(hidden, targets) <= tolerance
 
@@ -92,7 +95,7 @@ def _lowest_precision(dtype: str, size: ProblemSize, n_rows: int) -> str:
 
 class Rung(NamedTuple):
     precision: str
-    floor: float = 0.0  # For penalties that are tuned.
+    floor: float = 0.0  # The least tuned penalty, as a share of a neuron's sum of squares.
 
 
 @dataclass(frozen=True)
@@ -114,12 +117,13 @@ class Ladder:
         return not solved or (limited and self.rereads_rows)
 
     def notes_on_leaving(self, rung: Rung) -> tuple[str, ...]:
-        """Tuning moves up by its own choice, so the user has nothing to act on."""
+        """Why the fit left this rung. Tuning gives no note, as the user has nothing to act on."""
         return () if rung.floor else (_REASONS[rung.precision if self.rereads_rows else "float64"],)
 
 
 def ladder_for_tuning(asked_dtype: str | None, size: ProblemSize) -> Ladder:
-    """Unless float64 was asked for, the layer may be worked in float32 for integer products."""
+    """The ladder for tuning penalties. It starts with integer products where those pay, unless the
+    user asked for float64."""
     first = _lowest_precision(asked_dtype or "float32", size, size.n_rows)
     first = first if first == "int16" else "float64"
     return Ladder((Rung(first, FLOAT32_FLOOR), Rung("float64", _FLOAT64_FLOOR)))
@@ -156,11 +160,12 @@ class Policy:
         return self.solver == "auto" and self.alphas == (0,)
 
     def layer_dtype(self, asked: str | None) -> str | None:
-        """The pseudoinverse would magnify the rounding errors of a float32 H."""
+        """The dtype of H. It is float64 for a zero alpha, since the pseudoinverse would magnify the
+        rounding errors of float32."""
         return "float64" if self.has_zero_alpha else asked
 
     def for_rows(self, dtype: str, size: ProblemSize, n_to_fit: int, penalty: Penalty) -> Ladder:
-        """For rows that can be read again. They may be a sample that stands for `n_to_fit`."""
+        """The ladder for rows that can be read again. They may be a sample of `n_to_fit` rows."""
         shorter, longer = sorted((n_to_fit, size.width))
         qr_is_cheap = shorter**2 * (longer + 20 * shorter) <= _CHEAP_WORK
         first = "qr" if self.first_solver == "svd" else _lowest_precision(dtype, size, n_to_fit)
@@ -172,7 +177,7 @@ class Policy:
         return Ladder(tuple(map(Rung, steps)), qr_is_cheap=qr_is_cheap)
 
     def for_statistics(self, precision: str) -> Ladder:
-        """For rows that are gone. QR still gives an answer where Cholesky breaks down."""
+        """The ladder for sums whose rows are gone. QR still answers where Cholesky breaks down."""
         may_convert = self.solver == "auto" and precision != "qr"
         steps = (precision, "qr") if may_convert else (precision,)
         return Ladder(tuple(map(Rung, steps)), rereads_rows=False)
@@ -182,7 +187,8 @@ class Policy:
         return self.solver == "auto" and self.alphas is not None
 
     def stream_precision(self, dtype: str) -> str:
-        """Where a stream starts. Without a known alpha, it cannot tell in time when to move up.
+        """The precision that a stream starts in. With an automatic alpha it is float64, since the
+        stream could not tell in time that float32 is too coarse.
 
         It never uses integers: their rounding depends on the batch, so `remove` would not undo it.
         """
@@ -193,7 +199,8 @@ class Policy:
     def stream_check(
         self, precision: str, trace: float, checked: float
     ) -> tuple[float, str] | None:
-        """If a check is due: the alpha at which sums must be accurate, and where to move if not.
+        """The alpha at which the sums must be accurate, and the precision to move to if they are
+        not. None if no check is due.
 
         `checked` is the trace of H'H at the last check.
         """
@@ -202,5 +209,6 @@ class Policy:
         return min(self.alphas or ()) / _STREAM_MARGIN, PRECISIONS[PRECISIONS.index(precision) + 1]
 
     def for_part(self, n_parts: int) -> "Policy":
-        """For sums that will be merged with others, and so be that many times larger."""
+        """The policy for one of `n_parts` sums that will be merged. Alpha is divided among them, so
+        that each is as well conditioned as the whole."""
         return replace(self, alphas=self.alphas and tuple(each / n_parts for each in self.alphas))

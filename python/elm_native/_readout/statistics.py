@@ -50,7 +50,7 @@ class Statistics(ABC):
     @property
     @abstractmethod
     def trace(self) -> float:
-        """Of the centred H'H."""
+        """The trace of the centred H'H."""
 
     @abstractmethod
     def check_finite(self) -> None: ...
@@ -60,7 +60,7 @@ class Statistics(ABC):
 
     @abstractmethod
     def in_precision(self, precision: str, threads: int) -> "Statistics":
-        """A higher precision keeps the rounding errors made so far, and adds no more."""
+        """The same sums, to be continued in this precision. Their rounding errors so far remain."""
 
     @abstractmethod
     def _fold(
@@ -111,7 +111,7 @@ class Statistics(ABC):
         return union
 
     def without(self, part: "Statistics", threads: int) -> "Statistics":
-        """Less some of the rows, whose statistics have the same precision."""
+        """The statistics without the rows of `part`, which must have the same precision."""
         weight = self.weight - part.weight
         if weight <= LEAST_SHARE_LEFT * self.weight:
             return self.emptied()
@@ -125,15 +125,16 @@ class Statistics(ABC):
         return rest
 
     def widened(self, neurons: Array, outputs: Array, shape: tuple[int, int]) -> "Statistics":
-        """With so many neurons and outputs, and the present ones at these rising places. The new
-        ones have been zero in every row."""
+        """The statistics with `shape` = (neurons, outputs), where the new ones were zero in every
+        row. The present ones go to the sorted indices `neurons` and `outputs`."""
         wider = Statistics.empty(*shape, self.precision)
         wider.mean[np.append(neurons, shape[0] + outputs)] = self.mean
         wider._place(self, neurons, outputs)
         return replace(wider, n_rows=self.n_rows, weight=self.weight)
 
     def _move_mean(self, mean: Array, weight: float) -> Array:
-        """Takes in the mean and the weight of more rows, and returns the row for the gap."""
+        """Takes in the mean and the weight of more rows. Returns the (neurons + outputs,) row whose
+        outer product accounts for the gap between the two means."""
         step, share = mean - self.mean, weight / (self.weight + weight)
         # The scatter of a union is that of its parts plus one row for the gap between their means.
         gap = step * math.sqrt(self.weight * share)
@@ -150,12 +151,13 @@ class Statistics(ABC):
 
 @dataclass(eq=False, kw_only=True)
 class GramStatistics(Statistics):
-    """The products themselves. Those of each block are worked in `precision`."""
+    """Holds H'H and H'T themselves. Each block's products are computed in `precision`."""
 
     square: Triangle  # H'H
     cross: Array  # H'T, (neurons, outputs)
     n_known: int = 0  # So many columns of H'H were summed before, and `add` leaves them alone.
-    # (2, neurons + outputs), in "int16": the sums of squared rounding errors, and of squares.
+    # (2, neurons + outputs): each column's sum of squared rounding errors, and its sum of squares.
+    # Only the precision "int16" fills it.
     rounding: Array = field(init=False)
 
     def __post_init__(self) -> None:

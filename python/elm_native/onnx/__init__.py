@@ -21,7 +21,7 @@ from ._neurons import add_neurons
 
 __all__ = ["export"]
 
-# Old enough for any runtime since 2022.
+# These versions are old enough for any runtime since 2022.
 _OPSET, _IR_VERSION = 17, 8
 
 

@@ -12,7 +12,8 @@ _MOST_BYTES = 2**31 - 2**26
 
 
 class Graph:
-    """A value is known by its name. Any other input becomes a constant; floats take `dtype`."""
+    """A graph under construction. A string input names a value of the graph. Any other input
+    becomes a constant, in `dtype` if it is a float."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self.dtype = np.dtype(dtype)
@@ -59,5 +60,5 @@ class Graph:
         return self("Add", self("MatMul", value, weights), bias)
 
     def squared_length(self, value: str) -> str:
-        """Along the last axis, which is kept."""
+        """The sum of squares along the last axis, which is kept with a length of 1."""
         return self("ReduceSumSquare", value, axes=[-1])

@@ -67,7 +67,7 @@ def _boxes(graph: Graph, inputs: str, boxes: BoxNeurons) -> str:
 
 
 def _window_means(count: int, grid: int) -> Array:
-    """Patches x windows, along one axis."""
+    """The (patches, windows) matrix that averages the patches of each window along one axis."""
     edges, patches = np.arange(grid + 2) * count // (grid + 1), np.arange(count)[:, None]
     inside = (edges[:-2] <= patches) & (patches < edges[2:])
     return np.asarray(inside / inside.sum(axis=0))

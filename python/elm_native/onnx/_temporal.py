@@ -19,12 +19,13 @@ def _pooled(graph: Graph, responses: str, count: int) -> list[str]:
         return graph("ReduceMax", values, axes=[1], keepdims=0)
 
     above = graph.cast(graph("Greater", responses, 0.0), graph.dtype)
-    n_above, nothing = total(above), graph("Sub", above, above)
+    n_above, zeros = total(above), graph("Sub", above, above)
     one_more = graph("Add", n_above, 1.0)
-    # The responses of a run have the same number of others below zero before them.
-    numbers = graph("CumSum", graph("Sub", 1.0, above), np.array(1), exclusive=1)
+    # A run of positive responses is numbered by the count of non-positive ones before it. Adding
+    # up the positive responses under each number gives the length of each run.
+    run_numbers = graph("CumSum", graph("Sub", 1.0, above), np.array(1), exclusive=1)
     runs = graph(
-        "ScatterElements", nothing, graph.cast(numbers, np.int64), above, axis=1, reduction="add"
+        "ScatterElements", zeros, graph.cast(run_numbers, np.int64), above, axis=1, reduction="add"
     )
     places = (np.arange(count)[:, None] - (count - 1) / 2) / count
     return [

@@ -80,12 +80,12 @@ def columns(
             before = losses(span.start + np.arange(count), scores)
             mean_loss += float(before.sum()) / n_rows
             changes = score_changes(features.neurons, block, model.coef, threads)
-            # (inputs, rows, repeats): what each shuffle brings to each row.
-            others = scaled(shuffles[:, span].T.ravel(), count * repeats).T.reshape(
+            # These are the (inputs, rows, repeats) values that each shuffle gives each row.
+            shuffled = scaled(shuffles[:, span].T.ravel(), count * repeats).T.reshape(
                 -1, count, repeats
             )
             for column, inputs in enumerate(inputs_of):
-                values = others[inputs]
+                values = shuffled[inputs]
                 differs = (values != block.T[inputs, :, None]).any(axis=0)
                 row, repeat = np.divmod(np.flatnonzero(differs), repeats)
                 if len(row):
@@ -141,8 +141,8 @@ def _notes_on_labels(model: Model, truth: Array) -> list[str]:
 
 
 def _losses(model: Model, truth: Array, metric: str) -> Callable[[Array, Array], Array]:
-    """From rows and their (rows, outputs) scores to losses. Their mean is the log loss, or else
-    1 less the score."""
+    """A function from (rows,) indices and their (rows, outputs) scores to (rows,) losses. The mean
+    of those is the log loss, or else 1 minus the model's score."""
     if len(truth) < 2:
         raise ValueError("X has one row, so there is nothing to shuffle. Pass many rows.")
     if metric == "log_loss":

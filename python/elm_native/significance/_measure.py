@@ -39,7 +39,7 @@ class _Experiment:
         return "RMSE" if self.held_out.coding.task == "regression" else "misclassified fraction"
 
     def draws(self, repeats: int, progress: Progress) -> Iterator[tuple[Design, Progress]]:
-        """The features again for each repeat. The first are those that `fit` would draw."""
+        """Draws the features anew for each repeat. The first are those that `fit` would draw."""
         seed = self.options.seed
         for repeat in range(repeats):
             self.options = replace(
@@ -51,7 +51,8 @@ class _Experiment:
         return build_design(self.schema, self.data, self.options)
 
     def errors(self, design: Design, widths: Sequence[int], progress: Progress) -> Array:
-        """The held-out error of the first neurons. An alpha chosen here serves later repeats."""
+        """The (widths,) held-out errors of the layer cut to each width. An alpha that is chosen
+        here is kept for later repeats."""
         options, features = self.options, design.features.take(np.arange(max(widths)))
         problem = replace(design, features=features).problem(options)
         sample = problem.sample if options.policy.selects_alpha else problem.sample[:1]

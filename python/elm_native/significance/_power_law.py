@@ -10,7 +10,9 @@ from .._base.immutable import Immutable
 _EXPONENTS = (0.02, 8.0)
 # Over the measured widths, a usable curve falls by at least this share.
 _LEAST_FALL = 0.02
-_POOR_FIT = 0.15
+_POOR_FIT = 0.15  # A larger relative error of the curve is noted in the result.
+# The exponent is found on a grid, which each round narrows to the neighbours of its best point.
+_ROUNDS, _GRID_POINTS = 6, 41
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class PowerLaw(Immutable):
         return np.asarray(self.a * widths**-self.b + self.c)
 
     def width_for(self, errors: Array) -> Array:
-        """Infinite at or below the floor `c`."""
+        """The width at which the curve has each error. It is infinite at or below the floor `c`."""
         with np.errstate(divide="ignore", over="ignore"):
             return np.asarray((self.a / np.maximum(errors - self.c, 0)) ** (1 / self.b))
 
@@ -40,7 +42,7 @@ class PowerLaw(Immutable):
         return np.asarray((widths < 0.999 * self.narrowest) | (widths > 1.001 * self.widest))
 
     def remarks(self, widths: Array) -> tuple[str, ...]:
-        """What a reader should know of these inverted widths."""
+        """Notes on how far to trust these widths, which `width_for` returned."""
         remarks = []
         if self.misfit > _POOR_FIT:
             remarks.append(
@@ -56,7 +58,10 @@ class PowerLaw(Immutable):
 
 
 def _best_for(exponents: Array, ratios: Array, errors: Array) -> tuple[Array, Array, Array]:
-    """For each exponent: the a and c >= 0 of least relative errors, and their sum of squares."""
+    """Fits `a * ratios**-exponent + c` with c >= 0, by least squares on the relative errors.
+
+    `ratios` and `errors` are (widths,). Returns a, c and the sum of squares, each (exponents,).
+    """
     falling, flat = ratios ** -exponents[:, None] / errors, 1 / errors
     ff, fg, gg = (falling**2).sum(axis=1), (falling * flat).sum(axis=1), (flat**2).sum()
     f1, g1 = falling.sum(axis=1), flat.sum()
@@ -77,11 +82,11 @@ def fit_power_law(widths: Array, errors: Array) -> PowerLaw:
             f"its error is zero at width {widths[np.argmin(errors > 0)]}. Use narrower layers"
         )
     ratios, (low, high) = widths / widths.min(), _EXPONENTS
-    for _ in range(6):
-        exponents = np.geomspace(low, high, 41)
+    for _ in range(_ROUNDS):
+        exponents = np.geomspace(low, high, _GRID_POINTS)
         scales, floors, squares = _best_for(exponents, ratios, errors)
         at = int(squares.argmin())
-        low, high = exponents[max(at - 1, 0)], exponents[min(at + 1, 40)]
+        low, high = exponents[max(at - 1, 0)], exponents[min(at + 1, _GRID_POINTS - 1)]
     fitted = scales[at] * ratios ** -exponents[at] + floors[at]
     if not fitted[widths.argmax()] < (1 - _LEAST_FALL) * fitted[widths.argmin()]:
         raise _refuse("its error does not fall with width. Try narrower layers, or more repeats")

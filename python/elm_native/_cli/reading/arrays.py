@@ -29,7 +29,7 @@ def take(cells: Cells, rows: Array) -> Cells:
 
 
 def of_values(values: list[Any]) -> Cells:
-    """From texts and numbers."""
+    """The cells for a list of texts and numbers."""
     types = set(map(type, values))
     return pa.array(values, pa.string()) if types <= {str} else values
 
@@ -91,7 +91,7 @@ def _parsed(cells: Any, decimal: str | None) -> tuple[Array, Array]:
         try:
             return np.asarray(cells.cast(pa.float64())), np.zeros(len(cells), bool)
         except pa.ArrowInvalid:
-            pass  # It is several times faster than matching, where every cell is a number.
+            pass  # The cast is tried first, since it is several times faster than matching.
     cells = pc.utf8_trim_whitespace(cells)
     is_plain = matches(cells, f"^({_PLAIN[decimal]})$")
     plain, values = cells.filter(pa.array(is_plain)), np.full(len(cells), np.nan)

@@ -45,12 +45,12 @@ class Table:
     separator: str | None = None
     row_word: str = "row"
     by_position: bool = False  # Whether the names are only the columns' numbers.
-    # What the user should hear of, once for each key.
+    # Notes for the user. The key keeps each kind of note from being given twice.
     notes: dict[str, str] = field(default_factory=dict)
     target: str | None = None  # If the format says which column that is.
-    has_row_names: bool = False  # In its first column.
-    categorical: frozenset[int] = frozenset()  # The columns that the format declares so.
-    zones: dict[int, str] = field(default_factory=dict)  # Those that it declares, by column.
+    has_row_names: bool = False  # Whether the first column holds the names of the rows.
+    categorical: frozenset[int] = frozenset()  # The columns that the format calls categorical.
+    zones: dict[int, str] = field(default_factory=dict)  # The declared time zones, by column.
 
 
 def chunk_rows(n_columns: int) -> int:

@@ -29,7 +29,8 @@ _LOOKALIKES = {0x2212: "-", 0x2019: "'"}
 
 
 class Amount(NamedTuple):
-    """A cell's value if the decimal mark is a point, and if it is a comma. NaN where it is not."""
+    """A cell's value under a decimal point, and under a decimal comma. Each is NaN if the cell is
+    not a number under that mark."""
 
     point: float
     comma: float
@@ -49,12 +50,12 @@ def tidy(cell: Any) -> str:
 
 
 def folded(text: str) -> str:
-    """What two spellings of a word have in common."""
+    """A key that is equal for different spellings of one word."""
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 
 def name_key(name: str) -> str:
-    """What two spellings of a heading have in common."""
+    """A key that is equal for different spellings of one heading."""
     return re.sub(r"[\s_.\-]+", "", folded(tidy(name))) or name.strip()
 
 

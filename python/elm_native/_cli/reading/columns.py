@@ -17,7 +17,7 @@ _IDENTIFIER_NAME = re.compile(
 _UNNAMED = re.compile(r"column \d+")
 _TIME_NAME = re.compile(r"(?i)year|month|week|day|hour|time|age|step")
 _FEWEST_ROWS_OF_AN_IDENTIFIER = 10
-# A column of shorter codes, such as genotypes or single letters, may differ in case alone.
+# Case is kept in a column whose words are all shorter, since codes such as genotypes depend on it.
 _SHORTEST_FOLDED_WORD = 3
 _LEAST_SHARE_OF_A_LABEL_NONE = 0.05
 _FEWEST_VALUES_BESIDE_A_CODE = 5
@@ -59,7 +59,7 @@ def listed(items: Sequence[object], most: int = 8) -> str:
 
 
 def _holds_numbers(profile: Profile) -> bool:
-    """Mostly numbers in one unit, and not a few codes that stand beside words."""
+    """Whether the column is mostly numbers in one unit, and not a few codes beside words."""
     count = sum(profile.units[unit] for unit in {"", _unit(profile)})
     share = count / (profile.n_numbers + profile.n_words)
     return (
@@ -74,7 +74,10 @@ def _unit(profile: Profile) -> str:
 
 
 def _spellings(profile: Profile, labels: Sequence[str] = ()) -> tuple[str, ...]:
-    """The commonest of those that differ only in case. `labels` do not mean a missing value."""
+    """The column's words, with only the commonest of those that differ in case alone.
+
+    `labels` are words that usually mean a missing value, but count as words here.
+    """
     labels = [*labels, "-"] if "+" in profile.words else labels
     words = profile.words + Counter({word: profile.doubtful[word] for word in labels})
     folds = max(map(len, words), default=0) >= _SHORTEST_FOLDED_WORD
@@ -89,7 +92,8 @@ def holds_dates(profile: Profile) -> bool:
 
 
 def input_column(name: str, profile: Profile, categorical: bool, zone: str = "") -> Column:
-    """`zone` is the one that the format declares. The order of dates is settled later."""
+    """How to read an input. `zone` is the time zone that the format declares. The order of day and
+    month is settled later."""
     if not categorical and holds_dates(profile):
         return Column(name, dates="", zone=zone or profile.dates.zone)
     if not categorical and profile.n_words + profile.n_numbers and _holds_numbers(profile):
@@ -134,7 +138,7 @@ def likely_missing_code(profile: Profile) -> float | None:
 
 
 def reason_to_set_aside(name: str, profile: Profile, n_rows: int, order: str | None) -> str | None:
-    """`order` is that of dates, if the user named one."""
+    """Why the column is no input, or None. `order` is the order of dates that the user named."""
     present = profile.n_numbers + profile.n_words
     if present == 0:
         return "it is empty"

@@ -35,7 +35,7 @@ class Converter:
         self.forget()
 
     def forget(self) -> None:
-        """Starts the account again, before another pass."""
+        """Resets the counts of missing and unreadable cells, before another pass."""
         self.n_missing = self.n_strays = 0
         self.unseen: list[str] = []
         self._strays: dict[str, int] = {}
@@ -81,7 +81,8 @@ class Converter:
         return value if math.isfinite(value) else math.nan
 
     def _takes(self, unit: str) -> bool:
-        """A bare number is in the column's unit, unless that may be a multiplier."""
+        """Whether a cell with this unit can be read. A bare number is taken to be in the column's
+        unit, unless that unit may be a multiplier such as thousands."""
         own = self.column.unit
         return unit == own or not (unit or own.lstrip(CURRENCIES) in _MULTIPLIERS)
 
@@ -157,7 +158,8 @@ def converters(
     decimal: str | None,
     order: str | None,
 ) -> list[Converter]:
-    """`decimal` is the mark that the user named, if any, and `order` that of dates."""
+    """A converter for each column. `decimal` and `order` are the decimal mark and the order of
+    dates that the user named, if any."""
     is_alike = reading.separator == table.separator or len(table.names) == 1
     made = []
     for column, at in zip(columns, positions, strict=True):

@@ -18,7 +18,7 @@ _OUTPUT_CELLS = 2**20
 @dataclass(frozen=True)
 class Batch:
     columns: dict[str, Array]
-    y: Array  # Rows x targets.
+    y: Array  # (rows, targets)
     chunk: Chunk
     zones: list[str]
 
@@ -34,7 +34,7 @@ class Batch:
 class Dataset:
     table: Table
     n_rows: int
-    n_labelled: int  # As the survey estimates it.
+    n_labelled: int  # The rows that have every target, as the survey estimates them.
     inputs: list[Converter]
     targets: list[Converter]
     imputes: bool
@@ -81,7 +81,7 @@ class Dataset:
         return labels
 
     def batches(self, n_outputs: int) -> Iterator[Batch]:
-        """Small enough for their outputs too."""
+        """The labelled rows, in batches whose (rows, n_outputs) outputs take bounded memory."""
         for chunk, y in self.labelled():
             for span in spans(len(y), max(_OUTPUT_CELLS // n_outputs, 1)):
                 whole = span.stop - span.start == len(y)

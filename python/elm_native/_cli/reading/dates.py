@@ -28,7 +28,7 @@ _ORDERED_FORMS = {
 
 @lru_cache(maxsize=2**16)
 def _day(text: str, order: str) -> str | None:
-    """In ISO 8601. A time alone falls on the first day of 1970."""
+    """The day as ISO 8601 text. A time without a day falls on 1 January 1970."""
     words = " ".join(re.split(r"[-/., ]+", re.sub(r"(?i)sept\b", "sep", text or "1970-1-1")))
     for form in (*_ORDERED_FORMS.get(order, ()), *_PLAIN_FORMS):
         try:
@@ -57,9 +57,9 @@ class DateProfile:
 
     n_alike: int = 0  # Cells that look like dates.
     n_plain: int = 0  # Dates that need no order.
-    n_read: Counter[str] = field(default_factory=Counter)  # The others, under each order.
-    ambiguous: str | None = None  # One that is another date under "dmy" than under "mdy".
-    zone: str = ""  # That of the first to have one.
+    n_read: Counter[str] = field(default_factory=Counter)  # The other dates that each order reads.
+    ambiguous: str | None = None  # A cell that "dmy" and "mdy" read as different dates.
+    zone: str = ""  # The time zone of the first date that has one.
 
     def add(self, text: str, count: int) -> None:
         if not looks_like_date(text):
@@ -80,7 +80,7 @@ class DateProfile:
         return self.n_plain + max(self.n_read.values(), default=0)
 
     def order(self, known: str | None) -> str | None:
-        """The one that reads the most cells, and `known` if that is among them. None if in doubt.
+        """The order that reads the most cells, or None if in doubt. `known` wins a tie.
 
         A year of two digits comes first only if nothing else fits as well.
         """

@@ -47,7 +47,8 @@ class Dialect:
         )
 
     def _with_sound_quotes(self, text: str, first: int, is_last: bool) -> str | None:
-        """With each quote at the start of a cell closed. None if more text may close one."""
+        """The text with every quote that opens a cell closed. None if text that is yet to be read
+        may close one."""
         bound = re.escape(self.delimiter) + r"\r\n"
         sound = re.compile(rf'(?:[^"]++|(?<![^{bound}])"(?:[^"]++|"")*+"(?= *+(?:[{bound}]|\Z)))*+')
         closed = re.compile(r'"(?:[^"]++|"")*+"')
@@ -62,7 +63,8 @@ class Dialect:
             elif cell is None and not is_last and len(text) - at < _LONGEST_CELL:
                 return None
             elif cell and ("\n" not in cell[0] or cell[0][-2] not in self.delimiter + "\r\n"):
-                # Else what closes it would be the opening quote of a later cell.
+                # A quote that follows a separator on a later line opens another cell, so it is not
+                # taken to close this one.
                 parts.append(text[done:start])
                 done, at = at, cell.end()
             else:
@@ -172,7 +174,8 @@ class Dialect:
 
 
 def _joined_at_returns(text: str, delimiter: str, usual: int) -> str:
-    """A carriage return inside a line that is no longer than others lies inside a cell."""
+    """Turns lone carriage returns into spaces in each line that has the `usual` number of
+    delimiters. Such a line is one row, so its returns lie inside cells."""
     return _LONE_RETURN.sub(
         lambda line: (
             re.sub(r"\r(?!\Z)", " ", line[0]) if line[0].count(delimiter) == usual else line[0]

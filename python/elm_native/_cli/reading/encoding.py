@@ -7,7 +7,7 @@ from typing import IO, cast
 
 import charset_normalizer
 
-# Left free, the detector misreads ordinary Western files.
+# The detector chooses only among these, since with a free choice it misreads Western files.
 _USUAL = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _UNMARKED = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
 _SAMPLE_BYTES = 2**16
@@ -24,7 +24,8 @@ def open_text(path: Path, encoding: str) -> IO[str]:
 
 
 def _sample(path: Path) -> bytes:
-    """Whole characters: the start of the file, or else its first lines beyond ASCII."""
+    """The bytes from which the encoding is detected, cut between characters: the start of the file,
+    or else its first lines that are not ASCII."""
     with open_bytes(path) as file:
         start = file.read(_SAMPLE_BYTES)
         if b"\0" in start:
@@ -37,7 +38,7 @@ def _sample(path: Path) -> bytes:
 
 def detect_encoding(path: Path, notes: dict[str, str]) -> str:
     sample = _sample(path)
-    # Any bytes pass for UTF-16 without a mark, so that is allowed only beside its many zeros.
+    # Almost any bytes decode as UTF-16, so without a byte order mark it needs many zero bytes.
     allowed = _UNMARKED if sample.count(0) > len(sample) / 4 else _USUAL
     # The high threshold lets any text pass that decodes, however odd it looks.
     found = charset_normalizer.from_bytes(

@@ -19,7 +19,8 @@ from .cells import read_amount, tidy
 from .text import text_table
 from .typed import npy_table, parquet_table, sheet_table
 
-# The second is for a cell that is a Python object.
+# A parsed table of up to this size stays in memory. A cell that is a Python object counts as the
+# second number of bytes.
 _MOST_KEPT_BYTES, _CELL_BYTES = 2**26, 64
 _TYPED_STARTS = (b"PK\x03\x04", b"PAR1", b"\x93NUMPY")
 

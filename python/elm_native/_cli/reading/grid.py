@@ -28,7 +28,7 @@ def _filled(cells: list[Any]) -> list[int]:
 
 
 def _width(cells: list[Any]) -> int:
-    """Up to the last cell that is filled."""
+    """The number of cells, up to the last one that is filled."""
     return max(_filled(cells), default=-1) + 1
 
 
@@ -51,8 +51,10 @@ def name_counter(wanted: Sequence[str]) -> Callable[[list[Any]], int]:
 
 
 def _find_header(head: list[Line], wanted: Sequence[str]) -> tuple[int, bool]:
-    """The first of the rows that name the most wanted columns and are about as full as the data;
-    and whether it names any."""
+    """The place of the header, and whether it names any wanted column.
+
+    It is the first of the rows that name the most wanted columns and are about as full as the data.
+    """
     counts = [len(_filled(cells)) for _, cells in head]
     usual = sorted(counts[len(counts) // 2 :])[len(counts) // 4]
     count_named, best, merit = name_counter(wanted), 0, (-1, False)
@@ -66,7 +68,8 @@ def _find_header(head: list[Line], wanted: Sequence[str]) -> tuple[int, bool]:
 
 
 def _is_data(cells: list[Any], below: list[Line]) -> bool:
-    """Whether a would-be header has no word where the rows below have numbers, and is no series."""
+    """Whether a possible header is really data. It is if it has no word above a numeric column, and
+    its numbers are not evenly spaced, as numbered headings are."""
     texts = [tidy(cells[at]) for at in _numeric_columns(below) if at < len(cells)]
     amounts = [read_amount(text) for text in texts if not means_missing(text)]
     values = [amount.point for amount in amounts if amount and not amount.unit]
@@ -230,7 +233,8 @@ def grid_table(
 
 
 def _rows_where(chunk: Chunk, holds: Callable[[int, Cells], Array]) -> Array:
-    """The rows in which every column's cell passes the test. Few get beyond the first."""
+    """The rows in which every column's cell passes the test. Few rows pass in the first column, so
+    the others are cheap to test."""
     rows = np.arange(len(chunk.lines))
     for at, cells in reversed(list(enumerate(chunk.columns))):
         if len(rows):
@@ -250,7 +254,7 @@ def _says_total(cell: Any) -> bool:
 
 
 def _first_subtotal(chunk: Chunk) -> int | None:
-    """The number of its line."""
+    """The line number of the chunk's first subtotal, if it has one."""
     rows = np.flatnonzero(matches(chunk.columns[0], _SUBTOTAL)).tolist()
     return next((int(chunk.lines[at]) for at in rows if not _says_total(chunk.row(at)[0])), None)
 

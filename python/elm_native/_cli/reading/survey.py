@@ -16,7 +16,7 @@ from .dates import DateProfile
 
 MOST_DISTINCT = 100_000
 _SAMPLED_NUMBERS = 200
-# No thousands separator is followed by anything but three digits.
+# A thousands separator is always followed by three digits, so any other point is a decimal one.
 _SURELY_DECIMAL = r"\d*\.(\d{0,2}|\d{4,})(\D|$)"
 
 
@@ -47,7 +47,7 @@ class Profile:
     first_numbers: list[float] = field(default_factory=list)
     distinct: set[float] = field(default_factory=set)  # Complete only while they are few.
     units: Counter[str] = field(default_factory=Counter)
-    # The words, as long as they are few, and a count of those that came too late for a place.
+    # The words are listed up to a limit. `n_unlisted` counts those that came after it was reached.
     words: Counter[str] = field(default_factory=Counter)
     n_unlisted: int = 0
     # "None" and "-" usually mean a missing value, but can be labels.
@@ -134,7 +134,7 @@ class Survey:
         )
 
     def decimal_beside(self, position: int | None = None) -> str | None:
-        """The mark of all the numeric columns that show one, but for this column."""
+        """The decimal mark of the other numeric columns, if all that show one agree."""
         own = Counter([] if position is None else [self.profiles[position].decimal])
         marks = set(self._marks - own) - {None}
         return marks.pop() if len(marks) == 1 else None

@@ -50,7 +50,7 @@ def _separator(start: str, wanted: Sequence[str]) -> str:
 
     merits = {each: merit(rows_of(each)) for each in _SEPARATORS}
     best, rows = max(merits, key=merits.__getitem__), rows_of(BLANKS)
-    # Blanks also stand inside cells, so they need more to speak for them.
+    # Blanks also occur inside cells, so they need more evidence than another separator.
     named, agreeing = merit(rows)
     if agreeing < 0.8 * len(rows) or not rows or count_named(start.splitlines()[:20]):
         return best

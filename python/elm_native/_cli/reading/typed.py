@@ -152,7 +152,7 @@ def npy_table(path: Path) -> Table:
 
     def chunks() -> Iterator[Chunk]:
         for span in spans(n_rows, step):
-            # Mapped anew, so that the pages already read are let go.
+            # The file is mapped anew for each chunk, which releases the pages already read.
             rows = np.load(path, "r")[span]
             columns = [rows[name] for name in fields] if fields else rows.reshape(len(rows), -1).T
             yield Chunk(
