@@ -50,7 +50,7 @@ def forecast() -> None:
         cut = len(X) * 3 // 4
         early, late = (X[:cut], y[:cut]), (X[cut:], y[cut:])
         print(name, "LightGBM:", np.round(errors(boosted(task).fit(*early), task, *late), 4))
-        for ordered in (False, True):
+        for ordered in (False, "auto", True):
             rows, seconds = [], []
             for seed in range(5):
                 model, took = timed(lambda: elm.fit(*early, ordered=ordered, random_state=seed))  # noqa: B023
@@ -67,7 +67,7 @@ def cost() -> None:
     """The time of each kind of validation over a plain fit's, at the fastest of five rounds."""
     for name, task in TABLES.items():
         X, y = datasets.benchmark_table(name, task)
-        kinds = {}, {"ordered": True}, {"groups": np.arange(len(y)) // 100}
+        kinds = {"ordered": False}, {"ordered": True}, {"groups": np.arange(len(y)) // 100}
         for hidden in ("auto", 500):
             fits = [partial(elm.fit, X, y, hidden=hidden, random_state=0, **each) for each in kinds]
             plain, ordered, groups = np.min([[timed(f)[1] for f in fits] for _ in range(5)], axis=0)

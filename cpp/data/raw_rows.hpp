@@ -38,11 +38,16 @@ void read_elements(const char* from, Index stride, Index count, double* to) {
 // Calls visit(row, values) with each row in float64; values may be overwritten.
 template <typename Visit>
 void for_each_row(const RawRows& rows, Team& team, const Visit& visit) {
-  constexpr Index kChunkRows = 32;
-  team.run(ceil_div(rows.rows, kChunkRows), rows.work(), [&](Index task) {
-    const Span chunk(task, kChunkRows, rows.rows);
+  // Short rows come in longer chunks. They may lie far apart, so they are fetched ahead.
+  constexpr Index kFewestRows = 32, kChunkEntries = 2048, kRowsAhead = 16;
+  const Index chunk_rows = std::max(kFewestRows, kChunkEntries / std::max<Index>(rows.columns, 1));
+  team.run(ceil_div(rows.rows, chunk_rows), rows.work(), [&](Index task) {
+    const Span chunk(task, chunk_rows, rows.rows);
     Vector<double> values(rows.columns);
     for (Index row = chunk.start; row < chunk.stop(); ++row) {
+      if (row + kRowsAhead < rows.rows) {
+        Eigen::internal::prefetch(rows.data + (row + kRowsAhead) * rows.row_bytes);
+      }
       rows.read(row, values.data());
       visit(row, values.data());
     }

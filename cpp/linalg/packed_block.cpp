@@ -32,12 +32,20 @@ auto load_panel(StridedView<Input> values, const double* centre, const double* w
   Eigen::Array<double, 1, width> units = decltype(units)::Constant(row_unit);
   Wider shifts[width], gains[width], largest[width] = {};
   for (Index column = 0; column < count; ++column) shifts[column] = Wider(centre[column]);
-  for (Index row = 0; rescale && row < rows; ++row) {
-    // A row without weight may hold a code such as 1e36 for a missing target.
-    if (weights && weights[row] == 0) continue;
-    for (Index column = 0; column < count; ++column) {
-      largest[column] = std::max(largest[column], std::abs(values(row, column) - shifts[column]));
+  for (Index column = 0; rescale && column < count; ++column) {
+    // Several maxima at once, so that no comparison waits for the one before.
+    constexpr Index kChains = 4;
+    Wider chains[kChains] = {};
+    const auto size_of = [&](Index row) {
+      // A row without weight may hold a code such as 1e36 for a missing target.
+      return weights && weights[row] == 0 ? 0 : std::abs(values(row, column) - shifts[column]);
+    };
+    Index row = 0;
+    for (; row + kChains <= rows; row += kChains) {
+      for (Index at = 0; at < kChains; ++at) chains[at] = std::max(chains[at], size_of(row + at));
     }
+    for (; row < rows; ++row) chains[0] = std::max(chains[0], size_of(row));
+    largest[column] = *std::max_element(chains, chains + kChains);
   }
   for (Index column = 0; column < count; ++column) {
     // Not a power of two, so that the rounding is the same in any unit.
@@ -52,13 +60,16 @@ auto load_panel(StridedView<Input> values, const double* centre, const double* w
       }
       const Wider root = weights ? Wider(std::sqrt(weights[row]) / row_unit) : 1;
       Word* __restrict to = out;
-      if (columns < width || root == 0) std::fill_n(to, width, Word(0));
-      if (root == 0) continue;
+      if (root == 0) {
+        std::fill_n(to, width, Word(0));
+        continue;
+      }
       for (Index column = 0; column < columns; ++column) {
         to[column] = Word((from[column * step] - shifts[column]) * gains[column] * root);
       }
     }
   };
+  if (count < width) std::fill_n(out, rows * width, Word(0));
   // Constants let the compiler vectorise the usual cases.
   if (values.colStride() != 1) {
     write(count, values.colStride());

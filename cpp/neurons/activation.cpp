@@ -10,27 +10,34 @@ namespace {
 
 using namespace Eigen::internal;
 
-// The end of a row goes through a padded packet, so a value never depends on its position.
+// Every value goes through a whole packet, so that it never depends on its position. The last
+// packet of a row overlaps the one before it, or is padded if the row is shorter than a packet.
 template <typename Scalar, typename Function>
 EIGEN_DONT_INLINE void map_packets(const Scalar* bias, const Scalar* row_terms,
                                    MatrixView<Scalar> block, Function function) {
   using P = Packet<Scalar>;
   constexpr Index lanes = kLanes<Scalar>;
-  const Index whole = block.cols() / lanes * lanes, rest = block.cols() - whole;
+  const Index count = block.cols();
   for (Index row = 0; row < block.rows(); ++row) {
     Scalar* values = &block(row, 0);
     const P term = pset1<P>(row_terms ? row_terms[row] : Scalar(0));
-    for (Index column = 0; column < whole; column += lanes) {
-      pstoreu(values + column,
-              function(padd(padd(ploadu<P>(values + column), ploadu<P>(bias + column)), term)));
+    const auto mapped = [&](Index column) {
+      return function(padd(padd(ploadu<P>(values + column), ploadu<P>(bias + column)), term));
+    };
+    if (count >= lanes) {
+      const P last = mapped(count - lanes);
+      for (Index column = 0; column + lanes < count; column += lanes) {
+        pstoreu(values + column, mapped(column));
+      }
+      pstoreu(values + count - lanes, last);
+      continue;
     }
-    if (rest == 0) continue;
     Scalar padded[lanes] = {};
-    for (Index lane = 0; lane < rest; ++lane) {
-      padded[lane] = values[whole + lane] + bias[whole + lane];
+    for (Index lane = 0; lane < count; ++lane) {
+      padded[lane] = values[lane] + bias[lane];
     }
     pstoreu(padded, function(padd(ploadu<P>(padded), term)));
-    std::copy_n(padded, rest, values + whole);
+    std::copy_n(padded, count, values);
   }
 }
 

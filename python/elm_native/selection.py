@@ -123,7 +123,7 @@ def _grow(
         path = solve(problem, options.policy, hint)
         solutions = path.prefixes(widths)
         if held_out is None:
-            errors = [criterion.error(solution) for solution in solutions]
+            errors = [criterion.error(solution.scores()) for solution in solutions]
         else:
             errors = held_out.errors(problem.features, solutions, problem.threads).tolist()
         for width, solution, error in zip(widths, solutions, errors, strict=True):
@@ -226,5 +226,5 @@ def _most_useful(
     solutions = ranked.prefix_solutions(
         alpha, Accuracy.USABLE, *definite_factor(ranked, alpha), widths
     )
-    errors = np.array([criterion.error(solution) for solution in solutions])
+    errors = np.array([criterion.error(solution.scores()) for solution in solutions])
     return order[: widths[np.argmax(errors <= (1 + _PRUNING_ALLOWANCE) * errors.min())]]

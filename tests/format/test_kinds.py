@@ -22,6 +22,7 @@ from make_golden import GOLDEN, inputs, outcome, read
 
 # Attributes that are left out on purpose.
 NOT_STORED = {
+    "model": {"_verdict"},  # Its two results are stored.
     "options": {"threads"},
     "gram statistics": {"n_known", "rounding"},
     "qr statistics": {"precision"},
@@ -50,7 +51,8 @@ def test_a_field_can_be_added_and_an_old_file_still_opens(monkeypatch, tmp_path,
     model = read(GOLDEN / "1" / name)
     assert model.report.seconds == -1
     assert_array_equal(model.predict(inputs("rows")), before.predict(inputs("rows")))
-    timed = dataclasses.replace(model, report=dataclasses.replace(model.report, seconds=2.5))
+    verdict = dataclasses.replace(model.report, seconds=2.5), model._uncertainty
+    timed = dataclasses.replace(model, _verdict=lambda: verdict)
     elm.save(timed, tmp_path / "model")
     assert elm.load(tmp_path / "model").report.seconds == 2.5
 
@@ -106,7 +108,7 @@ def test_a_model_keeps_the_constants_that_it_was_fitted_with(monkeypatch, smooth
     model = elm.fit(X, y > 0, hidden=Dense(70, weights="hadamard"), alpha=1.0)
     other = calibration.Calibration(np.ones(2), floor=0.3)
     content, scores = (
-        pickle.dumps(dataclasses.replace(model, _uncertainty=other)),
+        pickle.dumps(dataclasses.replace(model, _verdict=lambda: (model.report, other))),
         model.decision_function(X),
     )
     monkeypatch.undo()

@@ -55,10 +55,14 @@ class TimeOrder:
     MOST_BACKWARD_STEPS = 0.25
     # A number counts time if it only moves one way, and this share of its steps is the same.
     LEAST_EVEN_STEPS = 0.5
-    TARGET_PAIRS, RESIDUAL_PAIRS, MOST_OUTPUTS = 2000, 400, 16
+    # Pairs of neighbouring rows are sampled: a few for a first look at their residuals, and more
+    # for the decision, and for their targets.
+    SCREENED_PAIRS, RESIDUAL_PAIRS, TARGET_PAIRS, MOST_OUTPUTS = 200, 2000, 1000, 4
     # Neighbouring rows are alike if their correlation is this many standard errors above zero.
     LEAST_EVIDENCE = 4
-    LEAST_RESIDUAL_CORRELATION = 0.15
+    # Weaker dependence is common in tables that are merely sorted by place or by batch. The first
+    # look is noisy, so it passes a lower correlation.
+    LEAST_RESIDUAL_CORRELATION, LEAST_SCREENED_CORRELATION = 0.25, 0.1
     WILD_VALUE = 3  # In standard deviations. Larger values are clipped.
     NOISELESS = 0.02  # Residuals with less than this share of the targets' range say nothing.
     MOST_GRID_CELLS = 2**22  # A larger table is not checked for being a grid.
@@ -70,7 +74,9 @@ class Duplicates:
 
     # A larger table is searched only if a sample of this many times the root of its rows has a
     # copy. That sample holds about 128 pairs of copies if every row occurs twice.
-    ALWAYS_SEARCHED_ROWS, SCREEN = 50_000, 16
+    ALWAYS_SEARCHED_ROWS, SCREEN = 10_000, 16
+    # Up to so many rows, a named layer is built from the merged rows. This value must stay.
+    MERGED_BEFORE_BUILDING = 50_000
     # Below this share of distinct inputs, the same inputs often come with different targets.
     LEAST_DISTINCT_INPUTS = 0.9
     # Discrete rows that all recur alike, and no more often than this, are a stacked table.
@@ -289,6 +295,8 @@ class Stream:
     MOST_CELLS, FEWEST_HUGE_ROWS = 2**26, 200
     # An automatic layer is built anew once its rows have doubled, or have grown by both of these.
     GROWTH, FEWEST_NEW_ROWS = 0.25, 2000
+    # The effect of a category that comes late is shrunk as if so many rows had shown none.
+    LEAST_LATE_PRIOR, MOST_LATE_PRIOR = 1, 30
 
 
 class Files:

@@ -18,7 +18,10 @@ def _count(hashes: Array) -> int:
 
 def has_duplicates(data: TrainingSet, rows: Array, threads: int) -> bool:
     """Whether any two of these rows have the same inputs and target."""
-    return _count(data.keys(np.sort(rows), threads)) < len(rows)
+    rows, glimpse = np.sort(rows), data.rows.glimpse()
+    if glimpse is not None and _count(hash_rows(glimpse[rows], threads)) == len(rows):
+        return False
+    return _count(data.keys(rows, threads)) < len(rows)
 
 
 def merge_duplicates(data: TrainingSet, threads: int, fewest_left: int = 0) -> TrainingSet:

@@ -90,6 +90,7 @@ class Provenance(Immutable):
     # What the held-out rows chose: alpha, over the mean weight of a row, and how many settings.
     alpha: float | None = None
     n_choices: float = 0.0
+    unexplained: float = 0.0  # The share of the targets' variance that was left on those rows.
 
     def _is_consistent(self) -> bool:
         return (self.alpha is None or 0 < self.alpha < np.inf) and 0 <= self.n_choices < 1e3
@@ -111,7 +112,9 @@ class Provenance(Immutable):
         roles = later.roles
         if roles and self.roles:
             roles = roles.joined(self.roles)
-        return replace(later, roles=roles, alpha=self.alpha, n_choices=self.n_choices)
+        return replace(
+            self, roles=roles, fingerprint=later.fingerprint, held_out_rows=later.held_out_rows
+        )
 
     def without_roles(self) -> "Provenance":
         return replace(self, roles=None)

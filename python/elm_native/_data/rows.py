@@ -64,7 +64,7 @@ class Rows:
         return str(column)
 
     def glimpse(self) -> Array | None:
-        """A few of many columns, if cheap to read. Rows that differ there are distinct."""
+        """A few of many columns, if they are cheap to read. Rows that differ there are distinct."""
         if type(self) is not Rows or self.shape[1] < 4 * _GLIMPSE:
             return None
         middle, is_floats = self.shape[1] // 2, self._data.dtype in (np.float32, np.float64)

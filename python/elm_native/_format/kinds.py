@@ -8,6 +8,7 @@ from typing import Any
 from numpy import ndarray
 
 from .._base.arrays import Array
+from .._base.deferred import Deferred
 from .._base.seeds import Seed
 from .._base.triangle import Triangle
 from .._data.augment import Augment
@@ -92,8 +93,12 @@ def _model_part(model: Model, name: str) -> Any:
     return model._loss.name if name == "_loss" else getattr(model, name)
 
 
-def _model(_loss: str, **parts: Any) -> Model:
-    return Model(_loss=LOSSES[_loss], **parts)
+def _model(
+    report: Report, _uncertainty: Calibration | Intervals, _loss: str, **parts: Any
+) -> Model:
+    if isinstance(_uncertainty, Intervals) != (parts["_coding"].task == "regression"):
+        raise ValueError("the uncertainty of a model does not fit its task")
+    return Model(_verdict=Deferred.done((report, _uncertainty)), _loss=LOSSES[_loss], **parts)
 
 
 def _gram_part(statistics: GramStatistics, name: str) -> Any:
@@ -165,7 +170,7 @@ _NEURONS = [
     }),
     Kind("provenance", Provenance, {
         "roles": RowRoles | None, "fingerprint": str | None, "held_out_rows": ndarray | None,
-        "alpha": float | None, "n_choices": float,
+        "alpha": float | None, "n_choices": float, "unexplained": Field(float, default=0.0),
     }),
     Kind("row roles", RowRoles, {
         "keys": ndarray, "built_neurons": ndarray, "mean_inputs": ndarray, "own_means": ndarray,

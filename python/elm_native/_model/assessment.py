@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from .._base.arrays import Array
 from .._base.checks import as_number
 from .._base.immutable import Immutable
+from .._base.linalg import column_means
 from .._data.targets import Coding
 from .._readout.problem import LEAVE_ONE_OUT
 from .calibration import Calibration, calibrate
@@ -17,10 +19,12 @@ from .metrics import row_losses
 # With very many classes, fewer rows are enough for two slopes.
 _MOST_SCORES, _FEWEST_ROWS = 2**20, 200
 
+Uncertainty: TypeAlias = Calibration | Intervals
+
 
 @dataclass(frozen=True, eq=False)
 class Assessment(Immutable):
-    uncertainty: Calibration | Intervals
+    uncertainty: Uncertainty
     error: float | None  # The RMSE or the misclassified fraction to expect.
     n_rows: int
     validation: str
@@ -56,7 +60,7 @@ def assess(
         intervals = fit_intervals(scores, residuals, weights, hidden, units, threads)
         if count == 0:
             return Assessment(intervals, None, 0, validation)
-        deviations = targets - (targets * (weights / weights.sum())[:, None]).sum(axis=0)
+        deviations = targets - column_means(targets, weights, 1)
         rmse, baseline = _rmse(residuals, weights), _rmse(deviations, weights)
         return Assessment(intervals, rmse, count, validation, baseline)
     some = slice(max(_MOST_SCORES // coding.n_outputs, _FEWEST_ROWS))
@@ -79,7 +83,9 @@ def assess(
 
 def _rmse(residuals: Array, weights: Array) -> float:
     unit = float(np.abs(residuals).max()) or 1.0
-    return unit * math.sqrt(np.average(np.square(residuals / unit).mean(axis=1), weights=weights))
+    scaled = residuals / unit
+    squares = np.einsum("ij,ij->i", scaled, scaled) * weights
+    return unit * math.sqrt(squares.sum() / weights.sum() / residuals.shape[1])
 
 
 def check_probabilities(coding: Coding) -> None:

@@ -1,6 +1,7 @@
 """A fitted model: features plus a readout."""
 
 import html
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,7 +19,7 @@ from .._data.targets import Coding
 from .._data.weights import read_weights
 from .._features import DenseNeurons, Features
 from .._readout.loss import SQUARED, Loss
-from .assessment import Assessment, check_intervals, check_probabilities
+from .assessment import Assessment, Uncertainty, check_intervals, check_probabilities
 from .calibration import Calibration
 from .intervals import Intervals
 from .metrics import default_score
@@ -36,15 +37,22 @@ class Model(Immutable):
     """What `fit` and `load` return. Immutable, picklable and safe to share between threads."""
 
     features: Features
-    report: Report
     _readout: DenseNeurons
     _coding: Coding
-    _uncertainty: Calibration | Intervals
+    _verdict: Callable[[], tuple[Report, Uncertainty]]  # A small fit works these out on demand.
     _loss: Loss = SQUARED  # Its link turns scores into predictions.
 
     def _is_consistent(self) -> bool:
-        fits_task = isinstance(self._uncertainty, Intervals) == (self.task == "regression")
-        return fits_task and self.coef.shape == (self.features.width, self._coding.n_outputs)
+        return self.coef.shape == (self.features.width, self._coding.n_outputs)
+
+    @property
+    def report(self) -> Report:
+        """What was inferred, chosen and run, and the error to expect."""
+        return self._verdict()[0]
+
+    @property
+    def _uncertainty(self) -> Uncertainty:
+        return self._verdict()[1]
 
     @property
     def coef(self) -> Array:

@@ -69,11 +69,11 @@ class Criterion:
     def _caps(self) -> Array:
         return self.caps_for(self._deviations[0].T)
 
-    def error(self, solution: Solution) -> float:
+    def error(self, scores: Array) -> float:
         if len(self.targets) == 0:
             return math.inf
         with np.errstate(over="ignore", invalid="ignore"):
-            sizes = self.loss.residuals(self.targets, solution.scores) / self.units
+            sizes = self.loss.residuals(self.targets, scores) / self.units
             if self.robust:
                 np.minimum(np.abs(sizes, out=sizes), self._caps, out=sizes)
             total = float((np.einsum("ij,ij->i", sizes, sizes) * self.weights).sum())
@@ -98,7 +98,7 @@ class AlphaSearch:
             solution = self._system.solve(alpha)
             if solution is None or solution.accuracy < least:
                 return None
-            self.errors[alpha] = self._criterion.error(solution)
+            self.errors[alpha] = self._criterion.error(solution.scores())
             if self.best is None or self.errors[alpha] < self.errors[self.best.alpha]:
                 self.best = solution
             self.limited |= solution.accuracy == Accuracy.POOR
@@ -106,8 +106,12 @@ class AlphaSearch:
         return self.errors[alpha]
 
     def try_each(self, alphas: tuple[float, ...]) -> None:
-        for alpha in sorted(alphas, reverse=True):
-            self.limited |= self._try(alpha, Accuracy.POOR) is None
+        """A single alpha needs no judging, so it leaves `errors` empty."""
+        if len(alphas) == 1:
+            self.best = self._system.solve(alphas[0])
+        else:
+            for alpha in sorted(alphas, reverse=True):
+                self.limited |= self._try(alpha, Accuracy.POOR) is None
         self.limited |= self.best is None or self.best.accuracy < Accuracy.ACCURATE
 
     def choose(self, hint: float | None, earlier: EarlierAlpha | None, steep_fall: float) -> None:

@@ -1,13 +1,14 @@
 """The normal equations of a problem with more rows than neurons, or their QR form."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._base.arrays import Array, empty_block, spans
 from .._base.checks import check_finite
+from .._base.deferred import Deferred
 from .._base.kernels import native
 from .._base.linalg import multiply
 from .._base.penalty import Penalty
@@ -111,17 +112,24 @@ class Equations:
             ]
         )
 
-    def solution(self, alpha: float, accuracy: Accuracy, coef: Array, leverage: Array) -> Solution:
-        centre, sample, threads = self.centre, self.sample, self.threads
-        residuals = sample.targets - multiply(sample.hidden, coef, threads)
+    def solution(
+        self, alpha: float, accuracy: Accuracy, coef: Array, leverages: Callable[[], Array]
+    ) -> Solution:
+        centre, threads = self.centre, self.threads
+        scores = Deferred(lambda: self._left_out_scores(coef, leverages()))
+        return Solution(alpha, accuracy, scores, lambda: with_intercept(coef, centre, threads))
+
+    def _left_out_scores(self, coef: Array, leverages: Array) -> Array:
+        sample = self.sample
+        residuals = sample.targets - multiply(sample.hidden, coef, self.threads)
         # Transposed, so that the weights meet the first axis.
-        hat = (sample.weights * (leverage + self.mean_leverage).T).T
+        hat = (sample.weights * (leverages + self.mean_leverage).T).T
         if sample.n_versions == 1:
             held_out = left_out(residuals, 1 - hat)
         else:
             held_out = left_out_with_copies(residuals, np.eye(sample.n_versions) - hat)
-        scores = sample.targets[:: sample.n_versions] - held_out + centre[self.width :]
-        return Solution(alpha, accuracy, scores, lambda: with_intercept(coef, centre, threads))
+        targets = sample.targets[:: sample.n_versions]
+        return np.asarray(targets - held_out + self.centre[self.width :])
 
     def prefix_solutions(
         self,
@@ -145,7 +153,9 @@ class Equations:
         else:
             leverages = [products_of_versions(whitened[:width], versions) for width in widths]
         return [
-            self.narrowed(width).solution(alpha, accuracy, coefs[:width, at].copy(), leverages[at])
+            self.narrowed(width).solution(
+                alpha, accuracy, coefs[:width, at].copy(), leverages[at].copy
+            )
             for at, width in enumerate(widths)
         ]
 

@@ -23,8 +23,8 @@ class Folded(System):
         self.notes, self.trace, self.equations = whole.notes, whole.trace, equations
 
     def _judged(self, whole: Solution, *others: Solution) -> Solution:
-        scores = np.concatenate([each.scores for each in others])[self._order]
-        return replace(whole, scores=scores)
+        scores = np.concatenate([each.scores() for each in others])[self._order]
+        return replace(whole, scores=lambda: scores)
 
     def solve(self, alpha: float) -> Solution | None:
         solutions = []

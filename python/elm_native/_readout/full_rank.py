@@ -49,7 +49,9 @@ class TallFullRank(System):
     def solve(self, alpha: float) -> Solution:
         equations, factor = self.equations, self._factor
         coef = factor.backward(equations.cross, equations.threads)
-        solution = equations.solution(0.0, Accuracy.ACCURATE, coef, equations.leverages(factor))
+        solution = equations.solution(
+            0.0, Accuracy.ACCURATE, coef, partial(equations.leverages, factor)
+        )
         prefixes = partial(
             equations.prefix_solutions, 0.0, Accuracy.ACCURATE, factor, equations.cross
         )

@@ -100,8 +100,8 @@ class Problem(ABC):
     def held_out(self) -> HeldOut: ...
 
     @abstractmethod
-    def held_out_hidden(self, places: Array) -> Array:
-        """(places, neurons): H of some of the rows that are left out."""
+    def held_out_hidden(self, count: int) -> Array:
+        """(count, neurons): H of the first rows that are left out."""
 
     @property
     @abstractmethod

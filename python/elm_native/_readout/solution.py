@@ -21,8 +21,8 @@ class Solution:
 
     alpha: float
     accuracy: Accuracy
-    # (held-out rows, outputs): the score that a fit without each row gives it. NaN if unknown.
-    scores: Array
+    # Gives (held-out rows, outputs): the score that a fit without each row gives it, or NaN.
+    scores: Callable[[], Array]
     # The (neurons, outputs) coefficients and the (outputs,) intercept, which may take another pass.
     coefficients: Callable[[], tuple[Array, Array]]
     rank: int | None = None

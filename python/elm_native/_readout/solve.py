@@ -22,7 +22,7 @@ class RidgePath:
 
     problem: Problem  # As it was solved, so with the penalties that were chosen.
     best: Solution
-    errors: dict[float, float]
+    errors: dict[float, float]  # Empty if there was only one alpha.
     precision: str
     trace: float  # Of the centred H'H.
     equations: Equations | None  # None in the dual form.

@@ -24,6 +24,9 @@ from .statistics import GramStatistics, Statistics
 from .tall import tall_system
 from .wide import DualRows, WideCholesky, WideSvd
 
+# So much of the sample's H is kept for the intervals. More is cheaper to make again than to hold.
+_MOST_KEPT_ENTRIES = 2**20
+
 
 @dataclass(frozen=True)
 class OpenPenalties:
@@ -55,6 +58,11 @@ class RowsProblem(Problem):
     def size(self) -> ProblemSize:
         size = ProblemSize.of(self.data, self.features.width, nested=self.nested)
         return size._replace(n_folds=len(self.folds.parts)) if self.folds else size
+
+    @cached_property
+    def _known_hidden(self) -> list[Array]:
+        """H of the sample, once a pass over the rows has come by it."""
+        return []
 
     @property
     def mean_weight(self) -> float:
@@ -91,9 +99,11 @@ class RowsProblem(Problem):
             found[part] = (np.bincount(labels[part], minlength=count) >= totals)[labels[part]]
         return np.asarray(found[self.sample])
 
-    def held_out_hidden(self, places: Array) -> Array:
+    def held_out_hidden(self, count: int) -> Array:
+        if self._known_hidden:
+            return self._known_hidden[0][:: self.data.n_versions][:count]
         rows = self.data.judged_rows or self.data.rows
-        return self.features.transform(rows, self.threads, self.sample[places])
+        return self.features.transform(rows, self.threads, self.sample[:count])
 
     def precisions(self, policy: Policy) -> Ladder:
         return policy.for_rows(self.features.dtype, self.size, self.data.n_to_fit, self.penalty)
@@ -124,7 +134,10 @@ class RowsProblem(Problem):
         if isinstance(known, GramStatistics) and known.precision == precision:
             assert isinstance(statistics, GramStatistics)
             statistics.start_with(known)
-        return self._equations(self._sum(statistics, sample, progress), sample)
+        self._sum(statistics, sample, progress)
+        if sample.hidden.size <= _MOST_KEPT_ENTRIES:
+            self._known_hidden[:] = [sample.hidden]
+        return self._equations(statistics, sample)
 
     def _folded(self, folds: Folds, precision: str, policy: Policy, progress: Progress) -> System:
         """One pass too, with sums for each fold and for the rows in none."""
@@ -137,7 +150,7 @@ class RowsProblem(Problem):
         ]
 
         if self.data.judged_rows and self.data.n_versions == 1:
-            sample.hidden[:] = self.held_out_hidden(np.arange(len(self.sample)))
+            sample.hidden[:] = self.held_out_hidden(len(self.sample))
 
         def union(parts: list[Statistics]) -> Statistics:
             return reduce(lambda first, second: first.merged(second, self.threads), parts)
@@ -212,8 +225,8 @@ class StatisticsProblem(Problem):
     def mean_weight(self) -> float:
         return self.statistics.weight / max(self.statistics.n_rows, 1)
 
-    def held_out_hidden(self, places: Array) -> Array:
-        return np.asarray(self.sample.hidden[places * self.sample.n_versions])
+    def held_out_hidden(self, count: int) -> Array:
+        return self.sample.hidden[:: self.sample.n_versions][:count]
 
     def precisions(self, policy: Policy) -> Ladder:
         return policy.for_statistics(self.statistics.precision)

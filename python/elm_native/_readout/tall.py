@@ -49,8 +49,8 @@ class TallCholesky(System):
         )
         if solved is None:
             return None
-        leverage = equations.leverages(solved.factor)
-        solution = equations.solution(alpha, solved.accuracy, solved.solution, leverage)
+        leverages = partial(equations.leverages, solved.factor)
+        solution = equations.solution(alpha, solved.accuracy, solved.solution, leverages)
         if not self._nested:
             return solution
         prefixes = partial(
@@ -89,7 +89,9 @@ class TallSvd(System):
             leverage = multiply(whitened**2, kept, threads)[:, 0]
         else:
             leverage = products_of_versions(whitened.T * np.sqrt(kept), equations.sample.n_versions)
-        solution = replace(equations.solution(alpha, Accuracy.ACCURATE, coef, leverage), rank=rank)
+        solution = replace(
+            equations.solution(alpha, Accuracy.ACCURATE, coef, leverage.copy), rank=rank
+        )
         prefixes = partial(self._prefix_solutions, solution)
         return replace(solution, nested=Nested(prefixes, equations.statistics, alpha, None))
 

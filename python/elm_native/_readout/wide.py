@@ -63,9 +63,10 @@ class WideSystem(System):
         coef = self._root.solve(coef, threads) if self._root else coef
         return with_intercept(coef, self._centre, threads)
 
-    def _scores(self, residuals: Array) -> Array:
+    def _scores(self, residuals: Array) -> Callable[[], Array]:
         """Of the sample, from its (rows, outputs) residuals when left out."""
-        return np.asarray(self._problem.data.targets.block(self._problem.sample) - residuals)
+        scores: Array = self._problem.data.targets.block(self._problem.sample) - residuals
+        return lambda: scores
 
     def _centred(self, columns: Array, span: slice) -> Array:
         weights, threads = self._problem.data.weights, self._problem.threads

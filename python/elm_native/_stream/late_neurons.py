@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array, block_rows, spans
 from .._data.rows import Rows
 from .._data.scaling import FILL, SHIFT, Scaling, linear_table
@@ -40,16 +41,17 @@ class _GrowingLayer:
     """The neurons that were built first, and the late ones as rows of a table."""
 
     first: Neurons
-    factor: float  # The late neurons' penalty is alpha times this.
+    # The penalty of each kind of late neuron is alpha times its factor.
+    box_factor: float
+    hinge_factor: float
     boxes: Array  # (neurons, 2): the input, and the number of the category.
     hinges: Array  # (neurons, 3): the input, the knot and the slope.
 
     @classmethod
-    def of(cls, features: Features, factor: float) -> "_GrowingLayer":
-        layer, neurons = (
-            cls(features.neurons, factor, np.empty((0, 2)), np.empty((0, 3))),
-            features.neurons,
-        )
+    def of(cls, features: Features, box_factor: float, hinge_factor: float) -> "_GrowingLayer":
+        """The factors serve a kind of late neuron that the features do not have yet."""
+        neurons = features.neurons
+        layer = cls(neurons, box_factor, hinge_factor, np.empty((0, 2)), np.empty((0, 3)))
         if features.schema.late is None:
             return layer
         assert isinstance(neurons, SideBySide)
@@ -58,13 +60,11 @@ class _GrowingLayer:
                 case InSequence(stages=(_, first)):
                     layer.first = first
                 case Penalised(neurons=BoxNeurons() as boxes, factor=layer_factor):
-                    layer.boxes, layer.factor = (
-                        np.hstack([boxes.columns, boxes.lows + 0.5]),
-                        layer_factor,
-                    )
+                    layer.boxes = np.hstack([boxes.columns, boxes.lows + 0.5])
+                    layer.box_factor = layer_factor
                 case Penalised(neurons=RampNeurons() as ramps, factor=layer_factor):
                     layer.hinges = np.column_stack([ramps.columns, ramps.knots, ramps.slopes])
-                    layer.factor = layer_factor
+                    layer.hinge_factor = layer_factor
         return layer
 
     @property
@@ -75,13 +75,15 @@ class _GrowingLayer:
         late: list[Neurons] = []
         if len(self.boxes):
             inputs, numbers = self.boxes[:, :1].astype(np.int64), self.boxes[:, 1:]
-            late.append(BoxNeurons(n_inputs, inputs, numbers - 0.5, numbers + 0.5))
+            boxes = BoxNeurons(n_inputs, inputs, numbers - 0.5, numbers + 0.5)
+            late.append(Penalised(boxes, self.box_factor))
         if len(self.hinges):
             inputs, knots, slopes = self.hinges.T.copy()
             caps = np.full(len(knots), np.inf)
-            late.append(RampNeurons(n_inputs, inputs.astype(np.int64), knots, slopes, caps))
+            hinges = RampNeurons(n_inputs, inputs.astype(np.int64), knots, slopes, caps)
+            late.append(Penalised(hinges, self.hinge_factor))
         first = InSequence((DirectLinks(n_inputs, np.arange(self.first.shape[0])), self.first))
-        return SideBySide((first, *(Penalised(each, self.factor) for each in late)))
+        return SideBySide((first, *late))
 
 
 def can_grow(features: Features) -> bool:
@@ -89,7 +91,7 @@ def can_grow(features: Features) -> bool:
 
 
 def is_full(features: Features) -> bool:
-    return _GrowingLayer.of(features, 1).n_free < 2 * len(_KNOTS)
+    return _GrowingLayer.of(features, 1, 1).n_free < 2 * len(_KNOTS)
 
 
 def _departures(features: Features, rows: Rows) -> dict[int, tuple[float, float]]:
@@ -124,6 +126,19 @@ def _with_categories(schema: Schema, column: int, labels: list[str]) -> Schema:
     )
 
 
+def _prior_rows(features: Features, column: int) -> float:
+    """The noise over the variance of the known categories' effects, which is how many rows a new
+    category needs before half of its own mean is believed."""
+    rule, table = rules.Stream, features.schema.column_tables[column]
+    assert table is not None
+    means = table[:MISSING, rules.Categories.MOST_INDICATORS :]
+    if features.provenance is None or means.size == 0:
+        return rule.LEAST_LATE_PRIOR
+    of_effects = max(float(np.square(means).sum(axis=1).mean()), 1e-9)
+    prior = features.provenance.unexplained / of_effects
+    return min(max(prior, rule.LEAST_LATE_PRIOR), rule.MOST_LATE_PRIOR)
+
+
 def grown(features: Features, rows: Rows, alpha: float) -> tuple[Features, Array] | None:
     """Features with neurons for what is new in these rows, and the (neurons,) places of the present
     neurons among them. None if nothing is new, or if no more neurons may be added."""
@@ -132,8 +147,10 @@ def grown(features: Features, rows: Rows, alpha: float) -> tuple[Features, Array
     departures = _departures(features, rows)
     if not (rows.unseen or departures):
         return None
-    # No late neuron is penalised by more than the weight of one row.
-    layer, schema = _GrowingLayer.of(features, 1 / max(alpha, 1)), features.schema
+    # A hinge is penalised by no more than the weight of one row.
+    one_row, schema = 1 / max(alpha, 1), features.schema
+    prior = min((_prior_rows(features, column) for column in rows.unseen), default=1)
+    layer = _GrowingLayer.of(features, prior * one_row, one_row)
     n_boxes, n_hinges, n_first = len(layer.boxes), len(layer.hinges), layer.first.shape[0]
     late, tables = [] if schema.late is None else schema.late.tolist(), [features.scaling.table]
 

@@ -130,13 +130,15 @@ def build_design(
         return _build_automatic(schema, data, options, progress, draw)
     # A layer that the user names keeps its neurons, whatever is found out about the rows. So it is
     # built without a time order that was only found, and before a large table's copies are merged.
-    is_large = data.n_rows > rules.Duplicates.ALWAYS_SEARCHED_ROWS
+    merges_first = (
+        hidden._looks_at_rows() and data.n_rows <= rules.Duplicates.MERGED_BEFORE_BUILDING
+    )
     has_found_order = options.ordered == "auto" and data.times is not None
     as_given = replace(data, times=None) if has_found_order else data
-    as_given = as_given if is_large else merge_duplicates(as_given, options.threads)
+    as_given = merge_duplicates(as_given, options.threads) if merges_first else as_given
     source = _source(hidden, schema, as_given, split_rows(as_given, options.seed), options)
     design = _build(hidden, source, as_given)
-    if has_found_order or (is_large and _needs_merging(data, options)):
+    if has_found_order or (not merges_first and _needs_merging(data, options)):
         return _reuse(design.features, data, options)
     return design
 

@@ -14,13 +14,12 @@ from .._base.linalg import multiply
 from .._base.progress import SILENT, Progress
 from .._features import Features, SideBySide, penalised
 from .._model.model import Model
-from .._readout.alpha import Criterion
 from .._readout.solve import RidgePath, solve
 from .._readout.sources import RowsProblem
 from ..layers import Dense
 from .build import Design, build_design
 from .held_out import judges_in
-from .make_model import assess_scores, make_model, notes_on_folds
+from .make_model import Judges, make_model
 from .time_order import residuals_are_alike
 from .training import Training
 
@@ -57,8 +56,9 @@ def train(
         solved = _solve(training.in_time_order(), rest)
     elif _has_few_groups(training) and solved.design.pool_built_neurons:
         problem, scores = _scores_of_refits(training, solved, rest)
-        assessment = assess_scores(problem, scores, has_hidden=False)
-        notes += tuple(notes_on_folds(problem, assessment.n_rows))
+        judges = Judges.of(problem, has_hidden=False)
+        assessment = judges.assess(scores)
+        notes += tuple(judges.notes(assessment))
     return make_model(solved.path, training.options, notes, assessment), solved
 
 
@@ -104,13 +104,14 @@ def _averaged(paths: list[RidgePath]) -> RidgePath:
     features = replace(first.problem.features, neurons=SideBySide(tuple(layers)))
     problem = replace(first.problem, features=features)
     coefs, intercepts = zip(*(each.best.coefficients() for each in paths), strict=True)
+    scores = np.mean([each.best.scores() for each in paths], axis=0)
     best = replace(
         first.best,
-        scores=np.mean([each.best.scores for each in paths], axis=0),
+        scores=lambda: scores,
         coefficients=lambda: (np.concatenate(coefs) / count, np.mean(intercepts, axis=0)),
     )
-    errors, notes = {alpha: Criterion.of(problem).error(best)}, (f"the mean of {count} fits",)
-    return replace(first, problem=problem, best=best, errors=errors, equations=None, notes=notes)
+    notes = (f"the mean of {count} fits",)
+    return replace(first, problem=problem, best=best, equations=None, notes=notes)
 
 
 def _has_few_groups(training: Training) -> bool:

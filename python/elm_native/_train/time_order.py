@@ -1,11 +1,12 @@
 """Finding out whether rows are in time order, for `ordered="auto"`, and which are the latest."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
 from .._base import rules
-from .._base.arrays import Array
+from .._base.arrays import Array, frozen
 from .._data.schema import FrameRows
 from .._data.training_set import TrainingSet
 
@@ -63,33 +64,43 @@ def _neighbours(data: TrainingSet, most: int) -> Array:
     return places if data.weights is None else data.weighted_rows[places]
 
 
+@functools.lru_cache(maxsize=4)
 def _spread(count: int, most: int) -> Array:
     """Up to `most` numbers below `count`, at uneven steps that no cycle in the rows can match."""
     if count <= most:
-        return np.arange(count)
+        return frozen(np.arange(count))
     steps = np.arange(most)
-    return ((steps + steps * _GOLDEN_RATIO % 1) * (count / most)).astype(int)
+    return frozen(((steps + steps * _GOLDEN_RATIO % 1) * (count / most)).astype(int))
 
 
 def _standardised(values: Array) -> Array:
-    """Centred and at most 1 in size, with wild values clipped. The last axis is the output."""
-    values = values / max(np.abs(values).max(), 1e-300)
-    values = values - values.mean(axis=(0, 1))
-    reach = rules.TimeOrder.WILD_VALUE * np.sqrt(np.square(values).mean(axis=(0, 1)))
-    values = np.clip(values, -reach, reach)
-    return np.asarray(values - values.mean(axis=(0, 1)))
+    """(outputs, 2, pairs), centred and at most 1 in size, with wild values clipped."""
+    rows = values.reshape(len(values), -1) / max(np.abs(values).max(), 1e-300)
+    rows -= rows.mean(axis=1, keepdims=True)
+    spreads = np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
+    reach = rules.TimeOrder.WILD_VALUE * spreads[:, None]
+    np.clip(rows, -reach, reach, out=rows)
+    rows -= rows.mean(axis=1, keepdims=True)
+    return np.asarray(rows.reshape(values.shape))
+
+
+def _correlation(pairs: Array) -> float:
+    """Between the two rows of (outputs, 2, pairs) centred values."""
+    squares = np.einsum("ijk,ijk", pairs, pairs) / 2
+    return float(np.einsum("ij,ij", pairs[:, 0], pairs[:, 1]) / max(squares, 1e-300))
 
 
 def _are_alike(pairs: Array, least_correlation: float = 0) -> bool:
-    """Whether the two rows of (2, pairs, outputs) centred values are clearly correlated."""
-    products = np.einsum("ij,ij->i", *pairs)
+    """Whether the two rows of (outputs, 2, pairs) centred values are correlated beyond chance."""
+    products = np.einsum("ij,ij->j", pairs[:, 0], pairs[:, 1])
     by_chance = rules.TimeOrder.LEAST_EVIDENCE * np.sqrt(np.square(products).sum())
-    return bool(products.sum() > max(by_chance, least_correlation * np.square(pairs).sum() / 2))
+    return bool(products.sum() > by_chance) and _correlation(pairs) > least_correlation
 
 
-def _targets_of(data: TrainingSet, pairs: Array) -> Array:
-    outputs = slice(rules.TimeOrder.MOST_OUTPUTS)
-    return data.targets.block(pairs.ravel())[:, outputs].reshape(*pairs.shape, -1)
+def _by_output(values: Array) -> Array:
+    """(outputs, 2, pairs), from (2 * pairs, outputs). Of many outputs, the first few are kept."""
+    some = np.ascontiguousarray(values[:, : rules.TimeOrder.MOST_OUTPUTS].T)
+    return some.reshape(len(some), 2, -1)
 
 
 def targets_are_alike(data: TrainingSet) -> bool:
@@ -97,7 +108,8 @@ def targets_are_alike(data: TrainingSet) -> bool:
     if data.n_weighted < rules.TimeOrder.FEWEST_ROWS:
         return False
     pairs = _neighbours(data, rules.TimeOrder.TARGET_PAIRS)
-    return _are_alike(_standardised(_targets_of(data, pairs))) and not _is_sorted_by_target(data)
+    targets = _by_output(data.targets.block(pairs.ravel()))
+    return _are_alike(_standardised(targets)) and not _is_sorted_by_target(data)
 
 
 def times_by_counter(data: TrainingSet) -> Array | None:
@@ -107,7 +119,7 @@ def times_by_counter(data: TrainingSet) -> Array | None:
     """
     if data.rows.is_sparse:
         return None
-    pairs = _neighbours(data, rules.TimeOrder.RESIDUAL_PAIRS)
+    pairs = _neighbours(data, rules.TimeOrder.SCREENED_PAIRS)
     before, after = (data.rows.table.values(rows).astype(float) for rows in pairs)
     positions = times_by_position(data)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -115,7 +127,9 @@ def times_by_counter(data: TrainingSet) -> Array | None:
         usual = np.median(steps, axis=0)
         is_even = np.mean(steps == usual, axis=0) >= rules.TimeOrder.LEAST_EVEN_STEPS
         counts = is_even & (steps * usual > 0).all(axis=0) & (before % 1 == 0).all(axis=0)
-    if not counts.any() or _is_a_sweep(data):
+        # Row numbers that were added to a table sorted by some measurement do not count time.
+        is_sorted = ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & (usual != 0)
+    if not counts.any() or (is_sorted & ~is_even).any() or _is_a_sweep(data):
         return None
     return positions if usual[counts.argmax()] > 0 else -positions
 
@@ -138,20 +152,27 @@ def residuals_are_alike(data: TrainingSet, expected: Callable[[Array], Array]) -
     rule = rules.TimeOrder
     if data.n_weighted < rule.FEWEST_ROWS:
         return False
-    pairs = _neighbours(data, rule.RESIDUAL_PAIRS)
-    targets = _targets_of(data, pairs)
-    errors = targets - expected(pairs.ravel())[:, : rule.MOST_OUTPUTS].reshape(targets.shape)
+
+    def targets_and_errors(n_pairs: int) -> tuple[Array, Array]:
+        rows = _neighbours(data, n_pairs).ravel()
+        targets = _by_output(data.targets.block(rows))
+        return targets, targets - _by_output(expected(rows))
+
+    errors = targets_and_errors(rule.SCREENED_PAIRS)[1]
+    if _correlation(_standardised(errors)) < rule.LEAST_SCREENED_CORRELATION:
+        return False
+    targets, errors = targets_and_errors(rule.RESIDUAL_PAIRS)
     residuals = _standardised(errors)
     if not _are_alike(residuals, rule.LEAST_RESIDUAL_CORRELATION):
         return False
     # A target without noise leaves smooth residuals along any sorted input.
-    if np.ptp(errors, axis=(0, 1)).max() < rule.NOISELESS * np.ptp(targets, axis=(0, 1)).max():
+    if np.ptp(errors, axis=(1, 2)).max() < rule.NOISELESS * np.ptp(targets, axis=(1, 2)).max():
         return False
     # Sorting independent rows by their target makes their residuals alike too, but no more than
     # the targets themselves explain.
-    columns = _standardised(targets).reshape(pairs.size, -1)
-    slopes = np.linalg.lstsq(columns, residuals.reshape(columns.shape), rcond=1e-9)[0]
-    rest = residuals - (columns @ slopes).reshape(residuals.shape)
+    columns, flat = (each.reshape(len(each), -1).T for each in (_standardised(targets), residuals))
+    slopes = np.linalg.lstsq(columns, flat, rcond=1e-9)[0]
+    rest = (flat - columns @ slopes).T.reshape(residuals.shape)
     return _are_alike(rest, rule.LEAST_RESIDUAL_CORRELATION) and not (
         _is_sorted_by_target(data) or _is_a_sweep(data)
     )

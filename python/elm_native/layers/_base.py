@@ -33,6 +33,10 @@ class Layer(Immutable, ABC):
         """Whether the last axis of X is time."""
         return False
 
+    def _looks_at_rows(self) -> bool:
+        """Whether the neurons depend on the data at all, if only through its spread."""
+        return True
+
     def _is_built_from_rows(self) -> bool:
         """Whether the neurons depend on single rows, so that only other rows can judge them."""
         return False

@@ -123,6 +123,9 @@ class GivenDense(Layer):
     def _wants_raw_inputs(self) -> bool:
         return True
 
+    def _looks_at_rows(self) -> bool:
+        return False
+
 
 def _uniform(count: int, source: Source) -> tuple[Array, Array]:
     weights = source.seed.stream("weights").uniform(-1, 1, (count, source.n_inputs))
