@@ -9,6 +9,7 @@ thing each. Only the tables' training rows are used, and those are split again.
 import argparse
 import contextlib
 import time
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 from unittest import mock
@@ -120,6 +121,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="RULE", help=", ".join(SWITCHES))
     parser.add_argument("--seeds", type=int, default=2)
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore")  # A few rows leave most categories unseen.
     tasks = {
         (name, seed): task
         for seed in range(arguments.seeds)

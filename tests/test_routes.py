@@ -175,12 +175,16 @@ def test_the_printed_score_and_its_baseline_share_their_rows(cli):
         assert found["score"] > 0.95 * found["baseline"]
 
 
-def test_groups_that_tune_do_not_judge():
+@pytest.mark.parametrize("is_refitted", [False, True])
+def test_groups_that_tune_do_not_judge(is_refitted):
     shares = []
     for seed in range(10):
         rng, person = np.random.default_rng(seed), np.repeat(np.arange(120), 30)
         X = np.c_[rng.normal(size=(120, 3))[person], rng.normal(size=len(person))]
         y = X[:, 3] + rng.normal(size=120)[person] + 0.1 * rng.normal(size=len(person))
-        lower, upper = fit(X[:600], y[:600], groups=person[:600]).predict_interval(X[600:])
+        model = fit(X[:600], y[:600], groups=person[:600])
+        if is_refitted:
+            model = fit(X[:600], y[:600], groups=person[:600], hidden=model.features)
+        lower, upper = model.predict_interval(X[600:])
         shares.append(np.mean((lower <= y[600:]) & (y[600:] <= upper)))
     assert np.mean(shares) > 0.83

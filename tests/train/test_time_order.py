@@ -62,12 +62,22 @@ def test_a_newest_first_table_is_judged_by_its_latest_rows(rng, ordered):
 
 
 @pytest.mark.parametrize("numbered", [False, True])
-@pytest.mark.parametrize("by", ["input", "target", "class"])
+@pytest.mark.parametrize("by", ["input", "category", "target", "class"])
 def test_sorting_is_not_time_order(smooth, by, numbered):
     X, y = smooth
-    rows = np.argsort(X[:, 0] if by == "input" else y)
+    if by == "category":
+        X = np.c_[np.arange(len(X)) % 3, X]
+        y = y + 3 * X[:, 0]
+    rows = np.argsort(X[:, 0] if by in ("input", "category") else y)
     X, y = X[rows], y[rows] > 0 if by == "class" else y[rows]
     assert not is_ordered(fit(np.c_[np.arange(len(X)), X] if numbered else X, y))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_column_with_a_few_dates_is_not_time_order(smooth, seed):
+    rng, (X, y) = np.random.default_rng(seed), smooth
+    dates = pd.Series(rng.permutation(CLOCKS["dates"])[: len(X)]).where(rng.random(len(X)) < 0.04)
+    assert not is_ordered(fit(pd.DataFrame(X).assign(renovated=dates), y, missing="impute"))
 
 
 def test_a_tabulated_function_is_not_time_order(rng):

@@ -53,6 +53,9 @@ class TimeOrder:
     FEWEST_ROWS = 100
     # Dates run in one direction if less than this share of their steps goes the other way.
     MOST_BACKWARD_STEPS = 0.25
+    LEAST_DATED_SHARE = 1 / 3  # A column with fewer dates is an attribute, such as "renovated on".
+    # A table may be sorted by a column that changes between less than this share of neighbours.
+    MOST_CHANGES_IF_SORTED = 0.05
     # A number counts time if it only moves one way, and this share of its steps is the same.
     LEAST_EVEN_STEPS = 0.5
     # Pairs of neighbouring rows are sampled: a few for a first look at their residuals, and more

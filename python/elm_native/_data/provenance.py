@@ -91,9 +91,12 @@ class Provenance(Immutable):
     alpha: float | None = None
     n_choices: float = 0.0
     unexplained: float = 0.0  # The share of the targets' variance that was left on those rows.
+    # With few groups: the residuals of whole refits over those of the groups that were held out.
+    optimism: float = 1.0
 
     def _is_consistent(self) -> bool:
-        return (self.alpha is None or 0 < self.alpha < np.inf) and 0 <= self.n_choices < 1e3
+        is_usable = 0 <= self.n_choices < 1e3 and 0 < self.optimism < np.inf
+        return is_usable and (self.alpha is None or 0 < self.alpha < np.inf)
 
     @classmethod
     def of(

@@ -171,6 +171,7 @@ _NEURONS = [
     Kind("provenance", Provenance, {
         "roles": RowRoles | None, "fingerprint": str | None, "held_out_rows": ndarray | None,
         "alpha": float | None, "n_choices": float, "unexplained": Field(float, default=0.0),
+        "optimism": Field(float, default=1.0),
     }),
     Kind("row roles", RowRoles, {
         "keys": ndarray, "built_neurons": ndarray, "mean_inputs": ndarray, "own_means": ndarray,

@@ -14,6 +14,7 @@ from .._base.linalg import multiply
 from .._base.progress import SILENT, Progress
 from .._features import Features, SideBySide, penalised
 from .._model.model import Model
+from .._readout.problem import HeldOut
 from .._readout.solve import RidgePath, solve
 from .._readout.sources import RowsProblem
 from ..layers import Dense
@@ -59,6 +60,7 @@ def train(
         judges = Judges.of(problem, has_hidden=False)
         assessment = judges.assess(scores)
         notes += tuple(judges.notes(assessment))
+        solved = _with_optimism(solved, _mean_square(problem.held_out, scores))
     return make_model(solved.path, training.options, notes, assessment), solved
 
 
@@ -112,6 +114,24 @@ def _averaged(paths: list[RidgePath]) -> RidgePath:
     )
     notes = (f"the mean of {count} fits",)
     return replace(first, problem=problem, best=best, equations=None, notes=notes)
+
+
+def _mean_square(judges: HeldOut, scores: Array) -> float:
+    squares = np.square(judges.targets - scores).sum(axis=1)
+    return float(np.average(squares, weights=judges.weights))
+
+
+def _with_optimism(solved: Solved, of_refits: float) -> Solved:
+    """A later fit on these features cannot be refitted whole, so it needs to know by how much the
+    held-out groups flatter them. `of_refits` is the mean squared error of the refits."""
+    path, problem = solved.path, solved.path.problem
+    assert isinstance(problem, RowsProblem)
+    features, flattered = problem.features, _mean_square(problem.held_out, path.best.scores())
+    if features.provenance is None or not 0 < flattered < of_refits < np.inf:
+        return solved
+    provenance = replace(features.provenance, optimism=(of_refits / flattered) ** 0.5)
+    problem = replace(problem, features=replace(features, provenance=provenance))
+    return replace(solved, path=replace(path, problem=problem))
 
 
 def _has_few_groups(training: Training) -> bool:

@@ -47,10 +47,11 @@ class Judges:
             hidden = problem.held_out_hidden(count)
         return cls(held_out, problem.coding, problem.loss, problem.threads, hidden)
 
-    def assess(self, scores: Array, n_choices: float = 0) -> Assessment:
+    def assess(self, scores: Array, n_choices: float = 0, optimism: float = 1) -> Assessment:
         """From the (held-out rows, outputs) scores of fits without those rows.
 
-        `n_choices` settings were chosen by these same rows, which flatters the scores.
+        `n_choices` settings were chosen by these same rows, which flatters the scores. Where
+        refits have measured that flattery, `optimism` gives it as a factor.
         """
         scores, is_unlearnt = (
             scores[: rules.HeldOut.MOST_CALIBRATION_ROWS],
@@ -65,7 +66,7 @@ class Judges:
         used = self.held_out.take(rows)
         residuals = used.targets - self.loss.expected(scores[rows])
         # By Akaike's argument, residuals are this much larger on rows that made no choice.
-        residuals *= math.exp(n_choices / max(len(rows), 1))
+        residuals *= max(math.exp(n_choices / max(len(rows), 1)), optimism)
         return assess(
             self.coding,
             used.targets,
@@ -117,6 +118,8 @@ def make_model(
     # The automatic layer allows for its choices. A named one reports the plain left-out error.
     chose_alpha = options.hidden is None and len(path.errors) > 1
     n_choices = max(features.provenance.n_choices if features.provenance else 0, chose_alpha)
+    is_grouped = held_out.kind == "other groups"
+    optimism = features.provenance.optimism if features.provenance and is_grouped else 1
     is_sampled = held_out.kind == LEAVE_ONE_OUT and not held_out.is_every_row
     chosen_by = f"sampled {held_out.kind}" if is_sampled else held_out.kind
     fixed, trained = features.neurons.connections()
@@ -141,7 +144,7 @@ def make_model(
     scores, alpha, errors, known_notes = best.scores, best.alpha, path.errors, (*notes, *path.notes)
 
     def judge() -> tuple[Report, Uncertainty]:
-        found = assessment or judges.assess(scores(), n_choices)
+        found = assessment or judges.assess(scores(), n_choices, optimism)
         every = errors or {alpha: criterion.error(scores())}
         tried = sorted(item for item in every.items() if math.isfinite(item[1]))
         report = report_with(

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base import rules
 from .._base.arrays import Array, frozen
+from .._data.rows import hash_rows
 from .._data.schema import FrameRows
 from .._data.training_set import TrainingSet
 
@@ -32,7 +33,10 @@ def times_by_dates(data: TrainingSet) -> Array | None:
     """
     for seconds in _date_columns(data).values():
         in_table = np.argsort(times_by_position(data))
-        steps = np.diff(seconds[in_table])
+        dated = seconds[in_table][~np.isnan(seconds[in_table])]
+        if len(dated) < rules.TimeOrder.LEAST_DATED_SHARE * len(seconds):
+            continue
+        steps = np.diff(dated)
         n_rises, n_falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
         if min(n_rises, n_falls) < rules.TimeOrder.MOST_BACKWARD_STEPS * (n_rises + n_falls):
             rows = in_table if n_rises > n_falls else in_table[::-1]
@@ -119,7 +123,7 @@ def times_by_counter(data: TrainingSet) -> Array | None:
     """
     if data.rows.is_sparse:
         return None
-    pairs = _neighbours(data, rules.TimeOrder.SCREENED_PAIRS)
+    pairs = _neighbours(data, rules.TimeOrder.TARGET_PAIRS)
     before, after = (data.rows.table.values(rows).astype(float) for rows in pairs)
     positions = times_by_position(data)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -130,6 +134,16 @@ def times_by_counter(data: TrainingSet) -> Array | None:
         # Row numbers that were added to a table sorted by some measurement do not count time.
         is_sorted = ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & (usual != 0)
     if not counts.any() or (is_sorted & ~is_even).any() or _is_a_sweep(data):
+        return None
+    # Nor do they if neighbours are only alike because the table is sorted by a category.
+    is_sorted = np.mean(before != after, axis=0) < rules.TimeOrder.MOST_CHANGES_IF_SORTED
+    runs = np.tile(
+        np.unique(hash_rows(np.where(is_sorted, before, 0), 1), return_inverse=True)[1], 2
+    )
+    targets = _standardised(_by_output(data.targets.block(pairs.ravel())))
+    for output in targets.reshape(len(targets), -1):
+        output -= (np.bincount(runs, output) / np.bincount(runs))[runs]
+    if not _are_alike(targets):
         return None
     return positions if usual[counts.argmax()] > 0 else -positions
 
