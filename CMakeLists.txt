@@ -26,6 +26,7 @@ endif()
 set(KERNELS
     cpp/data/row_hash.cpp
     cpp/data/scaling.cpp
+    cpp/data/search.cpp
     cpp/data/warp.cpp
     cpp/linalg/centred_block.cpp
     cpp/linalg/cholesky.cpp

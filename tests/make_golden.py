@@ -140,6 +140,11 @@ def trainers():
         trainer.spawn()
         yield "rows-penalised", trainer
 
+    trainer = started("rows")
+    trainer.update(inputs("rows")[:1], [1e6])
+    trainer.spawn()
+    yield "rows-screened", trainer
+
     X, y, trainer = inputs("rows"), targets("rows"), started("rows", hidden=6)
     worker = trainer.spawn()
     yield "rows-spawned", worker
@@ -199,6 +204,7 @@ def only_pickled():
     X, y, frame, labels = inputs("rows"), targets("rows"), inputs("frame"), targets("frame")
     yield "rows-regressor", ELMRegressor(hidden=RBF(6), **OPTIONS).fit(X, y)
     yield "rows-regressor-wide", ELMRegressor(hidden=40, **OPTIONS).fit(X[:30], y[:30])
+    yield "rows-regressor-wider", ELMRegressor(hidden=80, **OPTIONS).fit(X[:30], y[:30])
     yield "rows-regressor-unfitted", ELMRegressor(hidden=Dense(6), **OPTIONS)
     balanced = ELMClassifier(hidden=6, class_weight="balanced", **OPTIONS)
     yield "frame-classifier", balanced.fit(frame, labels)
@@ -221,6 +227,8 @@ def write_commands(folder):
     for name, flags in commands.items():
         fit = ["fit", table, "--target", "y", "--hidden", "5", "-o", folder / f"{name}.elm"]
         subprocess.run([sys.executable, "-m", "elm_native", *fit, *flags], check=True)
+    for lock in folder.glob(".*.lock"):
+        lock.unlink()
 
 
 def write(folder):

@@ -20,7 +20,7 @@ ORDER = [
 LIBRARIES = {
     "_base": {"tqdm"},
     "_data": {"pyarrow"},
-    "_cli": {"arff", "charset_normalizer", "pyarrow"},
+    "_cli": {"arff", "charset_normalizer", "filelock", "pyarrow"},
     "sklearn": {"sklearn"},
     "dask": {"dask"},
     "onnx": {"onnx"},

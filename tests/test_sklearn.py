@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import load_iris
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -127,3 +128,20 @@ def test_partial_fit_meets_new_classes():
         open_ended.partial_fit(X[rows], y[rows] * 10)
     assert_array_equal(open_ended.classes_, [0, 10, 20])
     assert open_ended.score(X, y * 10) > 0.95
+
+
+@pytest.mark.parametrize("hidden", ["auto", 300])
+def test_selectors_work_on_the_users_columns(rng, hidden):
+    X = rng.normal(size=(1000, 6))
+    estimator = ELMRegressor(hidden=hidden, random_state=0)
+    y = np.cos(2 * X[:, 1]) + 0.7 * X[:, 4]
+    for selector in (SelectFromModel(estimator), RFE(estimator, n_features_to_select=2)):
+        assert selector.fit(X, y).get_support(indices=True).tolist() == [1, 4]
+    assert not hasattr(estimator, "feature_importances_")
+    assert not hasattr(estimator.fit(X, y), "coef_")
+
+
+def test_a_category_has_one_importance(rng):
+    X = pd.DataFrame({"noise": rng.normal(size=600), "shop": rng.choice(list("abcd"), 600)})
+    estimator = ELMClassifier(random_state=0).partial_fit(X, X.shop > "b")
+    assert estimator.feature_importances_ == pytest.approx([0, 1], abs=0.05)

@@ -1,6 +1,7 @@
 #include "bindings/inputs.hpp"
 
 #include "data/row_hash.hpp"
+#include "data/search.hpp"
 #include "neurons/endpoints.hpp"
 
 namespace elm::bindings {
@@ -86,6 +87,27 @@ void bind_inputs(py::module_& module) {
         });
       },
       "rows"_a, "table"_a, "out"_a, "threads"_a);
+
+  module.def(
+      "any_outside",
+      [](const Array& array, const Array& lows, const Array& highs, int threads) {
+        const RawRows rows = raw_rows(array);
+        const double *low = input_vector<double>(lows, rows.columns),
+                     *high = input_vector<double>(highs, rows.columns);
+        return run(threads, [&](Team& team) { return any_outside(rows, low, high, team); });
+      },
+      "rows"_a, "low"_a, "high"_a, "threads"_a);
+
+  module.def(
+      "largest_in_rows",
+      [](const Array& array, Array result, int threads) {
+        const auto values = input_matrix<float>(array);
+        const Index count = input_matrix<std::int64_t>(result).cols();
+        require(count > 0 && count <= values.cols(), "a row has too few values");
+        const auto out = output_matrix<std::int64_t>(result, values.rows(), count);
+        run(threads, [&](Team& team) { largest_in_rows(values, out, team); });
+      },
+      "values"_a, "out"_a, "threads"_a);
 
   module.def(
       "count_endpoints",

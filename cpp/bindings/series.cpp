@@ -50,7 +50,7 @@ void bind_series(py::module_& module) {
           const FilterBanks banks{input_matrix<std::int64_t>(forms),
                                   input_matrix<std::int64_t>(channels),
                                   input_matrix<std::int64_t>(signs), input_matrix<float>(weights),
-                                  input_matrix<float>(thresholds)};
+                                  input_matrix<double>(thresholds)};
           check_banks(banks, series.cols() / length, length);
           require(ceil_div(scales.size(), kBankOutputs) == banks.forms.rows(),
                   "the factors do not fit the banks");

@@ -108,8 +108,9 @@ class Warp {
       const Index size = std::min(lanes, count - first);
       double sizes[lanes] = {};
       for (Index i = 0; i < size; ++i) sizes[i] = std::abs(values[columns_[first + i]]);
-      const P z = ploadu<P>(sizes);
-      pstoreu(sizes, plog(padd(z, psqrt(pmadd(z, z, pset1<P>(1.0))))));
+      // Where the square of z would overflow, the root is z itself.
+      const P z = ploadu<P>(sizes), small = pmin(z, pset1<P>(1e150));
+      pstoreu(sizes, plog(padd(z, pmax(z, psqrt(pmadd(small, small, pset1<P>(1.0)))))));
       for (Index i = 0; i < size; ++i) {
         const Index column = columns_[first + i];
         values[column] = (std::copysign(sizes[i], values[column]) - table_(kWarpShift, column)) *

@@ -22,16 +22,17 @@ constexpr double kLargestValue = 1e24;
 
 // Writes the poolings of kStep filters, a lane each, kBankFilters apart.
 void pool_filters(const float* series, Index count, Index dilation, const float* weights,
-                  const float* thresholds, float* pooled) {
+                  const double* thresholds, float* pooled) {
   const Floats zero = pset1<Floats>(0), one = pset1<Floats>(1);
   Floats excess = zero, ages = zero, largest = pset1<Floats>(-INFINITY);
   Counts above = pset1<Counts>(0), run = above, longest = above, n_runs = above, before = above;
-  alignas(64) float responses[kChunk * kStep];
+  alignas(64) float responses[kChunk * kStep], rounded[kStep];
+  std::copy_n(thresholds, kStep, rounded);
   for (Index first = 0; first < count; first += kChunk) {
     const Index size = std::min(kChunk, count - first);
     Floats taps[kTaps];
     for (Index k = 0; k < kTaps; ++k) taps[k] = ploadu<Floats>(weights + k * kBankFilters);
-    const Floats start = pnegate(ploadu<Floats>(thresholds));
+    const Floats start = pnegate(pload<Floats>(rounded));
     for (Index t = 0; t < size; ++t) {
       const float* x = series + first + t;
       Floats even = pmadd(taps[0], pset1<Floats>(x[0]), start), odd = zero;
@@ -72,17 +73,52 @@ void pool_filters(const float* series, Index count, Index dilation, const float*
   for (Index at = 0; at < kPoolings; ++at) pstoreu(pooled + at * kBankFilters, results[at]);
 }
 
+// As pool_filters, for one filter in float64.
+void pool_exactly(const double* series, Index count, Index dilation, const float* weights,
+                  double threshold, float* pooled) {
+  double n_above = 0, excess = 0, places = 0, run = 0, longest = 0, n_runs = 0, largest = -INFINITY;
+  for (Index t = 0; t < count; ++t) {
+    double response = -threshold;
+    for (Index k = 0; k < kTaps; ++k)
+      response += weights[k * kBankFilters] * series[t + k * dilation];
+    largest = std::max(largest, response);
+    run = response > 0 ? run + 1 : 0;
+    if (run == 0) continue;
+    n_above += 1, excess += response, places += double(t) - double(count - 1) / 2;
+    longest = std::max(longest, run), n_runs += run == 1;
+  }
+  const double share = 1 / double(count), each = 1 / (n_above + 1);
+  const double results[kPoolings] = {n_above * share, excess * each,  places * each * share,
+                                     longest * share, n_runs * share, largest};
+  for (Index at = 0; at < kPoolings; ++at) pooled[at * kBankFilters] = float(results[at]);
+}
+
+// For each bank, the largest whole value of a channel at which its responses are exact in float32.
+Vector<double> exact_sizes(const FilterBanks& banks) {
+  Vector<double> sizes(banks.forms.rows());
+  for (Index bank = 0; bank < sizes.size(); ++bank) {
+    const Eigen::Map<const RowMatrix<float>> taps(banks.weights.row(bank).data(), kTaps,
+                                                  kBankFilters);
+    const double reach = double(taps.cwiseAbs().colwise().sum().maxCoeff()) *
+                         double(banks.signs.row(bank).cwiseAbs().sum());
+    sizes[bank] =
+        (0x1p23 - banks.thresholds.row(bank).cwiseAbs().maxCoeff()) / std::max(reach, 1.0);
+  }
+  return sizes;
+}
+
 // Makes the series that a bank's filters slide along, and returns their number of places on it.
-Index prepare(const RowMatrix<float>& whole, const FilterBanks& banks, Index bank,
-              std::vector<float>& series) {
+template <typename Value>
+Index prepare(const RowMatrix<Value>& whole, const FilterBanks& banks, Index bank,
+              std::vector<Value>& series) {
   const Index padding = banks.forms(bank, kPadding), lag = banks.forms(bank, kIsDifferenced);
   const Index length = whole.cols() - lag;
   series.assign(length + 2 * padding, 0);
-  Eigen::Map<Eigen::RowVectorXf> middle(series.data() + padding, length);
+  Eigen::Map<Eigen::RowVectorX<Value>> middle(series.data() + padding, length);
   for (Index at = 0; at < banks.channels.cols(); ++at) {
-    const auto sign = float(banks.signs(bank, at));
+    const auto sign = Value(banks.signs(bank, at));
     const auto channel = whole.row(banks.channels(bank, at));
-    if (sign != 0) middle += sign * (channel.tail(length) - float(lag) * channel.head(length));
+    if (sign != 0) middle += sign * (channel.tail(length) - Value(lag) * channel.head(length));
   }
   return Index(series.size()) - (kTaps - 1) * banks.forms(bank, kDilation);
 }
@@ -94,23 +130,35 @@ void temporal_layer(StridedView<Scalar> series, Index length, double gain, const
                     const double* factors, MatrixView<Scalar> out, Team& team) {
   const Index n_banks = banks.forms.rows(), n_parts = ceil_div(n_banks, kBanksATask);
   const Index rows_a_task = ceil_div(kValuesATask, length);
+  const Vector<double> limits = exact_sizes(banks);
   const auto transform = [&](Index task) {
     const Span rows(task / n_parts, rows_a_task, out.rows());
     const Span part(task % n_parts, kBanksATask, n_banks);
     RowMatrix<float> whole(series.cols() / length, length);
+    RowMatrix<double> exact(whole.rows(), length);
     std::vector<float> prepared;
+    std::vector<double> prepared_exactly;
     float pooled[kBankOutputs];
     for (Index row = rows.start; row < rows.stop(); ++row) {
       for (Index at = 0; at < whole.size(); ++at) {
         const double value = std::clamp(gain * series(row, at), -kLargestValue, kLargestValue);
-        whole.data()[at] = float(std::nearbyint(value));
+        whole.data()[at] = float(exact.data()[at] = std::nearbyint(value));
       }
+      const double size = std::is_same_v<Scalar, double> ? exact.cwiseAbs().maxCoeff() : -INFINITY;
       for (Index bank = part.start; bank < part.stop(); ++bank) {
-        const Index count = prepare(whole, banks, bank, prepared);
-        for (Index lane = 0; lane < kBankFilters; lane += kStep) {
-          pool_filters(prepared.data(), count, banks.forms(bank, kDilation),
-                       banks.weights.row(bank).data() + lane,
-                       banks.thresholds.row(bank).data() + lane, pooled + lane);
+        const Index dilation = banks.forms(bank, kDilation);
+        const float* weights = banks.weights.row(bank).data();
+        const double* thresholds = banks.thresholds.row(bank).data();
+        if (size > limits[bank]) {
+          const Index count = prepare(exact, banks, bank, prepared_exactly);
+          for (Index at = 0; at < kBankFilters; ++at)
+            pool_exactly(prepared_exactly.data(), count, dilation, weights + at, thresholds[at],
+                         pooled + at);
+        } else {
+          const Index count = prepare(whole, banks, bank, prepared);
+          for (Index at = 0; at < kBankFilters; at += kStep)
+            pool_filters(prepared.data(), count, dilation, weights + at, thresholds + at,
+                         pooled + at);
         }
         const Span outputs(bank, kBankOutputs, out.cols());
         Scalar* __restrict to = &out(row, outputs.start);

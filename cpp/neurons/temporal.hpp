@@ -19,12 +19,13 @@ struct FilterBanks {
   StridedView<std::int64_t> forms;
   StridedView<std::int64_t> channels, signs;  // A sign of 0 leaves a channel out.
   StridedView<float> weights;                 // taps x filters, contiguous.
-  StridedView<float> thresholds;              // filters, contiguous.
+  StridedView<double> thresholds;             // filters, contiguous.
 };
 
 // A row of `series` holds one channel after another, each of `length` values. Values are multiplied
 // by `gain` and rounded to whole numbers. With whole weights a response is then exact in float32,
-// up to 2^24, so its side of the threshold is the same on every CPU.
+// up to 2^24, so its side of the threshold is the same on every CPU. Float64 series with larger
+// responses are worked in float64.
 //
 // Of a filter's L responses less its threshold, C are above zero. A bank has these outputs, each
 // for all its filters in turn: C / L; the sum of those C over C + 1; the sum of their places,

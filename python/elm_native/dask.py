@@ -24,11 +24,13 @@ from ._base.extras import import_extra
 from ._base.limits import thread_count
 from ._base.seeds import RandomState
 from ._data.augment import Augment
-from ._data.frames import warn_of_other_order
+from ._data.domain import Domain
+from ._data.frames import check_same_order
 from ._data.groups import read_groups
 from ._data.learn_schema import learn_schema
 from ._data.targets import Coding, target_array
 from ._data.weights import class_totals, read_weights
+from ._data.wild_targets import TargetLimits
 from ._features import Features
 from ._model.model import Model, check_model
 from ._readout.statistics import Statistics
@@ -68,12 +70,12 @@ class _Start:
 
     def __init__(self, options: Options, like: Accumulator) -> None:
         self.options, self.features, self.coding = options, like.features, like.coding
-        self.merges_copies = like.merges_copies
+        self.merges_copies, self.limits = like.merges_copies, like.limits
         self.threads = options.threads  # Pickled options do not keep theirs.
 
     def state(self) -> TrainerState:
         empty = Accumulator.empty(self.features, self.coding, self.options)
-        accumulator = replace(empty, merges_copies=self.merges_copies)
+        accumulator = replace(empty, merges_copies=self.merges_copies, limits=self.limits)
         return TrainerState(self.options, self.coding.task, accumulator=accumulator).on_threads(
             self.threads
         )
@@ -84,6 +86,8 @@ class _Sums:
     n_rows: int
     statistics: Statistics
     reservoir: Reservoir
+    domain: Domain | None
+    limits: TargetLimits | None
 
 
 def _check_collection(X: Any) -> None:
@@ -143,7 +147,7 @@ def _survey(
     values = target_array(y, n_rows)
     weights = read_weights(sample_weight, n_rows, allow_all_zero=True)
     learn_schema(X, [])  # Refuses what `fit` would.
-    warn_of_other_order(X, y=y, sample_weight=sample_weight, groups=groups)
+    check_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
     task = stream_task(task, y, values)
     values = as_stored(task, values)
     labels, totals = values[:1], {}
@@ -177,8 +181,11 @@ def _sample(surveys: list[_Survey], n_sampled: int, *, in_order: bool) -> Buildi
 
 def _learn(start: _Start, X: Any, y: Any, sample_weight: Any) -> _Sums:
     state = start.state().plus(X, y, sample_weight)
-    assert state.accumulator is not None
-    return _Sums(state.n_samples, state.accumulator.statistics, state.accumulator.reservoir)
+    sums = state.accumulator
+    assert sums is not None
+    return _Sums(
+        state.n_samples, sums.statistics, sums.reservoir, sums.features.domain, sums.limits
+    )
 
 
 def _merge(parts: list[_Sums], sampling: Sampling, threads: int) -> _Sums:
@@ -186,7 +193,9 @@ def _merge(parts: list[_Sums], sampling: Sampling, threads: int) -> _Sums:
     for part in parts[1:]:
         statistics = total.statistics.merged(part.statistics, threads)
         reservoir = total.reservoir.merged(part.reservoir, sampling)
-        total = _Sums(total.n_rows + part.n_rows, statistics, reservoir)
+        domain = total.domain and part.domain and total.domain.merged(part.domain)
+        limits = total.limits and part.limits and total.limits.merged(part.limits, total.n_rows)
+        total = _Sums(total.n_rows + part.n_rows, statistics, reservoir, domain, limits)
     return total
 
 
@@ -204,7 +213,7 @@ def fit(
     groups: Any = None,
     ordered: bool | str = "auto",
     class_weight: str | Mapping[Any, float] | None = None,
-    missing: str = "error",
+    missing: str = "auto",
     augment: Augment | None = None,
     dtype: DTypeLike | None = None,
     effort: str = "normal",
@@ -269,7 +278,13 @@ def fit(
             for span in spans(len(level), _FAN_IN)
         ]
     sums = level[0].compute()
-    summed = replace(state.accumulator, statistics=sums.statistics, reservoir=sums.reservoir)
+    summed = replace(
+        state.accumulator,
+        features=replace(state.accumulator.features, domain=sums.domain),
+        statistics=sums.statistics,
+        reservoir=sums.reservoir,
+        limits=sums.limits,
+    )
     return replace(state, accumulator=summed, n_samples=sums.n_rows).solve()
 
 

@@ -57,7 +57,7 @@ def grow(
     groups: ArrayLike | None = None,
     ordered: bool | str = "auto",
     class_weight: str | Mapping[Any, float] | None = None,
-    missing: str = "error",
+    missing: str = "auto",
     augment: Augment | None = None,
     dtype: DTypeLike | None = None,
     random_state: RandomState = None,
@@ -190,7 +190,8 @@ def prune(
         features = replace(design.features.take(kept), provenance=_after_ranking(design, options))
         problem = replace(design, features=features, pool_built_neurons=True).problem(options)
         path = solve(problem, options.policy, progress=whole.part(0.8, 1))
-        return make_model(path, options, [f"pruned from {model.n_hidden} neurons"])
+        notes = training.limits.notes() if training.limits else []
+        return make_model(path, options, [f"pruned from {model.n_hidden} neurons", *notes])
 
 
 def _after_ranking(design: Design, options: Options) -> Provenance:

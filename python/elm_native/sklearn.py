@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -41,8 +42,9 @@ from ._model.model import Model
 from ._stream.resume import train_resumably
 from ._stream.state import TrainerState
 from ._stream.trainer import Trainer
+from ._stream.without_rows import StateWithoutRows
 from ._train.build import build_design, read_rows
-from ._train.options import Options, read_options
+from ._train.options import Options, read_options, takes_blanks
 from .layers import Dense, Layer
 
 __all__ = ["ELMClassifier", "ELMRegressor", "ELMTransformer"]
@@ -54,7 +56,18 @@ def _is_same(first: Any, second: Any) -> bool:
     return are_equal(first, second) or bool(np.array_equal(first, second))
 
 
+def _importances(model: Model) -> Array | None:
+    if (effects := model._profile.effects()) is None:
+        return None
+    schema = model.features.schema
+    units = effects.max(axis=0) if model.task == "regression" else effects.max()
+    squares = np.square(effects / np.where(units > 0, units, 1)).sum(axis=1)
+    sizes = np.sqrt(np.bincount(schema.owners[: len(squares)], squares, schema.n_columns))
+    return np.asarray(sizes / (sizes.sum() or 1))
+
+
 class _Estimator(BaseEstimator):  # type: ignore[misc]
+    hidden: str | int | Layer | Features
     missing: str
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -64,8 +77,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.three_d_array = True
-        tags.input_tags.allow_nan = self.missing == "impute"
+        tags.input_tags.allow_nan = self._takes_blanks()
         return tags
+
+    def _takes_blanks(self) -> bool:
+        return takes_blanks(self.missing, self.hidden)
 
     def _names(self) -> tuple[str, ...] | None:
         """What the fitted features call the columns."""
@@ -82,13 +98,15 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             is_named = hasattr(self, "feature_names_in_") and isinstance(X.columns[0], str)
             # As in scikit-learn, columns whose labels are not text go by position.
             return X if is_named else X.set_axis(list(names), axis=1)
-        finite = "allow-nan" if self.missing == "impute" else True
+        finite = "allow-nan" if self._takes_blanks() else True
         return validate_data(
             self, X, reset=fitting, accept_sparse="csr", ensure_all_finite=finite, allow_nd=True
         )
 
 
 class _Predictor(_Estimator):
+    _importances: Array | None = None  # Those that were measured before the estimator was pickled.
+
     def __init__(
         self,
         *,
@@ -97,7 +115,7 @@ class _Predictor(_Estimator):
         scale: str | None = "auto",
         fit_intercept: bool = True,
         solver: str = "auto",
-        missing: str = "error",
+        missing: str = "auto",
         augment: Augment | None = None,
         dtype: DTypeLike | None = None,
         effort: str = "normal",
@@ -121,9 +139,26 @@ class _Predictor(_Estimator):
         self.progress = progress
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_trainer")
+        return "_trainer" in vars(self) or "_sums" in vars(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the sums that `partial_fit` needs, but none of the rows."""
+        state = dict(super().__getstate__())
+        if "_trainer" in state:
+            model = self.model_
+            sums = StateWithoutRows.of(state.pop("_trainer")._state(), model)
+            importances = getattr(self, "feature_importances_", None)
+            state |= {"_model": model, "_sums": sums, "_importances": importances}
+        return state
+
+    @cached_property
+    def _trainer(self) -> Trainer:
+        """An unpickled estimator makes it from its sums when `partial_fit` first needs it."""
+        return Trainer._of(vars(self)["_sums"].resumed(), self.n_threads, self.progress)
 
     def _names(self) -> tuple[str, ...] | None:
+        if self._model is not None:
+            return self._model.features.schema.names
         state = self._trainer._current.state
         return (
             state.accumulator.features.schema.names
@@ -150,17 +185,16 @@ class _Predictor(_Estimator):
     def alpha_(self) -> float:
         return self.model_.alpha
 
-    def _readout(self) -> tuple[Array, Any]:
-        raise NotImplementedError
-
     @property
-    def coef_(self) -> Array:
-        """The weights of the hidden neurons, shaped as a linear model's of its features."""
-        return self._readout()[0]
-
-    @property
-    def intercept_(self) -> Any:
-        return self._readout()[1]
+    def feature_importances_(self) -> Array:
+        """(columns,), summing to 1: the standard deviation of each one's effect on the scores."""
+        model = self.model_
+        if (found := _importances(model)) is None and (found := self._importances) is None:
+            raise AttributeError(
+                "feature_importances_ needs a sample of the rows, which is not kept of an old "
+                "pickle, or of a very wide stream. Use elm_native.significance.columns."
+            )
+        return found.copy()
 
     def _checked_target(self, y: Any, dtype: str | None) -> Array:
         if y is None:
@@ -198,6 +232,8 @@ class _Predictor(_Estimator):
             model, state = train_resumably(X, y, weights, options, progress, groups=groups)
         self._trainer = Trainer._of(state, self.n_threads, self.progress)
         self._model: Model | None = model
+        self._importances = None
+        self.__dict__.pop("_sums", None)
         self._fitted_settings = self._settings()
 
     def _partial_fit(
@@ -232,6 +268,7 @@ class _Predictor(_Estimator):
             trainer = Trainer._of(state, self.n_threads, self.progress)
         trainer.update(X, y, sample_weight=sample_weight)
         self._trainer, self._model, self._fitted_settings = trainer, None, self._settings()
+        self.__dict__.pop("_sums", None)
 
     def _ask(self, method: str, X: Any, **options: Any) -> Any:
         """Of the model of `fit`, or after `partial_fit` of the trainer, which is quicker."""
@@ -247,8 +284,8 @@ class _Predictor(_Estimator):
 class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
     """An Extreme Learning Machine for one or many numeric targets.
 
-    After `fit`, `model_` is the `elm_native.Model` and `alpha_` the penalty in use. `coef_` and
-    `intercept_` act on `model_.transform(X)`.
+    After `fit`, `model_` is the `elm_native.Model` and `alpha_` the penalty in use.
+    `feature_importances_` has a value for each column of X.
     """
 
     def __sklearn_tags__(self) -> Any:
@@ -276,11 +313,6 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
         self._partial_fit(X, self._checked_target(y, "numeric"), "regression", sample_weight)
         return self
 
-    def _readout(self) -> tuple[Array, Any]:
-        model = self.model_
-        coef, intercept = map(model._coding.decode, (model.coef, model.intercept[None]))
-        return coef.T.copy(), intercept.copy()[0]
-
     def predict_interval(self, X: Any, *, coverage: float = 0.9) -> tuple[Array, Array]:
         lower, upper = self._ask("predict_interval", X, coverage=coverage)
         return lower, upper
@@ -289,8 +321,8 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
 class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     """An Extreme Learning Machine for classes, or for a multilabel matrix of 0 and 1.
 
-    After `fit`, `model_` is the `elm_native.Model` and `alpha_` the penalty in use. `coef_` and
-    `intercept_` act on `model_.transform(X)`.
+    After `fit`, `model_` is the `elm_native.Model` and `alpha_` the penalty in use.
+    `feature_importances_` has a value for each column of X.
     """
 
     def __init__(
@@ -302,7 +334,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         fit_intercept: bool = True,
         solver: str = "auto",
         class_weight: str | Mapping[Any, float] | None = None,
-        missing: str = "error",
+        missing: str = "auto",
         augment: Augment | None = None,
         dtype: DTypeLike | None = None,
         effort: str = "normal",
@@ -384,20 +416,13 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
             self._indicator_dtype if predicted.ndim == 2 else self.classes_.dtype, copy=False
         )
 
-    def _readout(self) -> tuple[Array, Array]:
-        model = self.model_
-        coef, intercept = model.coef.T.copy(), model.intercept.copy()
-        if model.task == "multilabel":
-            return coef, intercept - 0.5
-        return (np.diff(coef, axis=0), np.diff(intercept)) if len(coef) == 2 else (coef, intercept)
-
     def predict_proba(self, X: Any) -> Array:
         return np.asarray(self._ask("predict_proba", X))
 
     def decision_function(self, X: Any) -> Array:
         """A score a class. For two classes, one score that is positive for the second."""
         scores: Array = self._ask("decision_function", X)
-        if self._trainer._current.state.task == "multilabel":
+        if (self._model or self._trainer._current.state).task == "multilabel":
             return scores - 0.5
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
@@ -413,7 +438,7 @@ class ELMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
         *,
         hidden: str | int | Layer | Features = "auto",
         scale: str | None = "auto",
-        missing: str = "error",
+        missing: str = "auto",
         dtype: DTypeLike | None = None,
         random_state: RandomState = None,
         n_threads: int | None = None,
@@ -430,6 +455,9 @@ class ELMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.target_tags.required = isinstance(self.hidden, Layer) and self.hidden._uses_targets()
         return tags
+
+    def _takes_blanks(self) -> bool:
+        return self.missing == "impute" or (self.hidden != "auto" and super()._takes_blanks())
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "features_")
@@ -462,4 +490,5 @@ class ELMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
 
     def transform(self, X: Any) -> Array:
         X = self._checked(X)
-        return self.features_.transform(self.features_.schema.read(X), thread_count(self.n_threads))
+        rows = self.features_.confined(self.features_.schema.read(X))
+        return self.features_.transform(rows, thread_count(self.n_threads))

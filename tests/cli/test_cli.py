@@ -190,7 +190,7 @@ def test_an_update_that_fails_late_changes_nothing(cli, monkeypatch):
     fitted(cli, text())
     before = Path("model").read_bytes()
     many = text([HEADER, *([f"k{at}", 1, 2, "red", 3] for at in range(999))])
-    assert "over 1000 classes" in cli.fails("update", "model", write("many", many))
+    assert "over 1000 classes" in cli.fails("update", "model", write("many", many), "--new-classes")
     monkeypatch.setattr("elm_native._cli.fit.show", lambda *_: signal.raise_signal(signal.SIGTERM))
     assert "interrupted" in cli.fails("update", "model", "table")
     assert Path("model").read_bytes() == before
@@ -327,7 +327,8 @@ def test_significance(cli, table):
 def test_mistakes(cli, table, arguments, message):
     fit(cli, "y", "--hidden", 3)
     assert message in cli.fails(*arguments.split())
-    assert {path.name for path in Path().iterdir()} == {"model", "test.csv", "train.csv"}
+    files = {"model", "model.state", ".model.lock", "test.csv", "train.csv"}
+    assert {path.name for path in Path().iterdir()} == files
 
 
 @pytest.mark.parametrize("command", COMMANDS)

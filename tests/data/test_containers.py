@@ -66,7 +66,7 @@ def test_text_in_a_column_that_was_empty_is_ignored(smooth):
     assert_array_equal(model.predict(frame.assign(remark="late")), model.predict(frame))
 
 
-def test_an_index_in_another_order_is_pointed_out(smooth):
+def test_an_index_in_another_order_is_refused(smooth):
     X, y = pd.DataFrame(smooth[0]), pd.Series(smooth[1])
     model, shuffled = elm.fit(X, y.set_axis(y.index + 5000), **OPTIONS), y[::-1]
     for call in (
@@ -76,7 +76,7 @@ def test_an_index_in_another_order_is_pointed_out(smooth):
         lambda: elm.Trainer(**OPTIONS).update(X, shuffled),
         lambda: ELMRegressor(**OPTIONS).fit(X, shuffled),
     ):
-        with pytest.warns(UserWarning, match="index"):
+        with pytest.raises(ValueError, match="index"):
             call()
 
 

@@ -33,6 +33,22 @@ def test_scale_rows_reports_what_is_not_finite(native, value):
     assert (out[2, 36] == 7) == np.isnan(value)
 
 
+@pytest.mark.parametrize("value", [-1.5, -1, 2, 2.5, np.nan, np.inf])
+def test_any_outside(native, value):
+    low, high = np.full(37, -1.0), np.full(37, 2.0)
+    for place in ((0, 0), (99, 36), (50, 16)):
+        X = np.zeros((100, 37), "f")
+        X[place] = value
+        assert native.any_outside(X, low, high, 3) == ((low > X) | (high < X)).any()
+
+
+@pytest.mark.parametrize(("width", "count"), [(1, 1), (5, 5), (300, 1), (300, 7)])
+def test_largest_in_rows(native, rng, width, count):
+    values, out = rng.integers(-50, 50, (40, width)).astype("f"), np.empty((40, count), np.int64)
+    native.largest_in_rows(values, out, 3)
+    assert_array_equal(out, np.argsort(-values, kind="stable")[:, :count])
+
+
 def test_hash_rows(native, rng):
     X = rng.integers(-1, 2, (3000, 7))
     hashes, of_floats = np.empty((2, len(X)), np.uint64)

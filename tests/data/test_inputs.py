@@ -174,7 +174,7 @@ def test_bad_sparse_values_are_located(value, word):
     X = np.eye(9)
     X[7, 2] = value
     with pytest.raises(ValueError, match=f"{word} at row 7, column 2"):
-        elm.fit(scipy.sparse.csr_array(X), np.arange(9.0))
+        elm.fit(scipy.sparse.csr_array(X), np.arange(9.0), missing="error")
 
 
 def test_a_sparse_column_far_from_zero(smooth):

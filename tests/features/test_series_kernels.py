@@ -15,7 +15,7 @@ def random_banks(rng, length, n_channels):
         rng.integers(n_channels, size=(count, 2)),
         np.array([[1, 0], [-1, 1], [1, 1], [0, -1]]),
         rng.integers(-5, 6, (count, 9 * 16)).astype(np.float32),
-        rng.integers(-99, 99, (count, 16)).astype(np.float32) + 0.5,
+        rng.integers(-99, 99, (count, 16)) + 0.5,
     )
 
 
@@ -82,3 +82,20 @@ def test_the_drift_filters_are_the_reference(native, rng, size, n_outputs):
     assert_allclose(losses, expected)
     odds = expected**-4 * [[10, 1], [1, 1], [1, 1]]
     assert_allclose(shares, odds / odds.sum())
+
+
+def test_float64_series_at_a_high_level_are_exact(native, rng):
+    series = rng.normal(size=(5, 2, 40)) + 1e7
+    banks, factors = random_banks(rng, 40, 2), np.ones(4 * 96)
+    taps = banks[3].reshape(4, 9, 16)
+    taps[:, 0] -= taps.sum(axis=1)
+    expected = [
+        np.concatenate(
+            [
+                reference.temporal(signs @ row[channels], form, weights.reshape(9, 16), thresholds)
+                for form, channels, signs, weights, thresholds in zip(*banks, strict=True)
+            ]
+        ).ravel()
+        for row in np.rint(16 * series)
+    ]
+    assert_allclose(pooled(native, series, banks, factors), expected, rtol=1e-6, atol=1e-6)

@@ -50,16 +50,19 @@ def test_a_golden_file_gives_its_recorded_outcome(path):
 
 @pytest.mark.parametrize("folder", sorted(GOLDEN.iterdir()), ids=lambda folder: folder.name)
 def test_a_golden_table_model_can_be_updated(folder, cli):
-    shutil.copy(folder / "frame-command.elm", "model")
+    for path in folder.glob("frame-command.elm*"):
+        shutil.copy(path, path.name.replace("frame-command.elm", "model"))
     assert cli.json("update", "model", folder / "table.csv")["rows"] == 96
+    assert not cli.json("info", "model")["holds_rows"]
+    assert cli.json("update", "model", folder / "table.csv")["rows"] == 144
 
 
 def test_every_kind_has_a_golden_file():
     kinds = set()
-    for path in CURRENT.parent.glob("*/*.elm"):
+    for path in CURRENT.parent.glob("*/*.elm*"):
         with zipfile.ZipFile(path) as archive:
             kinds |= set(re.findall(r'"kind": "(.*?)"', archive.read("manifest.json").decode()))
-    assert set(KINDS) - kinds == {"pickled trainer"}
+    assert set(KINDS) - kinds == {"pickled trainer", "state without rows", "few row sums"}
 
 
 def places(tree):

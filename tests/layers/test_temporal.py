@@ -91,10 +91,23 @@ def test_unusable_series_get_a_clear_error(bursts):
             model.predict(bad)
 
 
-def test_the_automatic_layer_points_to_it(bursts, rng):
+def test_the_automatic_layer_reads_series_as_series(bursts, rng):
     X, y = bursts
-    assert "layers.Temporal()" in str(elm.fit(X, y).report)
-    assert "Temporal" not in str(elm.fit(rng.random((200, 16, 16)), y).report)
+    assert "temporal" in elm.fit(X, y).report.hidden
+    for images in (rng.random((200, 16, 16)), X[..., None], (X > 0).astype(np.uint8)):
+        assert "temporal" not in elm.fit(images, y).report.hidden
+
+
+@pytest.mark.parametrize("hidden", ["auto", Temporal()])
+def test_series_with_their_channels_last_are_refused(rng, hidden):
+    with pytest.raises(ValueError, match="transpose"):
+        elm.fit(rng.normal(size=(50, 100, 12)), np.arange(50) % 2, hidden=hidden)
+
+
+def test_a_spike_beside_gaps_spoils_nothing(bursts, rng):
+    X, y = bursts[0].copy(), bursts[1]
+    X[rng.random(X.shape) < 0.01], X[3, 0, 5] = np.nan, 999_999
+    assert elm.fit(X[:120], y[:120], random_state=0).score(X[120:], y[120:]) > 0.9
 
 
 def test_epilepsy(shared):

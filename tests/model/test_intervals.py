@@ -99,6 +99,7 @@ def test_learning_a_scale_does_not_cost_coverage():
 
 
 @pytest.mark.parametrize("kind", ["constant", "exact", "mostly zero", "wild", "two values", "many"])
+@pytest.mark.filterwarnings("ignore:Column .* far outside")
 def test_odd_residuals_give_finite_ordered_bounds(smooth, rng, kind):
     X, y = smooth
     y = {

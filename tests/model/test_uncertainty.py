@@ -12,6 +12,7 @@ from elm_native.layers import Dense
     "options",
     [{}, {"hidden": 500, "alpha": 1.0}, {"hidden": Dense(500, weights="pairs"), "alpha": 0}],
 )
+@pytest.mark.filterwarnings("ignore:Column .* far outside")
 def test_probabilities_on_satellite(satellite, options):
     X, y, X_test, y_test = satellite
     model = elm.fit(X, y, random_state=0, **options)

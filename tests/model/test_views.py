@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import LogisticRegression, Ridge
 
 import elm_native as elm
 from elm_native import reference
 from elm_native.layers import RBF, Chain, Concat, Conv, Dense, Identity, Kernel
-from elm_native.sklearn import ELMClassifier, ELMRegressor
 
 
 @pytest.mark.parametrize("weights", ["gaussian", "hadamard", "pairs"])
@@ -43,33 +41,6 @@ def test_a_composition_lists_its_parts(smooth):
 def test_a_convolution_shows_its_filters(rng):
     model = elm.fit(rng.random((40, 8, 8, 3)), rng.random(40), hidden=Conv(5, size=3))
     assert model.features.weights.shape == (5, 3, 3, 3)
-
-
-@pytest.mark.parametrize("outputs", [(), (1,), (3,)])
-def test_a_regressors_coefficients_are_those_of_ridge(smooth, rng, outputs):
-    X, y = smooth[0], rng.normal(size=(1000, *outputs))
-    ours = ELMRegressor(hidden=9, alpha=2.0)
-    assert not hasattr(ours, "coef_")
-    hidden = ours.fit(X, y).model_.transform(X)
-    theirs = Ridge(alpha=2.0).fit(hidden, y)
-    assert (ours.coef_.shape, np.shape(ours.intercept_)) == ((*outputs, 9), outputs)
-    assert_allclose(ours.coef_.ravel(), theirs.coef_.ravel(), atol=1e-9)
-    assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-9)
-
-
-@pytest.mark.parametrize("edges", [[0], [-1, 1], None])
-def test_a_classifiers_coefficients_give_its_decisions(smooth, edges):
-    X = smooth[0]
-    y = np.digitize(smooth[1], edges) if edges else (X[:, :2] > 0).astype(int)
-    ours = ELMClassifier(hidden=9, alpha=2.0).fit(X[:500], y[:500]).partial_fit(X[500:], y[500:])
-    scores = ours.model_.transform(X) @ ours.coef_.T + ours.intercept_
-    assert_allclose(scores.squeeze(), ours.decision_function(X), atol=1e-8)
-    if edges:
-        theirs = LogisticRegression().fit(ours.model_.transform(X), y)
-        assert (ours.coef_.shape, ours.intercept_.shape) == (
-            theirs.coef_.shape,
-            theirs.intercept_.shape,
-        )
 
 
 def test_the_table_for_a_notebook_escapes_names(smooth):

@@ -261,6 +261,7 @@ def test_copies_of_a_row_are_known_though_another_cpu_rounded_them(rng, dtype, r
         np.ones(81),
         np.arange(81.0),
         np.zeros(81, bool),
+        np.zeros((81, 1)),
     ).with_duplicates_merged()
     assert sample.priorities.tolist() == [*range(60), 80]
     assert sample.weights.tolist() == [2] * 20 + [1] * 41

@@ -49,8 +49,7 @@ def test_thousands_of_categories_are_all_used(rng):
     real = np.sqrt((1 - score) * y.var())
     assert model.report.estimated_error == pytest.approx(real, rel=0.1)
     assert abs(model.predict(pd.DataFrame({"shop": ["new"], "size": [0.0]}))[0]) < 0.3
-    with pytest.raises(ValueError, match="NaN at row 0, column 'shop'"):
-        model.predict(pd.DataFrame({"shop": [None], "size": [0.0]}))
+    assert abs(model.predict(pd.DataFrame({"shop": [None], "size": [0.0]}))[0]) < 0.3
 
 
 def test_categories_that_mean_nothing_leak_nothing(rng):

@@ -182,11 +182,11 @@ def test_imputation_is_learnt_in_fit(smooth, rng, scale):
 
 
 @pytest.mark.parametrize("scale", ["auto", None])
-def test_nan_is_located_under_the_defaults(smooth, scale):
+def test_a_named_layer_locates_nan(smooth, scale):
     X, y = smooth[0].copy(), smooth[1]
     X[17, 3] = np.nan
     with pytest.raises(ValueError, match=r"NaN at row 17, column 3.*missing='impute'"):
-        elm.fit(X, y, scale=scale)
+        elm.fit(X, y, scale=scale, hidden=20)
 
 
 def test_the_defaults_give_the_same_bits_on_any_thread_count(satellite):

@@ -1,5 +1,6 @@
 """Array types and allocation."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -14,6 +15,7 @@ EVERY_ROW = slice(None)
 _CACHE_LINE = 64
 _BLOCK_ENTRIES = 2**21
 _MOST_BLOCK_ROWS = 2**15
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def frozen(array: Array) -> Array:
@@ -53,6 +55,15 @@ class Workspace:
 def block_rows(width: int) -> int:
     """Rows in a block. Never a function of the thread count: sums depend on it."""
     return min(max(_BLOCK_ENTRIES // max(width, 1), 8), _MOST_BLOCK_ROWS)
+
+
+@functools.lru_cache(maxsize=8)
+def spread_places(count: int, most: int) -> Array:
+    """Up to `most` numbers below `count`, at uneven steps that no cycle in the rows can match."""
+    if count <= most:
+        return frozen(np.arange(count))
+    steps = np.arange(most)
+    return frozen(((steps + steps * _GOLDEN_RATIO % 1) * (count / most)).astype(int))
 
 
 def spans(total: int, step: int) -> Iterator[slice]:

@@ -27,13 +27,17 @@ def check_writable(path: Path) -> Path:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is whole and on disk."""
+def replacing(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is whole and on disk.
+
+    Only its owner can ever read a `private` one.
+    """
     target = check_writable(path)
     partial = target.with_name(f".{target.name[:48]}.{os.urandom(4).hex()}.partial")
     try:
-        with open(partial, "xb") as file:
-            if target.exists():
+        mode = 0o600 if private else 0o666
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if target.exists() and not private:
                 shutil.copymode(target, partial)
             yield file
             file.flush()

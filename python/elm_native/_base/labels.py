@@ -1,9 +1,16 @@
-"""Text for plots."""
+"""The user's text, for plots and terminals."""
 
 _START, _END = 16, 15
 
 
+def printable(text: str) -> str:
+    """The text on one line, without control characters that a terminal would act on."""
+    return "".join(
+        each if each.isprintable() else repr(each)[1:-1] for each in text.replace("\n", " ")
+    )
+
+
 def short_name(name: object) -> str:
     """A long one loses its middle, since similar names differ at one end or the other."""
-    text = " ".join(str(name).split())
+    text = printable(" ".join(str(name).split()))
     return text if len(text) <= _START + _END + 3 else f"{text[:_START]}...{text[-_END:]}"

@@ -90,6 +90,76 @@ class Duplicates:
     FEWEST_DISTINCT_ROWS, FEWEST_DISTINCT_STREAMED_ROWS = 20, 40
 
 
+class WildTargets:
+    """Which targets of a regression the automatic layer takes for mistakes."""
+
+    FEWEST_ROWS, MOST_OUTPUTS, MEDIAN_ROWS = 20, 64, 10_000
+    # More rows than these are a second population, unless they hold a code such as -9999.
+    MOST_SHARE, ALWAYS_ALLOWED_ROWS, MOST_CODED_SHARE = 0.01, 3, 1 / 3
+    # The tail index comes from the root of the number of rows, within these bounds.
+    FEWEST_TAIL_ROWS, MOST_TAIL_ROWS = 10, 200
+    # A wild target lies at least this many times as far from the median as any other. In a long
+    # tail a real one would hold much of the total, so the logarithm of the gap rises with the
+    # square of the index, until only one real tail in a thousand has such a gap.
+    LEAST_GAP, GAP_PER_SQUARED_INDEX, GAP_PER_INDEX, LARGEST_LOG_GAP = 4, 12, 7, 100
+    # Far rows are real if they share a region of the inputs that chance would seldom give them,
+    # with at most so many ordinary rows for each of them. So many cells are searched.
+    CHANCE, MOST_COMPANY, MOST_CELLS = 0.01, 3, 2**22
+    # In a stream, so many different wild targets within about so many rows are a new level.
+    LASTING_ROWS, MEMORY = 9, 1000
+    SLACK = 1.25  # A stream moves its reach only for a target that lies so many times farther.
+    REMEMBERED_ROWS = 10_000
+
+
+class Domain:
+    """Inputs beyond those of the training rows. Distances are shares of an input's range."""
+
+    STEPS = 32  # The ends of a range are rounded to about so many steps of it.
+    # Predictions follow an input this far. One that earned no effect, which takes this many
+    # noise variances of relevance, is followed less far, and then counts as its mean.
+    MARGIN, IDLE_MARGIN, LEAST_EARNED_RELEVANCE = 2, 0.25, 4
+    # A warning names a column with one value this far out, or with this share of its values
+    # beyond the third number. A model of fewer rows than the last knows its ranges too poorly.
+    ALARMING_EXCESS, ALARMING_SHARE, ALARMING_COMMON_EXCESS, FEWEST_ALARMED_ROWS = 20, 0.05, 4, 30
+    # Among so many inputs, of which this share start at one floor as pixels and counts do, one
+    # whose mean is this close to the floor is given the usual ceiling.
+    FEWEST_SPARSE_INPUTS, AT_FLOOR, NEAR_FLOOR = 32, 0.9, 0.02
+    # Beyond these distances, an interval widens by the input's effect times this factor of the
+    # logarithm of the distance. Any effect counts as at least this share of the usual interval.
+    FREE_EXCESS, FREE_EXCESS_IN_A_FORECAST, DOUBT, LEAST_EFFECT = 0.1, 0.5, 11, 0.1
+    LARGEST_EXCESS = 1000  # Intervals stop widening here.
+    # The usual intervals allow for blanks and unseen categories that this share of rows had.
+    COMMONLY_LACKING = 0.5
+    LARGEST_INPUT = 1e290  # Scaling could make a larger one overflow, so it is refused.
+    # A trainer refuses an input of more standard deviations, which would swamp its sums.
+    LARGEST_STREAMED_INPUT = 1e6
+
+
+class Novelty:
+    """The mixture behind `Model.novelty`."""
+
+    ROWS, MOST_CELLS, JUDGING_SHARE, TAIL_SHARE = 3000, 2**20, 1 / 3, 0.2
+    MOST_INPUTS = 64  # Of more, so many are taken at even steps.
+    MOST_KEPT_INPUTS = 512  # A stream's sample keeps every input, up to so many.
+    # The numbers of components that are tried, if there are so many rows for each.
+    COMPONENTS, ROWS_AN_INPUT, ROWS_A_COMPONENT, ROUNDS = (1, 4, 16), 4, 40, 12
+    FEWEST_ROWS = 10  # A smaller component is dropped, since its mean would be close to a row.
+    # Each variance is raised by that of so many rows of the whole table, and by this share of it.
+    PRIOR_ROWS, LEAST_VARIANCE, CONSTANT_VARIANCE = 0.5, 1e-3, 1e-2
+
+
+class Effects:
+    """The rows on which the effect of each input is measured."""
+
+    FEWEST_ROWS, MOST_ROWS, MOST_EDITS = 24, 1000, 2**15
+
+
+class Leaks:
+    """A note names a column that alone leaves less than this share of the targets' variance."""
+
+    MOST_UNEXPLAINED, FEWEST_ROWS, ROWS, MOST_OUTPUTS, MOST_NAMED = 0.01, 50, 4000, 8, 3
+
+
 class Categories:
     """The inputs that the automatic layer makes of a categorical column."""
 
@@ -165,6 +235,15 @@ class Metric:
     # Only in a few dimensions do rows lie close enough for narrow neurons.
     FEW_DIMENSIONS, NARROW_WIDTHS = 2.5, (0.2, 0.04)
     MARGIN = 0.05  # An input stops this share beyond the range of the pilot's rows.
+
+
+class Centres:
+    """Blended centres, from which no training row can be read."""
+
+    # A centre is the mean of so many rows, whose shares differ by up to this factor.
+    BLENDED_ROWS, SHARE_RATIO = 3, 2
+    # The neighbours are sought among so many rows for each centre, with at most so many cells.
+    SEARCHED_A_CENTRE, MOST_CELLS = 8, 2**22
 
 
 class SmallTable:

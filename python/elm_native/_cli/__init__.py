@@ -8,7 +8,8 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 
-from .output import printable
+from .._base.labels import printable
+from .output import tell, warnings_as_notes
 from .parser import make_parser
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -39,8 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             )
     options = make_parser().parse_args(arguments)
     try:
-        with _stopping_cleanly():
+        with _stopping_cleanly(), warnings_as_notes() as notes:
             options.run(options)
+        tell(notes)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("elm-native: interrupted", file=sys.stderr)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import Array
+from .._base.labels import short_name
 from .._model.metrics import log_losses
 from .decisions import Decision, read_decision
 from .model_file import open_model
@@ -133,7 +134,7 @@ class _Classes:
         (axes, roc, calibration), positive = _three_axes(figure), self._decision.positive
         shown = range(len(self._known)) if positive is None else [positive]
         self._ranking.draw(roc, calibration, {at: self._known[at] for at in shown})
-        labels, matrix = list(map(str, self._places)), self._confusion()
+        labels, matrix = list(map(short_name, self._places)), self._confusion()
         axes.figure.colorbar(axes.imshow(matrix, cmap="Blues"), label="rows")
         axes.set(xlabel="predicted", ylabel="true")
         if len(labels) <= _MOST_SHOWN_CLASSES:
@@ -175,7 +176,8 @@ class _Labels:
     def draw(self, figure: Any) -> None:
         axes, roc, calibration = _three_axes(figure)
         self._ranking.draw(roc, calibration, dict(enumerate(self._names)))
-        axes.barh(self._names, [each["f1"] for each in _by_label(self._names, *self._counts)])
+        scores = [each["f1"] for each in _by_label(self._names, *self._counts)]
+        axes.barh(range(len(scores)), scores, tick_label=list(map(short_name, self._names)))
         axes.set(xlabel="F1", xlim=(0, 1))
 
 
@@ -223,7 +225,7 @@ class _Quantities:
         axes = figure.subplots()
         true, predicted = np.concatenate(self._points, axis=1)
         for at, name in enumerate(self._names):
-            axes.scatter(true[:, at], predicted[:, at], s=8, alpha=0.6, label=name)
+            axes.scatter(true[:, at], predicted[:, at], s=8, alpha=0.6, label=short_name(name))
         axes.axline((true.mean(),) * 2, slope=1, color="grey", linewidth=0.8)
         axes.set(xlabel="true", ylabel="predicted")
         axes.legend()

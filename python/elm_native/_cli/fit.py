@@ -10,22 +10,21 @@ import numpy as np
 
 from .._base import rules
 from .._base.arrays import Array
-from .._base.limits import thread_count
 from .._base.progress import Progress
 from .._data.targets import Coding
-from .._format.files import writing
-from .._format.table_model import Reading, TableModel
+from .._format.table_model import Reading
 from .._model.model import Model
 from .._model.report import describe_judges
-from .._stream.raw_rows import RawRows, joined
-from .._stream.resume import rows_are_smaller, train_resumably
+from .._stream.resume import train_resumably
 from .._stream.start import BuildingRows
 from .._stream.state import TrainerState
 from .._train.options import Options, read_options
-from .model_file import describe_column, error_figures, open_model
+from .model_file import describe_column, error_figures
 from .output import aligned, check_output, progress_of, show
+from .reading.columns import listed
 from .reading.dataset import Batch, Dataset
-from .tables import Learnt, applying, learning
+from .state_file import locked, state_path, writing_pair
+from .tables import Learnt, learning
 from .targets import MOST_CLASSES, TargetSummary, as_targets
 
 _MOST_LISTED_COLUMNS = 100
@@ -65,7 +64,7 @@ def sample_of(dataset: Dataset, seed: int, most: int | None = None) -> Sample:
     return Sample(whole, labels, summary, np.concatenate(positions))
 
 
-def _with_rows(
+def with_rows(
     state: TrainerState,
     dataset: Dataset,
     coding: Coding,
@@ -86,13 +85,6 @@ def _with_rows(
     return state
 
 
-def _holding_more(state: TrainerState, dataset: Dataset, coding: Coding) -> TrainerState:
-    """Appends the table to the raw rows of a state that keeps those instead of sums."""
-    batches = (RawRows.of(each.X, as_targets(each.y, coding), None) for each in dataset.batches(1))
-    raw = joined([*state.raw_rows, *(each.matching(state.raw_rows[0]) for each in batches)])
-    return replace(state, raw_rows=(raw,), n_samples=len(raw), accumulator=None)
-
-
 def _train(
     dataset: Dataset, sample: Sample, options: Options, progress: Progress
 ) -> tuple[Model, TrainerState]:
@@ -105,26 +97,25 @@ def _train(
     state = TrainerState.from_sample(
         options, coding, BuildingRows(X, y, None, summary.n_rows, positions, groups)
     )
-    state = _with_rows(state, dataset, coding, attrgetter("X"), progress)
+    state = with_rows(state, dataset, coding, attrgetter("X"), progress)
     state = replace(state, grows=True)
     return state.solve(), state
 
 
-def _with_categories(reading: Reading, model: Model) -> Reading:
-    """Adds the model's categories to the spellings of each column. The survey of the table lists
-    only words, and only a limited number of them."""
+def with_categories(reading: Reading, model: Model) -> Reading:
+    """The spellings of each column become the model's categories. The survey of the table lists
+    only some of those, and also words that occur once, which a model file must not hold."""
     categories = model.features.schema.column_categories
     inputs = tuple(
-        column
-        if known is None
-        else replace(column, spellings=tuple(sorted({*known, *(column.spellings or ())})))
+        column if known is None else replace(column, spellings=tuple(sorted(filter(None, known))))
         for column, known in zip(reading.inputs, categories, strict=True)
     )
     return replace(reading, inputs=inputs)
 
 
 def run_fit(arguments: Namespace) -> None:
-    check_output(arguments.output, arguments.data)
+    for path in (arguments.output, str(state_path(arguments.output))):
+        check_output(path, arguments.data)
     with (
         learning(arguments, imputes=arguments.missing == "impute") as learnt,
         progress_of(arguments) as progress,
@@ -146,15 +137,38 @@ def run_fit(arguments: Namespace) -> None:
             n_threads=arguments.threads,
         )
         model, state = _train(learnt.dataset, sample, options, progress)
-    reading = _with_categories(learnt.reading, model)
-    with writing(
-        TableModel(model, reading, None if arguments.compact else state), arguments.output
-    ):
-        _show_fit(arguments, learnt, model, summary, reason)
+        lines = lines_left_out(learnt.dataset, state, 0)
+    reading, kept = with_categories(learnt.reading, model), None if arguments.compact else state
+    with locked(arguments.output), writing_pair(model, reading, kept, arguments.output):
+        _show_fit(arguments, learnt, model, summary, reason, lines)
+
+
+def lines_left_out(dataset: Dataset, state: TrainerState, first_row: int) -> list[str]:
+    """A note that finds, in the file, the rows whose targets were wild."""
+    rows, lines = state.left_out_rows() - first_row, list[int]()
+    if not (rows >= 0).any():
+        return []
+    for batch in dataset.batches(1):
+        lines += np.asarray(batch.chunk.lines)[rows[(rows >= 0) & (rows < len(batch))]].tolist()
+        rows = rows - len(batch)
+    return [
+        f"left out for a wild target: {dataset.table.row_word} {listed(lines, 10)}; if that is a "
+        "code for a missing value, --na says so"
+    ]
+
+
+def saved(output: str, has_state: bool) -> list[tuple[str, str]]:
+    private = f"{state_path(output)}, for update; it holds training rows, so keep it private"
+    return [("saved", output), *[("state", private)] * has_state]
 
 
 def _show_fit(
-    arguments: Namespace, learnt: Learnt, model: Model, summary: TargetSummary, reason: str
+    arguments: Namespace,
+    learnt: Learnt,
+    model: Model,
+    summary: TargetSummary,
+    reason: str,
+    notes: list[str],
 ) -> None:
     dataset, report = learnt.dataset, model.report
     columns: list[dict[str, Any]] = [
@@ -207,7 +221,7 @@ def _show_fit(
             if baseline is None
             else f"{metric} {baseline:{style}} on the same rows, by {guess}",
         ),
-        ("saved", arguments.output),
+        *saved(arguments.output, not arguments.compact),
     ]
     result = {
         "task": model.task,
@@ -234,50 +248,5 @@ def _show_fit(
         arguments,
         lines,
         result,
-        [*dataset.notes(), *learnt.notes, *summary.notes(model.task), *report.notes],
+        [*dataset.notes(), *learnt.notes, *summary.notes(model.task), *report.notes, *notes],
     )
-
-
-def run_update(arguments: Namespace) -> None:
-    output = arguments.output or arguments.model
-    check_output(output, arguments.data)
-    opened = open_model(arguments.model)
-    if opened.state is None:
-        raise ValueError(
-            f"{arguments.model} does not hold the sums that an update needs. Fit it again without "
-            "--compact, or from Python save a Trainer."
-        )
-    with (
-        applying(arguments, opened.reading, imputes=opened.imputes, labelled=True) as dataset,
-        progress_of(arguments) as progress,
-    ):
-        state = opened.state.on_threads(thread_count(arguments.threads))
-        state = kept = _with_rows(state, dataset, opened.model._coding, opened.inputs, progress)
-        if (
-            opened.knows_tables
-            and opened.state.raw_rows
-            and rows_are_smaller(state.n_samples, opened.model)
-        ):
-            kept = _holding_more(opened.state, dataset, opened.model._coding)
-    model = state.solve()
-    added, (metric, score) = state.n_samples - opened.state.n_samples, error_figures(model)
-    verdict = (
-        "unknown" if score is None else f"{metric} {score:{'.4g' if metric == 'RMSE' else '.1%'}}"
-    )
-    facts = [
-        ("rows", f"{added} added, {state.n_samples} in all"),
-        ("score", f"{verdict}, out of sample"),
-        ("saved", output),
-    ]
-    result = {
-        "rows_added": added,
-        "rows": state.n_samples,
-        "rows_without_target": dataset.n_unlabelled,
-        "classes": model.classes,
-        "metric": metric,
-        "score": score,
-        "output": output,
-    }
-    reading = _with_categories(opened.reading, model)
-    with writing(TableModel(model, reading, kept) if opened.knows_tables else state, output):
-        show(arguments, aligned(facts, text_columns=2), result, dataset.notes())

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.limits import thread_count
 from .._format.files import read_file
-from .._format.table_model import Column, Reading, TableModel
+from .._format.table_model import Column, Reading, TableModel, UpdateState
 from .._model.model import Model
 from .._stream.state import TrainerState
 from .reading.base import numbered_names
@@ -20,8 +20,9 @@ from .reading.dataset import Batch
 class Opened:
     model: Model
     reading: Reading
-    state: TrainerState | None
+    state: TrainerState | None  # If the file itself holds one.
     knows_tables: bool  # False for a file saved from Python.
+    state_id: str | None = None  # That of the state file beside it.
 
     @property
     def imputes(self) -> bool:
@@ -54,7 +55,9 @@ def _reading_of(model: Model) -> Reading:
 def open_model(path: str) -> Opened:
     document = read_file(path)
     if isinstance(document, TableModel):
-        return Opened(document.model, document.reading, document.state, True)
+        return Opened(document.model, document.reading, document.state, True, document.state_id)
+    if isinstance(document, UpdateState):
+        raise ValueError(f"{path} is the state file of a model. Pass the model beside it.")
     state = document if isinstance(document, TrainerState) else None
     model = document if state is None else state.on_threads(thread_count(None)).solve()
     if not isinstance(model, Model):

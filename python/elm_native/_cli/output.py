@@ -14,18 +14,12 @@ from typing import Any
 
 from .._base.extras import import_extra
 from .._base.files import check_writable, replacing
+from .._base.labels import printable
 from .._base.progress import Progress, reporting
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
 _PLOT_FORMATS = ("png", "svg", "pdf")
-
-
-def printable(text: str) -> str:
-    """The text on one line, without control characters that a terminal would act on."""
-    return "".join(
-        each if each.isprintable() else repr(each)[1:-1] for each in text.replace("\n", " ")
-    )
 
 
 def as_text_cell(value: Any) -> Any:
@@ -75,6 +69,21 @@ def show(
     else:
         print(*map(printable, lines), *(f"note: {printable(note)}" for note in notes), sep="\n")
     sys.stdout.flush()
+
+
+@contextlib.contextmanager
+def warnings_as_notes() -> Iterator[list[str]]:
+    """The list gets the library's distinct warnings as they come."""
+    notes: list[str] = []
+
+    def add(message: Warning | str, *_: Any, **__: Any) -> None:
+        text = str(message)[:1].lower() + str(message)[1:]
+        notes.extend([] if text in notes else [text])
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = add
+        yield notes
 
 
 def progress_of(options: Namespace) -> contextlib.AbstractContextManager[Progress]:

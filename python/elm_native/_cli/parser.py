@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .._base.config import __version__
+from .._base.labels import printable
 from .._data.targets import TASKS
 from .._train.auto.plan import EFFORTS
-from . import evaluate, explain, fit, predict, saved_model, significance
+from . import evaluate, explain, fit, predict, saved_model, significance, update
 from .demo import run_demo
-from .output import printable
 from .reading.dates import ORDERS
 
 _EXAMPLES = """examples:
@@ -171,7 +171,9 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     add("--effort", choices=EFFORTS, default="normal", help="high takes longer, for a better model")
     add("--balanced", action="store_true", help="give every class the same total weight")
     add("--missing", choices=("impute", "error"), default="impute", help="default: impute")
-    add("--compact", action="store_true", help="a smaller file, which cannot be updated")
+    add(
+        "--compact", action="store_true", help="write no state file, so the model cannot be updated"
+    )
 
 
 def _add_predict(parser: argparse.ArgumentParser) -> None:
@@ -186,6 +188,7 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
         metavar="COVERAGE",
         help="add lower and upper bounds that hold this share, such as 0.9",
     )
+    add("--novelty", action="store_true", help="add how unusual each row is, from 0 to 1")
     add(
         "--copy",
         action="append",
@@ -222,6 +225,9 @@ def _add_update(parser: argparse.ArgumentParser) -> None:
     _add_table(parser)
     _add_target(parser, required=False)
     parser.add_argument("-o", "--output", metavar="MODEL", help="default: replace MODEL")
+    parser.add_argument(
+        "--new-classes", action="store_true", help="accept a table with none of the known classes"
+    )
 
 
 def _add_significance(parser: argparse.ArgumentParser) -> None:
@@ -321,7 +327,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_update(
         command(
             "update",
-            fit.run_update,
+            update.run,
             "add rows to a model without starting again",
             "houses.elm march.csv",
         )

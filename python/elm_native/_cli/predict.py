@@ -12,7 +12,7 @@ from typing import Any
 from .._base.files import replacing
 from .decisions import Decision, read_decision
 from .model_file import Opened, open_model
-from .output import as_json, as_text_cell, check_output, progress_of, show, tell
+from .output import as_json, as_text_cell, check_output, progress_of, show, tell, warnings_as_notes
 from .reading.arrays import as_list
 from .reading.columns import find_columns
 from .tables import applying
@@ -44,6 +44,8 @@ def _columns(
     if arguments.interval:
         lower, upper = model.predict_interval(X, coverage=arguments.interval, n_threads=threads)
         columns |= named("lower", lower, suffixes) | named("upper", upper, suffixes)
+    if arguments.novelty:
+        columns["novelty"] = model.novelty(X, n_threads=threads).tolist()
     return columns
 
 
@@ -74,6 +76,7 @@ def run(arguments: Namespace) -> None:
         with (
             applying(arguments, opened.reading, imputes=opened.imputes, labelled=False) as dataset,
             progress_of(arguments) as progress,
+            warnings_as_notes() as warned,
         ):
             copied = dict(
                 zip(arguments.copy, find_columns(dataset.table, arguments.copy), strict=True)
@@ -101,7 +104,7 @@ def run(arguments: Namespace) -> None:
                     )
                 n_rows += len(batch)
                 progress.reach(n_rows / dataset.n_rows)
-        notes = dataset.notes() + decision.notes()
+        notes = dataset.notes() + decision.notes() + warned
         if arguments.interval and is_unbounded:
             notes.append("the fit had too few rows to promise this coverage; lower --interval")
         spool.seek(0)

@@ -7,6 +7,7 @@ from typing import Any
 from .model_file import Opened, describe_column, open_model
 from .output import aligned, check_output, show
 from .reading.columns import listed
+from .state_file import read_state, state_path
 
 
 def _columns(opened: Opened) -> list[dict[str, Any]]:
@@ -16,21 +17,44 @@ def _columns(opened: Opened) -> list[dict[str, Any]]:
     ]
 
 
+def _contents(opened: Opened) -> tuple[str, bool]:
+    """What the file holds, and whether training rows can be read from it."""
+    if opened.state is not None:
+        return "the model and its training state, which includes training rows", True
+    if opened.model.features.stores_rows:
+        return "the model, whose neurons are made of training rows that can be read back", True
+    return "the model, with the names of its columns and categories, but no training rows", False
+
+
+def _updating(opened: Opened, path: str) -> tuple[str, bool]:
+    if opened.state_id is None:
+        return ("possible", True) if opened.state else ("not possible", False)
+    try:
+        read_state(path, opened.state_id)
+    except (ValueError, OSError):
+        return f"needs its state file, which {state_path(path)} is not", False
+    return f"possible, from the training rows and sums in {state_path(path)}", True
+
+
 def run_info(arguments: Namespace) -> None:
     opened = open_model(arguments.model)
     model, columns = opened.model, _columns(opened)
     targets = [each.name for each in opened.reading.targets if each.name]
+    holds, holds_rows = _contents(opened)
+    update, is_updatable = _updating(opened, arguments.model)
     facts = [
         ("target", listed(targets) or "not recorded"),
         *([] if model.classes is None else [("classes", listed(model.classes.tolist(), 20))]),
         ("columns", listed([each["name"] for each in columns], 100)),
-        ("update", "not possible" if opened.state is None else "possible"),
+        ("holds", holds),
+        ("update", update),
     ]
     result = asdict(model.report) | {
         "targets": targets,
         "classes": model.classes,
         "columns": columns,
-        "updatable": opened.state is not None,
+        "updatable": is_updatable,
+        "holds_rows": holds_rows,
     }
     lines = [*str(model.report).splitlines(), *(f"{name:<8} {value}" for name, value in facts)]
     show(arguments, lines, result, model.report.notes if arguments.json else ())

@@ -2,7 +2,6 @@
 
 import numbers
 import sys
-import warnings
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -90,14 +89,14 @@ def row_for_row(X: Any, y: Any, sample_weight: Any, *groups: Any) -> tuple[Any, 
         graphs = [given[at].to_delayed(optimize_graph=False) for at in lazy]
         for at, parts in zip(lazy, sys.modules["dask"].compute(*graphs), strict=True):
             given[at] = sys.modules["pandas"].concat(parts)
-    warn_of_other_order(
+    check_same_order(
         given[0], **dict(zip(("y", "sample_weight", "groups"), given[1:], strict=False))
     )
     return tuple(given)
 
 
-def warn_of_other_order(X: Any, **beside: Any) -> None:
-    """Rows are matched by position, which is rarely meant if pandas labels them otherwise."""
+def check_same_order(X: Any, **beside: Any) -> None:
+    """Where pandas labels the same rows in another order, either matching could be meant."""
     if not is_from("pandas", "DataFrame", X):
         return
     for name, other in beside.items():
@@ -105,10 +104,9 @@ def warn_of_other_order(X: Any, **beside: Any) -> None:
             continue
         ours, theirs = X.index, other.index
         if len(ours) == len(theirs) and not ours.equals(theirs) and theirs.isin(ours).all():
-            warnings.warn(
-                f"The index of {name} has the rows of X in another order. Rows are matched by "
-                f"position; to match them by index, pass {name}.loc[X.index].",
-                stacklevel=4,
+            raise ValueError(
+                f"The index of {name} has the rows of X in another order. Pass {name}.loc[X.index] "
+                f"to match them by index, or {name}.to_numpy() to match them by position."
             )
 
 

@@ -25,13 +25,15 @@ def learn_scaling(
     *,
     straighten: bool,
     schema: Schema,
+    summary: ColumnSummary | None = None,
 ) -> Scaling:
-    """With `straighten`, a column that the target follows linearly keeps its tails."""
+    """With `straighten`, a column that the target follows linearly keeps its tails. `summary` is
+    that of these rows, if it is known."""
     n_inputs = data.rows.shape[1]
     name, table = method or "none", linear_table(np.zeros(n_inputs), 1)
     if method is None and not impute:
         return Scaling(name, table)
-    summary = summarise_columns(data.rows, data.weights, threads)
+    summary = summary or summarise_columns(data.rows, data.weights, threads)
     if method == "minmax":
         table = _table(summary.low, summary.high - summary.low, summary)
     elif method == "standard":
@@ -77,10 +79,11 @@ def _by_channel(
     factor = np.divide(1, spread, out=np.zeros(n_channels), where=varies)
     table = linear_table(mean, factor)
     block = data.rows.block(split.order[: rules.Scaling.SAMPLE_SERIES])
-    if not data.rows.is_sparse and not np.isnan(block).any():
+    if not data.rows.is_sparse:
         sample = block.reshape(-1, n_channels, length)
-        centre = np.median(sample.mean(axis=2, dtype=np.float64), axis=0)
-        sizes = np.sort(np.abs(sample - centre[:, None]).max(axis=2), axis=0)
+        counts = np.maximum(np.count_nonzero(~np.isnan(sample), axis=2), 1)
+        centre = np.median(np.nansum(sample, axis=2, dtype=np.float64) / counts, axis=0)
+        sizes = np.sort(np.nan_to_num(np.abs(sample - centre[:, None])).max(axis=2), axis=0)
         reach = sizes[3 * (len(sizes) - 1) // 4]
         for at in np.flatnonzero((reach > 1e-300) & (spread > rules.Scaling.WILD_SPREAD * reach)):
             table[[SHIFT, FACTOR, WARP_FACTOR, FILL], at] = (

@@ -17,18 +17,18 @@ from .frames import (
     is_frame,
     read_column,
 )
-from .images import holds_images, read_images
+from .images import ImageLayout, holds_images, read_images
 from .rows import Rows, SomeColumns, SparseRows, check_shape, numeric_rows
 from .schema import Schema
 
 MOST_ONE_HOT_CATEGORIES = 256
-# In a column with more categories than this, one that occurs once is taken for an identifier.
+# A named layer drops the categories that occur once only from a column with more than this.
 _FEW_CATEGORIES = 32
 _FEW_SPARSE_COLUMNS, _MOST_SPARSE_COLUMNS = 4096, 25_000
 
 
 def _learn_categories(
-    name: str, column: Coded, notes: list[str], *, declared: bool, most: int | None
+    name: str, column: Coded, notes: list[str], *, declared: bool, automatic: bool
 ) -> tuple[str, ...]:
     counts: Counter[str] = Counter()
     for label, count in zip(column.labels, np.bincount(column.codes).tolist(), strict=False):
@@ -43,7 +43,12 @@ def _learn_categories(
                 f"X has numbers written as text in column {name!r}, which holds {word!r}. Convert "
                 "the column to numbers, or to a categorical type if they are labels."
             )
-        kept = sorted([each for each in kept[:most] if counts[each] > 1] or kept[:1])
+        if not automatic:
+            commonest = kept[:MOST_ONE_HOT_CATEGORIES]
+            kept = sorted([each for each in commonest if counts[each] > 1] or kept[:1])
+    if automatic:
+        # A category that occurs once may be a name or an address, which a model must not store.
+        kept = sorted(each for each in kept if counts[each] > 1)
     if len(kept) < len(counts):
         notes.append(
             f"column {name!r}: only the commonest {len(kept)} of {len(counts)} values are used"
@@ -88,8 +93,8 @@ def _fullest_columns(rows: SparseRows, notes: list[str]) -> tuple[Schema, Rows]:
 def learn_schema(X: Any, notes: list[str], *, automatic: bool = False) -> tuple[Schema, Rows]:
     """Appends to `notes` whatever the user should hear of.
 
-    For the automatic layer, a categorical column keeps all its categories, and is one input that
-    numbers them until `encode_table` has seen the targets.
+    For the automatic layer, a categorical column keeps every category that recurs, and is one
+    input that numbers them until `encode_table` has seen the targets.
     """
     if holds_images(X := in_memory(X)):
         layout, rows = read_images(X)
@@ -106,10 +111,10 @@ def learn_schema(X: Any, notes: list[str], *, automatic: bool = False) -> tuple[
         for name, each in read.items():
             if isinstance(each, Coded) and not is_categorical(columns[name]):
                 read[name] = _dates_in_text(name, each, notes)
-    most, is_own = None if automatic else MOST_ONE_HOT_CATEGORIES, isinstance(X, ColumnTable)
+    is_own = isinstance(X, ColumnTable)
     categories = tuple(
         _learn_categories(
-            name, each, notes, declared=is_own or is_categorical(columns[name]), most=most
+            name, each, notes, declared=is_own or is_categorical(columns[name]), automatic=automatic
         )
         if isinstance(each, Coded)
         else None
@@ -136,6 +141,20 @@ def learn_schema(X: Any, notes: list[str], *, automatic: bool = False) -> tuple[
         ]
         schema = replace(schema, encodings=tuple(numbered))
     return schema, schema.frame_rows(read)
+
+
+def holds_series(X: Any) -> bool:
+    """For the automatic layer: whether X is too oblong for pictures. Bytes are always pixels."""
+    shape: tuple[int, ...] = np.shape(X) if holds_images(X) else ()
+    if len(shape) != 3 or getattr(X, "dtype", None) == np.uint8:
+        return False
+    layout = ImageLayout(shape[1], shape[2], 1) if min(shape) else None
+    if layout and layout.suggests_series and layout.height > layout.width:
+        raise ValueError(
+            f"X has shape {shape}, which looks like series with their channels last. Pass "
+            "X.transpose(0, 2, 1), which is (N, channels, T); or X[..., None] if they are images."
+        )
+    return bool(layout and layout.suggests_series)
 
 
 def learn_series(X: Any) -> tuple[Schema, Rows]:

@@ -36,8 +36,8 @@ class Rows:
     """An array of numbers. The subclasses hold the other kinds of input."""
 
     is_sparse = False
-    # For each categorical column that has any, the categories that the schema lacks.
-    unseen: Mapping[int, list[str]] = MappingProxyType({})
+    # For each categorical column that has any, the categories that the schema lacks, with counts.
+    unseen: Mapping[int, dict[str, int]] = MappingProxyType({})
 
     def __init__(self, data: Any) -> None:
         self._data = data

@@ -155,8 +155,8 @@ class Schema(Immutable):
             places = finder.places(labels)
             arrays.append(np.array(places, np.intp).take(codes))
             if UNSEEN in places:
-                pairs = zip(labels, places, strict=True)
-                unseen[at] = [str(label) for label, place in pairs if place == UNSEEN]
+                found = zip(labels, places, np.bincount(codes).tolist(), strict=False)
+                unseen[at] = {str(text): n for text, place, n in found if place == UNSEEN and n}
         rows = FrameRows(self, list(columns), arrays)
         rows.unseen = unseen
         return rows
@@ -219,7 +219,7 @@ class Schema(Immutable):
                         f"In column {name!r}, {share:.0%} of the rows have a category unseen in "
                         f"the fit, which had {known[0]!r} and others. Has its type or spelling "
                         "changed?",
-                        stacklevel=3,
+                        stacklevel=5,
                     )
         return self.extended(rows)
 

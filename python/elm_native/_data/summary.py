@@ -20,12 +20,15 @@ class ColumnSummary:
     deviation: Array
     low: Array
     high: Array
+    is_empty: Array
 
     @property
     def varies(self) -> Array:
         """Whether a column is more than a constant with rounding errors."""
         size = np.maximum(np.abs(self.low), np.abs(self.high))
-        return np.asarray(self.high / 2 - self.low / 2 > np.maximum(2 * np.spacing(size), 1e-300))
+        return np.asarray(
+            self.high / 2 - self.low / 2 > np.maximum(4 * np.spacing(size / 2), 1e-300)
+        )
 
 
 def _sum_dense(rows: Rows, weights: Array | None, sums: Array, threads: int) -> None:
@@ -87,4 +90,4 @@ def summarise_columns(rows: Rows, weights: Array | None, threads: int) -> Column
     deviation = np.sqrt(np.maximum(squares, 0) / total)
     # Squares of extreme values overflow or vanish; the range still gives their size.
     usable = np.isfinite(deviation) & (deviation > 0)
-    return ColumnSummary(mean, np.where(usable, deviation, high / 4 - low / 4), low, high)
+    return ColumnSummary(mean, np.where(usable, deviation, high / 4 - low / 4), low, high, empty)

@@ -1,16 +1,20 @@
 """Features: everything between the user's X and the hidden matrix H."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import EVERY_ROW, Array, Selection, block_rows, empty_block, spans
 from .._base.immutable import Immutable
 from .._base.kernels import native
 from .._base.limits import require_memory, thread_count
 from .._base.penalty import Penalty
+from .._data.domain import ConfinedRows, Domain
 from .._data.provenance import Provenance
 from .._data.rows import Rows
 from .._data.scaling import FACTOR, Scaling
@@ -36,9 +40,12 @@ class Features(Immutable, Views):
     neurons: Neurons
     dtype: str
     provenance: Provenance | None = None
+    domain: Domain | None = None  # Only the automatic layer of a table has one.
+    stores_rows: bool = False  # Whether training rows can be read out of the neurons.
 
     def _is_consistent(self) -> bool:
         inputs = {self.schema.n_inputs, self.scaling.n_inputs, self.neurons.shape[0]}
+        inputs |= {len(self.domain.low)} if self.domain else set()
         return self.dtype in ("float32", "float64") and len(inputs) == 1
 
     def __repr__(self) -> str:
@@ -87,6 +94,35 @@ class Features(Immutable, Views):
         if self.provenance is None or self.provenance.roles is None:
             return self
         return replace(self, provenance=self.provenance.without_roles())
+
+    @cached_property
+    def kept_inputs(self) -> Array:
+        """Those that a stream's sample keeps of each row: all inputs, unless they are many."""
+        count, rule = self.scaling.n_inputs, rules.Novelty
+        n_first = count - (0 if self.schema.late is None else len(self.schema.late))
+        if n_first <= rule.MOST_KEPT_INPUTS:
+            return np.arange(count)
+        return np.linspace(0, n_first - 1, rule.MOST_INPUTS).astype(int)
+
+    def kept_of(self, rows: Rows, selection: Selection) -> Array:
+        """A copy of the (selected rows, kept inputs), before scaling."""
+        block = rows.plain.block(selection)[:, self.kept_inputs]
+        return np.asarray(block.toarray() if rows.is_sparse else block)
+
+    def covering(self, rows: Rows, weights: Array | None, threads: int) -> "Features":
+        """With a domain that takes in these training rows."""
+        domain = self.domain and self.domain.covering(rows, weights, threads)
+        return self if domain is self.domain else replace(self, domain=domain)
+
+    @contextlib.contextmanager
+    def reading(self, X: Any) -> Iterator[Rows]:
+        """Rows to predict for. Once they have been used, a warning names any that lay far out."""
+        yield (rows := self.confined(self.schema.read_new(X)))
+        if isinstance(rows, ConfinedRows):
+            rows.warn()
+
+    def confined(self, rows: Rows) -> Rows:
+        return rows if self.domain is None else ConfinedRows(rows, self.schema, self.domain)
 
     def block_rows(self, rows: Rows) -> int:
         inputs = min(rows.shape[1], _SPARSE_ROW_ENTRIES) if rows.is_sparse else rows.shape[1]

@@ -50,7 +50,7 @@ class TemporalNeurons(Neurons):
     @cached_property
     def _banks(self) -> tuple[Array, Array, Array, Array, Array]:
         filters = self.filters.reshape(len(self.forms), -1).astype(np.float32, "C")
-        thresholds = self.thresholds.astype(np.float32, "C")
+        thresholds = np.ascontiguousarray(self.thresholds)
         return self.forms, self.channels, self.signs, filters, thresholds
 
     def apply(self, inputs: Block, out: Array, threads: int) -> None:

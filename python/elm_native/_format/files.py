@@ -21,11 +21,11 @@ from .._stream.state import TrainerState
 from .._stream.trainer import Trainer
 from ..significance._results import Result
 from .migrations import FORMAT_VERSION, check_version
-from .table_model import TableModel
+from .table_model import TableModel, UpdateState
 from .tree import flatten, rebuild
 
 # What a file holds at its root.
-Document: TypeAlias = Model | TrainerState | TableModel | Result
+Document: TypeAlias = Model | TrainerState | TableModel | UpdateState | Result
 
 _FORMAT = "elm_native"
 _MANIFEST = "manifest.json"
@@ -63,7 +63,9 @@ def save(model_or_trainer: Model | Trainer | Result, path: str | os.PathLike[str
 
 
 @contextlib.contextmanager
-def writing(document: Document, path: str | os.PathLike[str]) -> Iterator[None]:
+def writing(
+    document: Document, path: str | os.PathLike[str], *, private: bool = False
+) -> Iterator[None]:
     """Writes the file, which takes its place only if the block then succeeds."""
     arrays: list[Array] = []
     content = flatten(document, arrays)
@@ -80,7 +82,7 @@ def writing(document: Document, path: str | os.PathLike[str]) -> Iterator[None]:
         "content": content,
         "arrays": entries,
     }
-    with replacing(as_path(path)) as file:
+    with replacing(as_path(path), private=private) as file:
         with zipfile.ZipFile(file, "w") as archive:
             # ZipInfo's fixed date makes equal models equal files.
             archive.writestr(
@@ -170,6 +172,8 @@ def read_file(path: str | os.PathLike[str]) -> Document:
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a file that `save` or the command line wrote. No code in the file is ever run."""
     document = read_file(path)
+    if isinstance(document, UpdateState):
+        raise ValueError(f"{path} is the state file of a model. Load the model beside it.")
     if isinstance(document, TableModel):
         return document.model
     return Trainer._of(document) if isinstance(document, TrainerState) else document

@@ -3,8 +3,10 @@
 A new field needs a default, which older files get. Any other change needs a migration.
 """
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy import ndarray
 
 from .._base.arrays import Array
@@ -13,11 +15,13 @@ from .._base.seeds import Seed
 from .._base.triangle import Triangle
 from .._data.augment import Augment
 from .._data.dates import Calendar
+from .._data.domain import Domain
 from .._data.images import ImageLayout
 from .._data.provenance import Provenance, RowRoles
 from .._data.scaling import Scaling
 from .._data.schema import Schema
 from .._data.targets import Coding
+from .._data.wild_targets import TargetLimits
 from .._features import (
     BoxNeurons,
     ConvNeurons,
@@ -40,6 +44,8 @@ from .._model.assessment import Assessment
 from .._model.calibration import Calibration
 from .._model.intervals import Intervals
 from .._model.model import Model
+from .._model.novelty import Novelty
+from .._model.profile import Profile
 from .._model.quantile_curve import Curve
 from .._model.report import Report
 from .._model.residual_scale import ResidualScale
@@ -52,6 +58,7 @@ from .._stream.raw_rows import RawRows
 from .._stream.reservoir import Reservoir
 from .._stream.state import TrainerState
 from .._stream.trainer import Trainer
+from .._stream.without_rows import FewRowSums, StateWithoutRows
 from .._train.options import Options
 from ..layers import (
     RBF,
@@ -74,7 +81,7 @@ from ..layers._networks import FittedOutputs
 from ..significance import ColumnImportance, Comparison, ErrorCurve, Increment
 from ..significance._power_law import PowerLaw
 from .kind import Field, Kind
-from .table_model import Column, Reading, TableModel
+from .table_model import Column, Reading, TableModel, UpdateState
 
 Texts = tuple[str, ...]
 Floats = tuple[float, ...]
@@ -90,15 +97,34 @@ def _trainer_part(trainer: Trainer, name: str) -> Any:
 def _model_part(model: Model, name: str) -> Any:
     if name == "features":
         return model.features.without_row_roles()
+    if name == "_profile" and model.features.domain is None:
+        # Only the intervals of the automatic layer need the effects, which take time to measure.
+        return replace(model._profile, effects=Deferred.done(None))
     return model._loss.name if name == "_loss" else getattr(model, name)
 
 
 def _model(
-    report: Report, _uncertainty: Calibration | Intervals, _loss: str, **parts: Any
+    report: Report,
+    _uncertainty: Calibration | Intervals,
+    _profile: Profile | None,
+    _loss: str,
+    **parts: Any,
 ) -> Model:
     if isinstance(_uncertainty, Intervals) != (parts["_coding"].task == "regression"):
         raise ValueError("the uncertainty of a model does not fit its task")
-    return Model(_verdict=Deferred.done((report, _uncertainty)), _loss=LOSSES[_loss], **parts)
+    return Model(
+        _verdict=Deferred.done((report, _uncertainty)),
+        _profile=_profile or Profile.known(),
+        _loss=LOSSES[_loss],
+        **parts,
+    )
+
+
+def _accumulator(features: Features, reservoir: Reservoir, **parts: Any) -> Accumulator:
+    if reservoir.inputs.shape[1] == 0:  # As a migration leaves it, which cannot count the inputs.
+        unknown = np.full((len(reservoir.inputs), len(features.kept_inputs)), np.inf)
+        reservoir = replace(reservoir, inputs=unknown)
+    return Accumulator(features=features, reservoir=reservoir, **parts)
 
 
 def _gram_part(statistics: GramStatistics, name: str) -> Any:
@@ -166,7 +192,12 @@ _NEURONS = [
     Kind("chain", InSequence, {"stages": tuple[Neurons, ...]}),
     Kind("features", Features, {
         "schema": Schema, "scaling": Scaling, "neurons": Neurons, "dtype": str,
-        "provenance": Provenance | None,
+        "provenance": Provenance | None, "domain": Field(Domain | None, default=None),
+        "stores_rows": bool,
+    }),
+    Kind("domain", Domain, {
+        "low": ndarray, "high": ndarray, "idle_values": ndarray, "lacking_shares": ndarray,
+        "alarms": bool,
     }),
     Kind("provenance", Provenance, {
         "roles": RowRoles | None, "fingerprint": str | None, "held_out_rows": ndarray | None,
@@ -188,6 +219,7 @@ _RECIPES = [
     }),
     Kind("kernel recipe", Kernel, {
         "n": int | None, "shape": str, "width": float | str, "metric": str, "penalty": float,
+        "centers": Field(str, default="sample"),
     }),
     Kind("ramps recipe", Ramps, {"n": int, "extrapolate": bool, "penalty": float}),
     Kind("boxes recipe", Boxes, {"n": int, "penalty": float}),
@@ -225,11 +257,19 @@ _MODELS = [
         "validation": Field(str, default="leave-one-out"),
         "baseline_error": Field(float | None, default=None),
     }),
+    Kind("novelty", Novelty, {
+        "inputs": ndarray, "whiteners": ndarray, "shifts": ndarray, "offsets": ndarray,
+        "usual": ndarray,
+    }),
+    Kind("profile", Profile, {
+        "novelty": Novelty | None, "effects": ndarray | None,
+    }, build=Profile.known, read=lambda profile, name: getattr(profile, name)()),
     Kind("model", Model, {
         "features": Features, "report": Report,
         "readout": Field(DenseNeurons, attribute="_readout"),
         "coding": Field(Coding, attribute="_coding"),
         "uncertainty": Field(Calibration | Intervals, attribute="_uncertainty"),
+        "profile": Field(Profile | None, default=None, attribute="_profile"),
         "loss": Field(str, default="squared", attribute="_loss"),
     }, build=_model, read=_model_part),
     Kind("table column", Column, {
@@ -243,7 +283,9 @@ _MODELS = [
     }),
     Kind("table model", TableModel, {
         "model": Model, "reading": Reading, "state": TrainerState | None,
+        "state_id": Field(str | None, default=None),
     }),
+    Kind("update state", UpdateState, {"state_id": str, "state": TrainerState}),
 ]
 
 _SUMS = {"n_rows": int, "weight": float, "mean": ndarray}
@@ -263,7 +305,7 @@ _TRAINERS = [
     Kind("reservoir", Reservoir, {
         "hidden": ndarray, "targets": ndarray, "weights": ndarray,
         "keys": Field(ndarray, attribute="priorities"),
-        "embedded": Field(ndarray, attribute="seen"),
+        "embedded": Field(ndarray, attribute="seen"), "inputs": ndarray,
     }),
     Kind("engine", Accumulator, {
         "features": Features, "coding": Coding, "totals": Field(Statistics, attribute="statistics"),
@@ -272,8 +314,23 @@ _TRAINERS = [
         "choice": Field(ChosenAlpha | None, default=None, attribute="chosen_alpha"),
         "drift": Field(Drift | None, default=None),
         "merges_copies": Field(bool, default=False),
+        "limits": Field(TargetLimits | None, default=None),
+        "seen_once": Field(ndarray | None, default=None),
+    }, build=_accumulator),
+    Kind("target limits", TargetLimits, {
+        "centres": ndarray, "reaches": ndarray, "gaps": ndarray, "is_signed": ndarray,
+        "left_out": ndarray, "left_out_targets": ndarray, "n_left_out": int, "n_recent": float,
+        "counted_at": int,
     }),
-    Kind("choice", ChosenAlpha, {"alpha": float, "n_rows": int, "assessment": Assessment | None}),
+    Kind("choice", ChosenAlpha, {
+        "alpha": float, "n_rows": int, "assessment": Assessment | None,
+        "stands_in": Field(bool, default=False), "profile": Field(Profile | None, default=None),
+    }),
+    Kind("few row sums", FewRowSums, _SUMS | {"factor": ndarray}),
+    Kind("state without rows", StateWithoutRows, {
+        "state": TrainerState, "model": Model, "sums": Statistics | FewRowSums,
+        "limits": TargetLimits | None, "keeps_alpha": bool, "merges_copies": bool,
+    }),
     Kind("assessment", Assessment, {
         "uncertainty": Calibration | Intervals, "error": float | None, "n_rows": int,
         "validation": str, "baseline_error": Field(float | None, default=None),

@@ -37,13 +37,27 @@ def _features_from_2(features: Entry) -> Entry:
     """Version 2 knew the rows that built the neurons only by a fingerprint of their table."""
     known = {"fingerprint": features["made_from"], "held_out_rows": features["reserved_rows"]}
     provenance = known | {"kind": "provenance", "roles": None, "alpha": None, "n_choices": 0.0}
-    return features | {"provenance": None if features["made_from"] is None else provenance}
+    return features | {
+        "provenance": None if features["made_from"] is None else provenance,
+        "stores_rows": _has_centres(features["neurons"]),
+    }
+
+
+def _has_centres(tree: Any) -> bool:
+    if isinstance(tree, dict):
+        return tree["kind"] in ("radial", "kernel") or _has_centres(list(tree.values()))
+    return isinstance(tree, list) and any(map(_has_centres, tree))
+
+
+def _reservoir_from_2(reservoir: Entry) -> Entry:
+    """Version 2 did not keep the inputs of the sampled rows."""
+    return reservoir | {"inputs": np.empty((len(reservoir["weights"]), 0))}
 
 
 # For each version, what becomes of an entry of each kind that the next version changed.
 _MIGRATIONS: dict[int, dict[str, Callable[[Entry], Entry]]] = {
     1: {"trainer": _trainer_from_1, "totals": _totals_from_1},
-    2: {"features": _features_from_2},
+    2: {"features": _features_from_2, "reservoir": _reservoir_from_2},
 }
 
 

@@ -1,4 +1,4 @@
-"""The file that the command line writes."""
+"""The files that the command line writes."""
 
 from dataclasses import dataclass
 
@@ -38,11 +38,20 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class TableModel(Immutable):
-    """A model, how to read tables for it, and what an update starts from."""
+    """A model, and how to read tables for it."""
 
     model: Model
     reading: Reading
-    state: TrainerState | None
+    state: TrainerState | None = None  # Only a file of an older format version holds it.
+    state_id: str | None = None  # That of its `UpdateState`, if it has one.
 
     def _is_consistent(self) -> bool:
         return len(self.reading.inputs) == self.model.features.schema.n_columns
+
+
+@dataclass(frozen=True, eq=False)
+class UpdateState(Immutable):
+    """What an update starts from. It holds rows, so it lies in a private file beside the model."""
+
+    state_id: str
+    state: TrainerState

@@ -23,6 +23,7 @@ from .assessment import Assessment, Uncertainty, check_intervals, check_probabil
 from .calibration import Calibration
 from .intervals import Intervals
 from .metrics import default_score
+from .profile import Profile, novelty_of, widened
 from .report import Report, describe_error, describe_judges
 
 # Up to this many hidden values, calls cost more than arithmetic.
@@ -40,6 +41,7 @@ class Model(Immutable):
     _readout: DenseNeurons
     _coding: Coding
     _verdict: Callable[[], tuple[Report, Uncertainty]]  # A small fit works these out on demand.
+    _profile: Profile
     _loss: Loss = SQUARED  # Its link turns scores into predictions.
 
     def _is_consistent(self) -> bool:
@@ -126,11 +128,13 @@ class Model(Immutable):
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Array:
         """The hidden matrix H, (rows, n_hidden)."""
-        return self.features.transform(self.features.schema.read_new(X), thread_count(n_threads))
+        with self.features.reading(X) as rows:
+            return self.features.transform(rows, thread_count(n_threads))
 
     def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
         """`transform(X) @ coef + intercept`, (rows, outputs), without holding H whole."""
-        return self._scores(self.features.schema.read_new(X), n_threads)
+        with self.features.reading(X) as rows:
+            return self._scores(rows, n_threads)
 
     def _scores(self, rows: Rows, n_threads: int | None) -> Array:
         features, n_rows = self.features, rows.shape[0]
@@ -155,7 +159,11 @@ class Model(Immutable):
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Values shaped as y was, class labels, or a matrix of 0 and 1 for a multilabel task."""
-        rows, coding = self.features.schema.read_new(X), self._coding
+        with self.features.reading(X) as rows:
+            return self._predictions(rows, n_threads)
+
+    def _predictions(self, rows: Rows, n_threads: int | None) -> Array:
+        coding = self._coding
         if coding.task != "classification" or rows.shape[0] * coding.n_outputs <= _MOST_SCORES:
             return coding.decode(self._loss.expected(self._scores(rows, n_threads)))
         threads = thread_count(n_threads)
@@ -176,16 +184,37 @@ class Model(Immutable):
         """Lower and upper bounds that hold the share `coverage` of new targets, for each output.
 
         They are wider where errors have been larger, and infinite if the fit had too few rows to
-        promise that share.
+        promise that share. Under the automatic layer they also widen for a row unlike the training
+        rows.
         """
         check_intervals(self._coding, coverage)
         assert isinstance(self._uncertainty, Intervals)
-        rows, threads = self.features.schema.read_new(X), thread_count(n_threads)
-        bounds = np.empty((2, rows.shape[0], self._coding.n_outputs))
-        for span, hidden in self.features.blocks(rows, threads, self._coding.n_outputs):
-            expected = self._loss.expected(self._readout.outputs(hidden, np.float64, threads))
-            bounds[:, span] = self._uncertainty.bounds(expected, hidden, coverage, threads)
+        threads, n_outputs = thread_count(n_threads), self._coding.n_outputs
+        with self.features.reading(X) as rows:
+            bounds = np.empty((2, rows.shape[0], n_outputs))
+            for span, hidden in self.features.blocks(rows, threads, n_outputs):
+                expected = self._loss.expected(self._readout.outputs(hidden, np.float64, threads))
+                usual = self._uncertainty.bounds(expected, hidden, coverage, threads)
+                bounds[:, span] = widened(usual, rows, span, coverage, lambda: self._doubt)
         return self._coding.decode(bounds[0]), self._coding.decode(bounds[1])
+
+    @property
+    def _doubt(self) -> tuple[Array | None, bool]:
+        return self._profile.effects(), self.report.validation.startswith("later rows")
+
+    def novelty(self, X: Any, *, n_threads: int | None = None) -> Array:
+        """(rows,), from 0 to 1: the share of training rows that are less unusual than each row.
+
+        About 1% of ordinary rows pass 0.99. So do a value far outside its column's range, and a
+        combination of usual values that the training rows never had.
+        """
+        if (novelty := self._profile.novelty()) is None:
+            raise ValueError(
+                "This model was trained before version 0.3, so it has no record of which rows "
+                "are usual. Fit it again, as with hidden=model.features."
+            )
+        rows = self.features.schema.read(X)
+        return novelty_of(self.features, novelty, rows, thread_count(n_threads))
 
     def score(
         self,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from .._base.immutable import Immutable
+from .._base.labels import printable
 
 # For each kind of validation, the rows that it rests on.
 _JUDGES = {
@@ -58,7 +59,7 @@ class Report(Immutable):
             ("error", f"{describe_error(self)}, from {describe_judges(self)}"),
             *(("note", note) for note in self.notes),
         ]
-        return "\n".join(f"{name:<8} {value}" for name, value in lines)
+        return "\n".join(f"{name:<8} {printable(value)}" for name, value in lines)
 
 
 def describe_judges(report: Report) -> str:

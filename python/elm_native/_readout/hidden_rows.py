@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from .._base.arrays import EVERY_ROW, Array, empty_block, spans
 from .._base.progress import Progress
 from .._data.rows import Rows
@@ -22,17 +24,13 @@ class HiddenRows(NamedTuple):
     # would not cancel. Their products are worked in float64.
     waited: bool = False
     hashes: Array | None = None  # (rows,): of the inputs, where a stream must recognise its rows.
+    inputs: Array | None = None  # (rows, kept inputs), for a stream's sample.
 
     def split(self, count: int) -> tuple["HiddenRows", "HiddenRows"]:
         """The first rows, and the others."""
-        hidden, targets, weights, *_, hashes = self
+        arrays = {name: each for name, each in self._asdict().items() if np.ndim(each)}
         first, others = (
-            self._replace(
-                hidden=hidden[at],
-                targets=targets[at],
-                weights=None if weights is None else weights[at],
-                hashes=None if hashes is None else hashes[at],
-            )
+            self._replace(**{name: each[at] for name, each in arrays.items()})
             for at in (slice(count), slice(count, None))
         )
         return first, others
@@ -46,6 +44,7 @@ def training_blocks(
     chosen: Array | None = None,
     *,
     hashed: bool = False,
+    with_inputs: bool = False,
 ) -> Iterator[tuple[slice, HiddenRows]]:
     """Of all the rows, or of the `chosen` ones. Each block overwrites the one before."""
     count = data.n_rows if chosen is None else len(chosen)
@@ -72,5 +71,7 @@ def training_blocks(
             targets = targets.repeat(versions, axis=0)
             weights = None if weights is None else weights.repeat(versions)
         hashes = rows.hashes(threads, picked).repeat(versions) if hashed else None
-        yield span, HiddenRows(hidden, targets, weights, hashes=hashes)
+        inputs = features.kept_of(rows, picked) if with_inputs else None
+        inputs = inputs if inputs is None or versions == 1 else inputs.repeat(versions, axis=0)
+        yield span, HiddenRows(hidden, targets, weights, hashes=hashes, inputs=inputs)
         progress.reach(span.stop / count)

@@ -10,6 +10,7 @@ import numpy as np
 from .._base.arrays import Array
 from .._base.penalty import Penalty
 from .._base.progress import Progress
+from .._data.rows import Rows
 from .._data.targets import Coding
 from .._features import Features
 from .equations import Equations
@@ -102,6 +103,10 @@ class Problem(ABC):
     @abstractmethod
     def held_out_hidden(self, count: int) -> Array:
         """(count, neurons): H of the first rows that are left out."""
+
+    @abstractmethod
+    def sampled_inputs(self) -> Rows:
+        """A copy of some training rows, with every input or with the features' `kept_inputs`."""
 
     @property
     @abstractmethod

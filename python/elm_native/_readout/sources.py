@@ -5,9 +5,11 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from .._base.arrays import Array, Workspace
+from .._base import rules
+from .._base.arrays import Array, Workspace, spread_places
 from .._base.kernels import native
 from .._base.progress import Progress
+from .._data.rows import Rows
 from .._data.split import Folds
 from .._data.targets import Coding
 from .._data.training_set import TrainingSet
@@ -104,6 +106,16 @@ class RowsProblem(Problem):
             return self._known_hidden[0][:: self.data.n_versions][:count]
         rows = self.data.judged_rows or self.data.rows
         return self.features.transform(rows, self.threads, self.sample[:count])
+
+    def sampled_inputs(self) -> Rows:
+        rule, data = rules.Novelty, self.data
+        count = rule.ROWS if self.features.domain else rules.HeldOut.CALIBRATION_ROWS
+        if not data.rows.is_sparse:
+            count = max(
+                min(count, rule.MOST_CELLS // data.rows.shape[1]), rules.Effects.FEWEST_ROWS
+            )
+        rows = spread_places(data.n_weighted, count)
+        return data.rows.plain.take(rows if data.weights is None else data.weighted_rows[rows])
 
     def precisions(self, policy: Policy) -> Ladder:
         return policy.for_rows(self.features.dtype, self.size, self.data.n_to_fit, self.penalty)
@@ -204,6 +216,7 @@ class StatisticsProblem(Problem):
     n_rows: int
     sample: Sample
     is_every_row: bool
+    inputs: Array  # (sampled rows, kept inputs)
 
     @property
     def coding(self) -> Coding:
@@ -227,6 +240,9 @@ class StatisticsProblem(Problem):
 
     def held_out_hidden(self, count: int) -> Array:
         return self.sample.hidden[:: self.sample.n_versions][:count]
+
+    def sampled_inputs(self) -> Rows:
+        return Rows(self.inputs)
 
     def precisions(self, policy: Policy) -> Ladder:
         return policy.for_statistics(self.statistics.precision)

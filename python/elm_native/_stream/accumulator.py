@@ -3,19 +3,24 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import EVERY_ROW, Array, Workspace
 from .._base.immutable import Immutable
+from .._base.kernels import native
 from .._base.progress import SILENT, Progress
 from .._data.augment import n_versions
 from .._data.rows import Rows
 from .._data.targets import Coding
 from .._data.training_set import TrainingSet, row_keys
+from .._data.wild_targets import TargetLimits
 from .._features import Features
 from .._model.assessment import Assessment
 from .._model.model import Model
+from .._model.profile import Profile
 from .._readout.factor import is_accurate
 from .._readout.hidden_rows import HiddenRows, training_blocks
 from .._readout.memory import ProblemSize, require_fit_memory
@@ -28,7 +33,7 @@ from .._train.make_model import make_model
 from .._train.options import Options
 from .drift import Drift
 from .labels import notes_on_classes
-from .late_neurons import grown
+from .late_neurons import grown, late_blanks, late_labels
 from .reservoir import Reservoir, Sampling, priorities
 
 # Makes the blocks anew on each call, so that they can be read again in a higher precision.
@@ -52,12 +57,20 @@ class ChosenAlpha(Immutable):
     alpha: float
     n_rows: int
     assessment: Assessment | None = None
+    # Where the stream's sample is gone, the assessment and the profile stand in for a new one
+    # until the rows have doubled.
+    stands_in: bool = False
+    profile: Profile | None = None
 
     def _is_consistent(self) -> bool:
         return 0 <= self.alpha < math.inf
 
+    @property
+    def is_final(self) -> bool:
+        return self.assessment is not None and not self.stands_in
+
     def serves(self, n_rows: int) -> bool:
-        return self.assessment is not None or n_rows < 2 * self.n_rows
+        return self.is_final or n_rows < 2 * self.n_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +87,8 @@ class Accumulator(Immutable):
     chosen_alpha: ChosenAlpha | None = None
     drift: Drift | None = None
     merges_copies: bool = False  # Whether equal rows are copies, and do not recur by nature.
+    limits: TargetLimits | None = None  # Of a regression under the automatic layer.
+    seen_once: Array | None = None  # Hashes of the latest unknown categories that came only once.
 
     def _is_consistent(self) -> bool:
         widths = {self.features.width, self.statistics.n_hidden, self.reservoir.hidden.shape[2]}
@@ -90,14 +105,17 @@ class Accumulator(Immutable):
         size = ProblemSize(0, width, n_outputs)
         require_fit_memory(size, policy.first_solver, stream=True)
         statistics = Statistics.empty(width, n_outputs, policy.stream_precision(features.dtype))
-        reservoir = Reservoir.empty(n_versions(options.augment), width, n_outputs, features.dtype)
+        reservoir = Reservoir.empty(n_versions(options.augment), features, n_outputs)
         return cls(features, coding, statistics, reservoir)
 
     def emptied(self, options: Options) -> "Accumulator":
         """An accumulator on the same features and classes, without any rows."""
         empty, drift = Accumulator.empty(self.features, self.coding, options), self.drift
         drift = drift and Drift.empty(self.features.width, self.coding.n_outputs, drift.reserve)
-        return replace(empty, notes=self.notes, drift=drift, merges_copies=self.merges_copies)
+        limits = self.limits and self.limits.without_rows()
+        return replace(
+            empty, notes=self.notes, drift=drift, merges_copies=self.merges_copies, limits=limits
+        )
 
     def recoded(self, coding: Coding) -> "Accumulator":
         """With more classes, as if they had been known from the start."""
@@ -111,15 +129,44 @@ class Accumulator(Immutable):
         return self._widened(self.features, np.arange(self.features.width), coding, places)
 
     def with_late_neurons(self, rows: Rows, options: Options) -> "Accumulator":
-        """With neurons for the late categories and columns of these rows."""
-        if not (rows.unseen or len(self.features.ignored_columns)):
+        """With neurons for the late categories, columns and blanks of these rows."""
+        blanks = late_blanks(self.features, rows)
+        if not (rows.unseen or blanks or len(self.features.ignored_columns)):
             return self
+        labels, seen_once = late_labels(self.features, rows, self.seen_once)
+        accumulator = self if seen_once is self.seen_once else replace(self, seen_once=seen_once)
         alpha = options.policy.fixed_alpha or (self.chosen_alpha.alpha if self.chosen_alpha else 1)
-        if (growth := grown(self.features, rows, alpha)) is None:
-            return self
+        if (growth := grown(self.features, rows, labels, blanks, alpha)) is None:
+            return accumulator
         if growth[0].width == self.features.width:
-            return replace(self, features=growth[0])
-        return self._widened(*growth, self.coding, np.arange(self.coding.n_outputs))
+            return replace(accumulator, features=growth[0])
+        return accumulator._widened(*growth, self.coding, np.arange(self.coding.n_outputs))
+
+    def covering(self, rows: Rows, weights: Array | None, threads: int) -> "Accumulator":
+        """With a domain that takes in these rows. It refuses one that would swamp the sums."""
+        if (features := self.features.covering(rows, weights, threads)) is self.features:
+            return self
+        assert features.domain is not None
+        assert self.features.domain is not None
+        ends = np.array([features.domain.low, features.domain.high])
+        is_new = ends != np.array([self.features.domain.low, self.features.domain.high])
+        sizes = np.empty(ends.shape)
+        native.scale_rows(ends, features.scaling.table, sizes, 1)
+        if (is_huge := is_new & ~(np.abs(sizes) < rules.Domain.LARGEST_STREAMED_INPUT)).any():
+            at = int(is_huge.nonzero()[1][0])
+            raise ValueError(
+                f"X has a value near {max(ends[:, at], key=abs):.1g} in column "
+                f"{rows.column_name(at)}, which is too large beside the "
+                "earlier rows. Nothing was added. Correct the value, or make it missing."
+            )
+        return replace(self, features=features)
+
+    def screened(self, data: TrainingSet, first_row: int) -> tuple["Accumulator", TrainingSet]:
+        """As `TargetLimits.screened`."""
+        if self.limits is None:
+            return self, data
+        limits, data = self.limits.screened(data, first_row)
+        return replace(self, limits=limits), data
 
     def _widened(
         self, features: Features, neurons: Array, coding: Coding, outputs: Array
@@ -133,7 +180,7 @@ class Accumulator(Immutable):
             features=features,
             coding=coding,
             statistics=self.statistics.widened(*places),
-            reservoir=self.reservoir.widened(*places),
+            reservoir=self.reservoir.widened(*places).with_inputs_of(features),
             chosen_alpha=chosen,
             drift=self.drift and self.drift.widened(*places),
         )
@@ -149,7 +196,8 @@ class Accumulator(Immutable):
 
     def blocks_of(self, data: TrainingSet, threads: int, progress: Progress) -> Blocks:
         given = self.features, self.with_own_means(data, threads), threads, progress
-        return lambda: (block for _, block in training_blocks(*given, hashed=self.needs_hashes))
+        blocks = partial(training_blocks, *given, hashed=self.needs_hashes, with_inputs=True)
+        return lambda: (block for _, block in blocks())
 
     def plus_with_drift(self, blocks: Blocks, n_rows: int, options: Options) -> "Accumulator":
         """As `plus`, under automatic forgetting. The blocks hold `n_rows` rows in all.
@@ -205,7 +253,7 @@ class Accumulator(Immutable):
         reservoir, n_arrived, versions = self.reservoir, self.n_arrived, self.reservoir.n_versions
         drift, sampling = self.drift, self.sampling if forgetting == 1 else Sampling(False, False)
         for block in blocks:
-            hidden, targets, weights, _, waited, hashes = block
+            hidden, targets, weights, _, waited, *_ = block
             drift = drift and drift.summing(block, threads, workspace)
             count = len(hidden) // versions
             numbers, n_arrived = n_arrived + np.arange(count), n_arrived + count
@@ -215,9 +263,7 @@ class Accumulator(Immutable):
                 statistics.decay(forgetting**count)
                 reservoir = reservoir.decayed(forgetting**count)
             statistics.add(HiddenRows(hidden, targets, weights, waited=waited), threads, workspace)
-            arrivals = self._arrivals(
-                HiddenRows(hidden, targets, weights, hashes=hashes), numbers, forgetting < 1
-            )
+            arrivals = self._arrivals(block._replace(weights=weights), numbers, forgetting < 1)
             reservoir = reservoir.merged(arrivals, sampling)
         statistics.check_finite()
         return replace(
@@ -246,7 +292,8 @@ class Accumulator(Immutable):
         else:
             ranks = priorities(numbers, hidden[:, 0], keys if self.merges_copies else None, seen)
         weights = np.ones(count) if block.weights is None else block.weights[::versions]
-        return Reservoir(hidden, targets, weights, ranks, seen)
+        assert block.inputs is not None
+        return Reservoir(hidden, targets, weights, ranks, seen, block.inputs[::versions])
 
     def with_sample_of(self, data: TrainingSet, threads: int) -> "Accumulator":
         """Fills the reservoir from these rows, which the statistics hold already."""
@@ -258,7 +305,8 @@ class Accumulator(Immutable):
         rows = data.weighted_rows
         rows = rows[self.reservoir.best(ranks[rows], None if labels is None else labels[rows])]
         reservoir = self.reservoir
-        for span, block in training_blocks(self.features, data, threads, SILENT, rows, hashed=True):
+        given = self.features, data, threads, SILENT, rows
+        for span, block in training_blocks(*given, hashed=True, with_inputs=True):
             arrivals = replace(
                 self._arrivals(block, rows[span], False), priorities=ranks[rows[span]]
             )
@@ -285,6 +333,19 @@ class Accumulator(Immutable):
                     "Nothing was removed. Train again without them."
                 )
         return replace(self, statistics=rest, reservoir=reservoir)
+
+    def merged(self, other: "Accumulator", first_row: int, threads: int) -> "Accumulator":
+        """With the rows of one on the same neurons and classes, which count from `first_row`."""
+        features, domain, limits = self.features, other.features.domain, other.limits
+        if features.domain and domain:
+            features = replace(features, domain=features.domain.merged(domain))
+        return replace(
+            self,
+            features=features,
+            statistics=self.statistics.merged(other.statistics, threads),
+            reservoir=self.reservoir.merged(other.reservoir, self.sampling),
+            limits=self.limits.merged(limits, first_row) if self.limits and limits else self.limits,
+        )
 
     def check_not_empty(self) -> None:
         if self.statistics.weight == 0:
@@ -321,8 +382,14 @@ class Accumulator(Immutable):
         if drift is not None:
             best = replace(path.best, coefficients=lambda: drift.coefficients(options.threads))
             path, notes = replace(path, best=best), [*notes, drift.describe()]
-        assessment = assessment or (self.chosen_alpha.assessment if self.chosen_alpha else None)
-        return make_model(path, options, dict.fromkeys(notes), assessment)
+        notes += self.limits.notes() if self.limits else []
+        chosen = self.chosen_alpha
+        chosen = chosen if chosen and chosen.serves(self.n_arrived) else None
+        assessment = assessment or (chosen.assessment if chosen else None)
+        model = make_model(path, options, dict.fromkeys(notes), assessment)
+        if chosen and chosen.profile and self.n_arrived < 2 * chosen.n_rows:
+            return replace(model, _profile=chosen.profile)
+        return model
 
     def _problem(self, options: Options, n_rows: int) -> StatisticsProblem:
         self.check_not_empty()
@@ -342,6 +409,7 @@ class Accumulator(Immutable):
             n_rows=n_rows,
             sample=sample.sampled(),
             is_every_row=np.count_nonzero(~self.reservoir.seen) == n_rows,
+            inputs=weighted.inputs[~np.isinf(weighted.inputs).any(axis=1)],
         )
 
 

@@ -72,14 +72,15 @@ class Backlog:
         blocks = [block for block in self.since(0) if block.remove == remove]
         if not blocks:
             return None
-        hidden, targets, weights, *_, hashes = zip(*blocks, strict=True)
+        hidden, targets, weights, *_, hashes, inputs = zip(*blocks, strict=True)
         all_weights = None
         if any(each is not None for each in weights):
             pairs = zip(hidden, weights, strict=True)
             all_weights = np.concatenate([np.ones(len(h)) if w is None else w for h, w in pairs])
         all_hashes = None if hashes[0] is None else np.concatenate(hashes)
         rows = np.concatenate(hidden), np.concatenate(targets), all_weights
-        return HiddenRows(*rows, remove, waited=True, hashes=all_hashes)
+        all_inputs = None if remove else np.concatenate(inputs)
+        return HiddenRows(*rows, remove, waited=True, hashes=all_hashes, inputs=all_inputs)
 
 
 def is_small(y: Any) -> bool:

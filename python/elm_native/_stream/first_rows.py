@@ -8,13 +8,15 @@ from .._base import rules
 from .._base.arrays import EVERY_ROW, Array
 from .._base.checks import reads_as_number, too_large_error
 from .._base.kernels import native
+from .._data.domain import check_sizes
 from .._data.frames import Coded, ColumnTable, frame_columns, is_categorical, is_frame, read_column
 from .._data.learn_schema import learn_schema
 from .._data.rows import Rows
 from .._data.scaling import FACTOR, FILL, Scaling, linear_table
 from .._data.schema import Schema
+from .._data.summary import summarise_columns
 from .._features import Features
-from .._train.build import expected_size
+from .._train.build import expected_size, reads_series
 from .._train.options import Options
 from .labels import are_codes
 from .raw_rows import RawRows
@@ -85,9 +87,12 @@ def check_text_columns(X: Any) -> None:
 def usable_rows(batch: RawRows, options: Options) -> Rows:
     """Reads and checks a batch that is kept raw, so that a bad one is refused at once, and not when
     a later batch has the features built."""
+    reads_series(batch.X, options)  # Refuses series whose channels come last.
     schema, rows = learn_schema(batch.X, [])
     if options.augment:
         options.augment._check_fits(schema.image)
+    if options.hidden is None:
+        check_sizes(rows, summarise_columns(rows, batch.weights, options.threads))
     table = linear_table(np.zeros(schema.n_inputs), 1)
     table[FILL] = 0 if options.impute else np.nan
     block = Scaling("none", table).apply(rows, EVERY_ROW, np.dtype(np.float64), options.threads)

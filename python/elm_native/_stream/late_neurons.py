@@ -1,8 +1,10 @@
-"""Neurons for categories that appear late, and for columns that were constant at first.
+"""Neurons for categories and blanks that appear late, and for columns that were constant at first.
 
 Such a neuron is zero in every earlier row, so the sums of those rows stay exact.
 """
 
+import itertools
+import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +13,7 @@ from .._base import rules
 from .._base.arrays import Array, block_rows, spans
 from .._data.rows import Rows
 from .._data.scaling import FILL, SHIFT, Scaling, linear_table
-from .._data.schema import MISSING, UNSEEN, Schema
+from .._data.schema import MISSING, UNSEEN, FrameRows, Schema
 from .._features import (
     BoxNeurons,
     DirectLinks,
@@ -34,6 +36,9 @@ _KNOTS, _FEW_COLUMNS = np.array([0, 0.5, 1, 2]), 16
 _KNOT_MARGIN = 1e-6
 # A value within this many units in the last place of the constant is that constant.
 _ROUNDING_ULPS = 8
+# A blank in a column of numbers is filled with this, and its box holds all above half of it.
+_BLANK = 2.0**100
+_MOST_SEEN_ONCE = 10_000
 
 
 @dataclass
@@ -44,7 +49,7 @@ class _GrowingLayer:
     # The penalty of each kind of late neuron is alpha times its factor.
     box_factor: float
     hinge_factor: float
-    boxes: Array  # (neurons, 2): the input, and the number of the category.
+    boxes: Array  # (neurons, 2): the input, and the number of the category or `_BLANK`.
     hinges: Array  # (neurons, 3): the input, the knot and the slope.
 
     @classmethod
@@ -60,7 +65,8 @@ class _GrowingLayer:
                 case InSequence(stages=(_, first)):
                     layer.first = first
                 case Penalised(neurons=BoxNeurons() as boxes, factor=layer_factor):
-                    layer.boxes = np.hstack([boxes.columns, boxes.lows + 0.5])
+                    numbers = np.where(np.isinf(boxes.highs), _BLANK, boxes.lows + 0.5)
+                    layer.boxes = np.hstack([boxes.columns, numbers])
                     layer.box_factor = layer_factor
                 case Penalised(neurons=RampNeurons() as ramps, factor=layer_factor):
                     layer.hinges = np.column_stack([ramps.columns, ramps.knots, ramps.slopes])
@@ -75,7 +81,9 @@ class _GrowingLayer:
         late: list[Neurons] = []
         if len(self.boxes):
             inputs, numbers = self.boxes[:, :1].astype(np.int64), self.boxes[:, 1:]
-            boxes = BoxNeurons(n_inputs, inputs, numbers - 0.5, numbers + 0.5)
+            lows = np.where(numbers == _BLANK, _BLANK / 2, numbers - 0.5)
+            highs = np.where(numbers == _BLANK, np.inf, numbers + 0.5)
+            boxes = BoxNeurons(n_inputs, inputs, lows, highs)
             late.append(Penalised(boxes, self.box_factor))
         if len(self.hinges):
             inputs, knots, slopes = self.hinges.T.copy()
@@ -139,28 +147,86 @@ def _prior_rows(features: Features, column: int) -> float:
     return min(max(prior, rule.LEAST_LATE_PRIOR), rule.MOST_LATE_PRIOR)
 
 
-def grown(features: Features, rows: Rows, alpha: float) -> tuple[Features, Array] | None:
+def late_labels(
+    features: Features, rows: Rows, seen_once: Array | None
+) -> tuple[dict[int, list[str]], Array | None]:
+    """For each column, the unknown categories that are due a neuron; and the hashes of those that
+    have come only once.
+
+    The automatic layer waits for a category's second row, since one that never comes again may
+    be a name or an address, which a model must not store.
+    """
+    if features.domain is None:
+        return {column: list(counts) for column, counts in rows.unseen.items() if counts}, seen_once
+    earlier, due = np.empty(0, np.uint32) if seen_once is None else seen_once, {}
+    for column, counts in rows.unseen.items():
+        texts = (f"{column} {label}".encode(errors="surrogatepass") for label in counts)
+        hashes = np.fromiter(map(zlib.crc32, texts), np.uint32, len(counts))
+        recurs = np.isin(hashes, earlier) | (np.array([*counts.values()]) > 1)
+        if recurs.any():
+            due[column] = list(itertools.compress(counts, recurs))
+        if not recurs.all():
+            seen_once = earlier = np.append(earlier, hashes[~recurs])[-_MOST_SEEN_ONCE:]
+    return due, seen_once
+
+
+def late_blanks(features: Features, rows: Rows) -> list[int]:
+    """The columns that are blank here, and that never were when an automatic layer was built."""
+    schema, domain = features.schema, features.domain
+    if domain is None or not features.scaling.imputes or not can_grow(features):
+        return []
+    found = np.zeros(schema.n_inputs, bool)
+    for span in spans(rows.shape[0], block_rows(rows.shape[1])):
+        block = rows.block(span)
+        if rows.is_sparse:
+            found[block.indices[np.isnan(block.data)]] = True
+        else:
+            found |= np.isnan(block).any(axis=0)
+    columns = set(schema.owners[found].tolist())
+    if isinstance(rows.table, FrameRows) and schema.categories:
+        codes = enumerate(zip(rows.table.columns, schema.categories, strict=True))
+        columns |= {at for at, (cells, known) in codes if known and MISSING in cells}
+    return sorted(at for at in columns if domain.lacking_shares[0, at] == 0)
+
+
+def grown(
+    features: Features,
+    rows: Rows,
+    new_labels: dict[int, list[str]],
+    blanks: list[int],
+    alpha: float,
+) -> tuple[Features, Array] | None:
     """Features with neurons for what is new in these rows, and the (neurons,) places of the present
     neurons among them. None if nothing is new, or if no more neurons may be added."""
     if not can_grow(features):
         return None
     departures = _departures(features, rows)
-    if not (rows.unseen or departures):
+    if not (new_labels or blanks or departures):
         return None
     # A hinge is penalised by no more than the weight of one row.
     one_row, schema = 1 / max(alpha, 1), features.schema
-    prior = min((_prior_rows(features, column) for column in rows.unseen), default=1)
+    prior = min((_prior_rows(features, column) for column in new_labels), default=1)
     layer = _GrowingLayer.of(features, prior * one_row, one_row)
     n_boxes, n_hinges, n_first = len(layer.boxes), len(layer.hinges), layer.first.shape[0]
-    late, tables = [] if schema.late is None else schema.late.tolist(), [features.scaling.table]
+    # Each late input is a column, and whether it only serves to show that column's blanks.
+    columns = [] if schema.late is None else schema.late.tolist()
+    late = list(zip(columns, features.scaling.table[FILL, n_first:] == _BLANK, strict=True))
+    tables, ranges = [features.scaling.table], []
 
     def input_for(column: int, shift: float, factor: float, fill: float) -> int:
-        if column not in late:
-            late.append(column)
+        if (key := (column, fill == _BLANK)) not in late:
+            late.append(key)
             tables.append(linear_table(np.array([shift]), factor))
             tables[-1][FILL] = fill if features.scaling.imputes else np.nan
-        return int(n_first + late.index(column))
+            is_hinged = fill != _BLANK and not schema.column_categories[column]
+            ranges.append((shift, shift) if is_hinged else (-np.inf, np.inf))
+        return int(n_first + late.index(key))
 
+    blanks = blanks[: layer.n_free]
+    for column in blanks:
+        number = MISSING if schema.column_categories[column] else _BLANK
+        at = input_for(column, 0, 1, UNSEEN if number == MISSING else _BLANK)
+        layer.boxes = np.vstack([layer.boxes, (at, number)])
     knots = _KNOTS if len(features.ignored_columns) <= _FEW_COLUMNS else _KNOTS[:1]
     for column, (constant, typical) in departures.items():
         if layer.n_free >= 2 * len(knots):
@@ -169,9 +235,9 @@ def grown(features: Features, rows: Rows, alpha: float) -> tuple[Features, Array
                 (at, side * (knot + _KNOT_MARGIN), side) for knot in knots for side in (1, -1)
             ]
             layer.hinges = np.vstack([layer.hinges, hinges])
-    for column, unseen in rows.unseen.items():
-        labels, n_known = list(dict.fromkeys(unseen)), len(schema.column_categories[column] or ())
-        own_boxes = layer.boxes[layer.boxes[:, 0] == n_first + [*late, column].index(column), 1]
+    for column, labels in new_labels.items():
+        n_known, key = len(schema.column_categories[column] or ()), (column, False)
+        own_boxes = layer.boxes[layer.boxes[:, 0] == n_first + [*late, key].index(key), 1]
         n_spare = int(np.count_nonzero(own_boxes >= n_known))
         if len(labels) > n_spare and layer.n_free:
             # Spare boxes are added too, since each widening restarts the online readout.
@@ -185,10 +251,12 @@ def grown(features: Features, rows: Rows, alpha: float) -> tuple[Features, Array
     if (len(layer.boxes), len(layer.hinges)) == (n_boxes, n_hinges):
         return None if schema is features.schema else (replace(features, schema=schema), places)
     places[features.width - n_hinges :] += len(layer.boxes) - n_boxes
-    schema = replace(schema, late=np.array(late))
+    schema = replace(schema, late=np.array([column for column, _ in late]))
     scaling = Scaling(features.scaling.method, np.hstack(tables))
     neurons = layer.neurons(schema.n_inputs)
-    return replace(features, schema=schema, scaling=scaling, neurons=neurons), places
+    low, high = np.reshape(ranges, (-1, 2)).T
+    domain = features.domain and features.domain.extended(low, high, blanks)
+    return replace(features, schema=schema, scaling=scaling, neurons=neurons, domain=domain), places
 
 
 def notes_on_ignored(features: Features, *, grows: bool) -> list[str]:

@@ -13,6 +13,8 @@ from .._base.arrays import Array
 from .._base.immutable import Immutable
 from .._base.linalg import multiply
 from .._data.rows import hash_rows
+from .._data.scaling import SHIFT
+from .._features import Features
 from .._readout.equations import Sample
 from .._readout.hidden_rows import HiddenRows
 from .._train.held_out import class_quota, ranks_in_class, sample_size
@@ -42,14 +44,17 @@ class Reservoir(Immutable):
     weights: Array  # (rows,)
     priorities: Array  # (rows,)
     seen: Array  # (rows,): whether the row helped to build a neuron.
+    # (rows, kept inputs), before scaling. A row from a file of format version 2 is all infinite.
+    inputs: Array
 
     def _is_consistent(self) -> bool:
         return len({len(part) for part in self._parts()}) == 1 and self.hidden.ndim == 3
 
     @classmethod
-    def empty(cls, versions: int, width: int, n_outputs: int, dtype: str) -> "Reservoir":
-        hidden, targets = np.empty((0, versions, width), dtype), np.empty((0, n_outputs))
-        return cls(hidden, targets, np.empty(0), np.empty(0), np.empty(0, bool))
+    def empty(cls, versions: int, features: Features, n_outputs: int) -> "Reservoir":
+        hidden = np.empty((0, versions, features.width), features.dtype)
+        targets, inputs = np.empty((0, n_outputs)), np.empty((0, len(features.kept_inputs)))
+        return cls(hidden, targets, np.empty(0), np.empty(0), np.empty(0, bool), inputs)
 
     @property
     def n_versions(self) -> int:
@@ -207,6 +212,11 @@ class Reservoir(Immutable):
 
     def decayed(self, factor: float) -> "Reservoir":
         return replace(self, weights=self.weights * factor)
+
+    def with_inputs_of(self, features: Features) -> "Reservoir":
+        """Each late input gets the value that leaves its neurons at zero."""
+        added = features.scaling.table[SHIFT, features.kept_inputs[self.inputs.shape[1] :]]
+        return replace(self, inputs=np.hstack([self.inputs, np.tile(added, (len(self.inputs), 1))]))
 
     def widened(self, neurons: Array, outputs: Array, shape: tuple[int, int]) -> "Reservoir":
         """As `Statistics.widened`."""

@@ -60,9 +60,11 @@ def train_resumably(
         model.features,
         model._coding,
         statistics.in_precision(precision, options.threads),
-        Reservoir.empty(data.n_versions, model.n_hidden, data.targets.coding.n_outputs, dtype),
+        Reservoir.empty(data.n_versions, model.features, data.targets.coding.n_outputs),
         n_arrived=n_rows,
         chosen_alpha=chosen,
+        limits=training.limits,
+        notes=solved.notes,
         merges_copies=not recur_by_nature(data, solved.design.split.order, threads),
     )
     return model, replace(state, accumulator=accumulator.with_sample_of(data, threads))

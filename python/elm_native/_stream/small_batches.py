@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,15 @@ from .online import FEW_ROWS, OnlineReadout
 from .prequential import FEWEST_ERRORS, MOST_ERRORS, STEP, OpenPredictions, ScoredRow
 from .raw_rows import RawRows, joined
 from .state import TrainerState
+
+
+class Scored(NamedTuple):
+    """A span of the rows that a trainer predicts for."""
+
+    rows: Rows
+    span: slice
+    hidden: Array  # (rows, neurons)
+    scores: Array  # (rows, outputs)
 
 
 @dataclass
@@ -146,9 +155,11 @@ class SmallBatches:
 
     def _small_block(self, accumulator: Accumulator, data: TrainingSet, remove: bool) -> HiddenRows:
         weights = None if data.weights is None else data.weights.copy()
-        hidden = self._hidden(accumulator.features, accumulator.with_own_means(data, 1).rows)
+        features = accumulator.features
+        hidden = self._hidden(features, accumulator.with_own_means(data, 1).rows)
         hashes = data.rows.hashes(1) if accumulator.needs_hashes else None
-        return HiddenRows(hidden, data.targets.block(EVERY_ROW), weights, remove, hashes=hashes)
+        targets, inputs = data.targets.block(EVERY_ROW), features.kept_of(data.rows, EVERY_ROW)
+        return HiddenRows(hidden, targets, weights, remove, hashes=hashes, inputs=inputs)
 
     def _small_addition(
         self, accumulator: Accumulator, rows: Rows, y: Any, sample_weight: Any
@@ -161,7 +172,8 @@ class SmallBatches:
             if targets is not None:
                 hashes = rows.hashes(1) if accumulator.needs_hashes else None
                 hidden = self._hidden(accumulator.features, rows)
-                return HiddenRows(hidden, targets, None, hashes=hashes)
+                inputs = accumulator.features.kept_of(rows, EVERY_ROW)
+                return HiddenRows(hidden, targets, None, hashes=hashes, inputs=inputs)
         values = target_array(y, rows.shape[0])
         if accumulator.coding.including(values) is not accumulator.coding:
             return None
@@ -206,6 +218,9 @@ class SmallBatches:
         block = self._small_addition(accumulator, rows, y, sample_weight)
         if block is None or not native.squares_in_range(*block[:3]):
             return False
+        if accumulator.limits and not accumulator.limits.are_usual(block.targets):
+            return False
+        accumulator = accumulator.covering(rows, block.weights, 1)
         drift = current.drift and current.drift.following(block, 1)
         if accumulator is not state.accumulator:
             current.state = replace(state, accumulator=accumulator)
@@ -240,6 +255,7 @@ class SmallBatches:
             return []
         weights = read_weights(sample_weight, len(values), allow_all_zero=True)
         data = training_set(rows, accumulator.coding.encode(values), weights, state.options)
+        data = accumulator.screened(data, accumulator.n_arrived)[1]
         first = data.take(
             np.arange(min(data.n_rows, 4 * MOST_ERRORS, max(len(predictions), LONGEST_BACKLOG)))
         )
@@ -254,7 +270,12 @@ class SmallBatches:
         cached, self._current.online = self._current.online, None
         if not (cached and before and after and is_small(y)) or state.options.augment:
             return None
-        if before.features is not after.features or before.coding is not after.coding:
+        if (
+            before.features.neurons is not after.features.neurons
+            or before.coding is not after.coding
+        ):
+            return None
+        if before.limits and after.limits and after.limits.n_left_out > before.limits.n_left_out:
             return None
         block = self._small_addition(after, after.features.schema.read(X), y, sample_weight)
         return cached if block and cached[0].follow([block]) else None
@@ -308,9 +329,8 @@ class SmallBatches:
         assert accumulator is not None
         return accumulator
 
-    def _scored(self, X: Any) -> Iterator[tuple[Array, Array]]:
-        """Yields blocks of (rows, neurons) H with their (rows, outputs) scores. The scores are
-        kept, to be compared with their targets if those arrive."""
+    def _scored(self, X: Any) -> Iterator[Scored]:
+        """The scores are kept, to be compared with their targets if those arrive."""
         readout: Drift | OnlineReadout | None
         if self._current.state.follows_drift:
             self._refresh_drift()
@@ -321,21 +341,21 @@ class SmallBatches:
         solved = None if readout else self._model()._readout
         accumulator = self._accumulator()
         features, threads = accumulator.features, 1
-        rows = features.schema.read_new(X)
-        if rows.shape[0] <= FEW_ROWS:
-            blocks: Any = [(EVERY_ROW, self._hidden(features, rows))]
-        else:
-            threads = thread_count(self._n_threads)
-            blocks = features.blocks(rows, threads, accumulator.coding.n_outputs)
-        for span, hidden in blocks:
-            if readout:
-                scores = readout.scores(hidden, threads)
+        with features.reading(X) as rows:
+            if rows.shape[0] <= FEW_ROWS:
+                blocks: Any = [(EVERY_ROW, self._hidden(features, rows))]
             else:
-                assert solved is not None
-                scores = solved.outputs(hidden, np.float64, threads)
-            if (span.start or 0) < MOST_ERRORS:
-                self._current.predictions.add(hidden, scores)
-            yield hidden, scores
+                threads = thread_count(self._n_threads)
+                blocks = features.blocks(rows, threads, accumulator.coding.n_outputs)
+            for span, hidden in blocks:
+                if readout:
+                    scores = readout.scores(hidden, threads)
+                else:
+                    assert solved is not None
+                    scores = solved.outputs(hidden, np.float64, threads)
+                if (span.start or 0) < MOST_ERRORS:
+                    self._current.predictions.add(hidden, scores)
+                yield Scored(rows, span, hidden, scores)
 
     def _error_steps(self) -> int:
         """The prequential errors so far in units of `STEP`, or 0 while they are too few to use."""

@@ -34,15 +34,15 @@ def empty_accumulator(
     rows: BuildingRows, coding: Coding, options: Options, *, forgets: bool, follows_drift: bool
 ) -> Accumulator:
     """An accumulator without rows, on features that are built and tuned as in `fit`."""
-    training = _read(rows, coding, options)
+    training = read_building_rows(rows, coding, options)
     data, threads = training.data, options.threads
     design = build_design(training.schema, data, training.options)
-    features, chosen = design.features, None
+    features, chosen, notes = design.features, None, training.notes
     if design.has_open_penalties or training.order_is_open or not data.is_independent:
         # A Trainer's first rows only tune the penalties, so its alpha and solver do not apply.
         asked = options if rows.n_whole else replace(options, alphas=None, solver="auto")
         model, solved = train(replace(training, options=asked), design=design)
-        design, features = solved.design, model.features
+        design, features, notes = solved.design, model.features, (*notes, *solved.notes)
         if not design.data.is_independent:
             # Rows of the same groups add little that is new, so the penalty grows with the sums.
             alpha = model.alpha * rows.n_whole / data.n_rows
@@ -56,14 +56,15 @@ def empty_accumulator(
         reserve = n_built, features.width
     return replace(
         Accumulator.empty(features, coding, options),
-        notes=training.notes,
+        notes=notes,
+        limits=training.limits and training.limits.without_rows(),
         chosen_alpha=chosen,
         drift=Drift.empty(features.width, coding.n_outputs, reserve) if follows_drift else None,
         merges_copies=not (forgets or recur_by_nature(data, design.split.order, threads)),
     )
 
 
-def _read(rows: BuildingRows, coding: Coding, options: Options) -> Training:
+def read_building_rows(rows: BuildingRows, coding: Coding, options: Options) -> Training:
     notes: list[str] = []
     schema, inputs = read_rows(rows.X, options, notes)
     data = training_set(inputs, coding.encode(rows.y), rows.weights, options)
@@ -72,6 +73,6 @@ def _read(rows: BuildingRows, coding: Coding, options: Options) -> Training:
     data = replace(data, n_whole=rows.n_whole, is_stream=True)
     if not rows.n_whole:
         # A Trainer needs no time order here, since its own predictions test it on later rows.
-        return Training(schema, data, replace(options, ordered=False), tuple(notes))
+        return Training.of(schema, data, replace(options, ordered=False), notes)
     data = replace(data, positions=rows.positions, groups=read_groups(rows.groups, data.n_rows))
     return Training.of(schema, data, options, notes)

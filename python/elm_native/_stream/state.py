@@ -33,7 +33,7 @@ from .labels import as_stored, check_inferred_classes, first_coding, stream_task
 from .late_neurons import notes_on_ignored
 from .prequential import RecentErrors, ScoredRow
 from .raw_rows import RawRows, joined
-from .start import BuildingRows, empty_accumulator
+from .start import BuildingRows, empty_accumulator, read_building_rows
 
 # The targets and weights of a batch on disk are read this many rows at a time.
 _STORED_ROWS = 2**20
@@ -109,6 +109,18 @@ class TrainerState(Immutable):
     def is_new(self) -> bool:
         return self.accumulator is None and not self.raw_rows
 
+    def left_out_rows(self) -> Array:
+        """The numbers of the latest rows whose targets were wild."""
+        if self.accumulator is not None:
+            limits = self.accumulator.limits
+        elif self.raw_rows and self.task == "regression" and self.options.is_automatic:
+            raw = joined(self.raw_rows)
+            rows = BuildingRows(raw.X, raw.y, raw.weights)
+            limits = read_building_rows(rows, self._coding(raw.y), self.options).limits
+        else:
+            limits = None
+        return np.empty(0, int) if limits is None else limits.left_out
+
     def on_threads(self, threads: int) -> "TrainerState":
         if threads == self.options.threads:
             return self
@@ -183,6 +195,8 @@ class TrainerState(Immutable):
             accumulator, rows = wider, wider.features.schema.read(X)
         accumulator = accumulator.recoded(accumulator.coding.including(values))
         data = training_set(rows, accumulator.coding.encode(values), weights, options)
+        accumulator, data = accumulator.screened(data, accumulator.n_arrived)
+        accumulator = accumulator.covering(rows, data.weights, options.threads)
         blocks = accumulator.blocks_of(data, options.threads, progress)
         if accumulator.drift is not None:
             return accumulator.plus_with_drift(blocks, data.n_rows, options)
@@ -374,7 +388,8 @@ class TrainerState(Immutable):
                 "y has a class that was never added. Remove only rows that were added."
             )
         weights = read_weights(sample_weight, count, allow_all_zero=True)
-        return training_set(rows, coding.encode(values), weights, self.options)
+        data = training_set(rows, coding.encode(values), weights, self.options)
+        return accumulator.limits.as_added(data) if accumulator.limits else data
 
     def merged(self, other: "TrainerState") -> "TrainerState":
         """The state with the rows of both trainers. It settles the features."""
@@ -397,7 +412,7 @@ class TrainerState(Immutable):
             features = replace(options.hidden, dtype=options.dtype or options.hidden.dtype)
             ours = Accumulator.empty(features, theirs.coding, options)
         if ours is None or not are_equal(
-            *(replace(each.features, provenance=None) for each in (ours, theirs))
+            *(replace(each.features, provenance=None, domain=None) for each in (ours, theirs))
         ):
             raise ValueError(
                 "These trainers have different features, so their sums cannot be added. Make one "
@@ -411,12 +426,7 @@ class TrainerState(Immutable):
         elif coding.n_outputs != theirs.coding.n_outputs:
             raise ValueError("These trainers have different numbers of outputs.")
         ours, theirs = ours.recoded(coding), theirs.recoded(coding)
-        statistics = ours.statistics.merged(theirs.statistics, threads)
-        both = replace(
-            ours,
-            statistics=statistics,
-            reservoir=ours.reservoir.merged(theirs.reservoir, ours.sampling),
-        )
+        both = ours.merged(theirs, self.n_samples, threads)
         n_samples = self.n_samples + other.n_samples
         return replace(
             self,

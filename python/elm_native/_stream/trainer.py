@@ -21,6 +21,7 @@ from .._model.assessment import check_intervals, check_probabilities
 from .._model.calibration import Calibration
 from .._model.intervals import Intervals
 from .._model.model import Model
+from .._model.profile import widened
 from .._train.options import read_options
 from ..layers import Layer
 from .accumulator import check_removal
@@ -67,7 +68,7 @@ class Trainer(SmallBatches):
         fit_intercept: bool = True,
         solver: str = "auto",
         class_weight: Mapping[Any, float] | None = None,
-        missing: str = "error",
+        missing: str = "auto",
         augment: Augment | None = None,
         dtype: DTypeLike | None = None,
         effort: str = "normal",
@@ -200,13 +201,13 @@ class Trainer(SmallBatches):
     @_locked
     def decision_function(self, X: Any) -> Array:
         """As `solve().decision_function(X)`."""
-        return np.concatenate([scores for _, scores in self._scored(X)])
+        return np.concatenate([each.scores for each in self._scored(X)])
 
     @_locked
     def predict(self, X: Any) -> Array:
         """As `solve().predict(X)`. Unless alpha is zero, a row's update and a prediction cost only
         L^2; under a given forgetting, the penalty here may then be below alpha."""
-        parts = [self._accumulator().coding.decode(scores) for _, scores in self._scored(X)]
+        parts = [self._accumulator().coding.decode(each.scores) for each in self._scored(X)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     @_locked
@@ -224,8 +225,13 @@ class Trainer(SmallBatches):
         check_intervals(coding := self._accumulator().coding, coverage)
         intervals = self._uncertainty()
         assert isinstance(intervals, Intervals)
+
+        def doubt() -> tuple[Array | None, bool]:
+            return self._model()._doubt
+
         parts = [
-            intervals.bounds(scores, hidden, coverage, 1) for hidden, scores in self._scored(X)
+            widened(intervals.bounds(scores, hidden, coverage, 1), rows, span, coverage, doubt)
+            for rows, span, hidden, scores in self._scored(X)
         ]
         lower, upper = np.concatenate(parts, axis=1)
         return coding.decode(lower), coding.decode(upper)

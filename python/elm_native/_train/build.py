@@ -8,14 +8,16 @@ import numpy as np
 from .._base import rules
 from .._base.arrays import Array
 from .._base.progress import SILENT, Progress
+from .._data.domain import Domain, check_sizes
 from .._data.duplicates import merge_duplicates
 from .._data.encoding import encode_table
 from .._data.learn_scaling import learn_scaling
-from .._data.learn_schema import learn_schema, learn_series
+from .._data.learn_schema import holds_series, learn_schema, learn_series
 from .._data.provenance import Provenance
 from .._data.rows import Rows
 from .._data.schema import Schema
 from .._data.split import RowSplit
+from .._data.summary import ColumnSummary, summarise_columns
 from .._data.target_means import with_means_made_again
 from .._data.training_set import TrainingSet
 from .._features import Features, Neurons, SideBySide, penalised
@@ -89,6 +91,12 @@ class Design:
         return np.concatenate([split.held_out, beyond_the_sample, split.pool[:n_lacking]])
 
 
+def reads_series(X: Any, options: Options) -> bool:
+    if options.hidden is None:
+        return options.augment is None and holds_series(X)
+    return isinstance(options.hidden, Layer) and options.hidden._reads_series()
+
+
 def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]:
     if isinstance(options.hidden, Features):
         schema, rows = options.hidden.schema, options.hidden.schema.read(X)
@@ -96,15 +104,10 @@ def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]
             notes.append(
                 f"scale={options.scale!r} was not used: the features have their own ({method})"
             )
-    elif options.hidden is not None and options.hidden._reads_series():
+    elif reads_series(X, options):
         schema, rows = learn_series(X)
     else:
         schema, rows = learn_schema(X, notes, automatic=options.hidden is None)
-    if options.hidden is None and schema.image and schema.image.suggests_series:
-        notes.append(
-            f"X was read as {schema}; for series, pass hidden=layers.Temporal(), with X as "
-            "(N, channels, T)"
-        )
     if options.augment:
         options.augment._check_fits(None if schema.series else schema.image)
     return schema, rows
@@ -157,7 +160,12 @@ def _merged(data: TrainingSet, options: Options, fewest_left: int = 0) -> Traini
 
 
 def _source(
-    hidden: Layer | None, schema: Schema, data: TrainingSet, split: RowSplit, options: Options
+    hidden: Layer | None,
+    schema: Schema,
+    data: TrainingSet,
+    split: RowSplit,
+    options: Options,
+    summary: ColumnSummary | None = None,
 ) -> Source:
     raw = options.scale == "auto" and hidden is not None and hidden._wants_raw_inputs()
     scaling = learn_scaling(
@@ -168,6 +176,7 @@ def _source(
         options.threads,
         straighten=hidden is None,
         schema=schema,
+        summary=summary,
     )
     dtype = options.dtype or ("float32" if data.rows.suits_float32() else "float64")
     return Source(
@@ -179,7 +188,8 @@ def _build(layer: Layer, source: Source, data: TrainingSet) -> Design:
     """`data` is what the readout will be fitted to."""
     features, is_built = source.features(layer._build(source)), layer._is_built_from_rows()
     provenance = Provenance.of(data, source.split, source.threads, built_neurons=is_built)
-    return Design(replace(features, provenance=provenance), data, source.split, is_built)
+    features = replace(features, provenance=provenance, stores_rows=layer._stores_rows())
+    return Design(features, data, source.split, is_built)
 
 
 def _build_automatic(
@@ -189,13 +199,18 @@ def _build_automatic(
     split = for_automatic_layer(data, split_rows(data, options.seed), options.seed)
     schema, data = encode_table(schema, data, split, options.impute, options.seed)
     building = replace(data, rows=data.judged_rows or data.rows)
-    source = _source(None, schema, building, split, options)
+    summary = summarise_columns(building.rows, building.weights, options.threads)
+    check_sizes(data.rows, summary)
+    source = _source(None, schema, building, split, options, summary)
     if draw:
         source = source.branch(f"draw {draw}")
         pool = source.seed.stream("rows").permutation(split.pool)
         source = replace(source, split=replace(split, pool=pool))
     plan = plan_layer(source, options.effort, progress, penalised=not options.policy.has_zero_alpha)
     design = _build(plan.layer, plan.source, data)
+    if schema.image is None and not schema.series:
+        domain = Domain.of(schema, data.rows, summary, plan.idle_inputs)
+        design = replace(design, features=replace(design.features, domain=domain))
     progress.reach(1)
     return replace(design, has_open_penalties=plan.has_open_penalties)
 
@@ -209,6 +224,7 @@ def _reuse(features: Features, data: TrainingSet, options: Options) -> Design:
     if options.dtype not in (None, features.dtype):
         features = replace(features, dtype=str(options.dtype))
     provenance, seed, threads = features.provenance, options.seed, options.threads
+    features = features.covering(data.rows, data.weights, threads)
     if provenance is None:
         data = _merged(data, options)
         return Design(features, data, split_rows(data, seed))

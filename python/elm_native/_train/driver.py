@@ -14,12 +14,14 @@ from .._base.linalg import multiply
 from .._base.progress import SILENT, Progress
 from .._features import Features, SideBySide, penalised
 from .._model.model import Model
+from .._readout.alpha import Criterion
 from .._readout.problem import HeldOut
 from .._readout.solve import RidgePath, solve
 from .._readout.sources import RowsProblem
 from ..layers import Dense
 from .build import Design, build_design
 from .held_out import judges_in
+from .leaks import notes_on_leaks
 from .make_model import Judges, make_model
 from .time_order import residuals_are_alike
 from .training import Training
@@ -32,6 +34,7 @@ _BUILDING_A_TABLE, _BUILDING_OTHERWISE = 0.3, 0.02
 class Solved:
     design: Design
     path: RidgePath
+    notes: tuple[str, ...] = ()  # What the fit found out about the columns.
 
     def scores(self, rows: Array) -> Array:
         """(rows, outputs), for some rows of the training set."""
@@ -61,6 +64,11 @@ def train(
         assessment = judges.assess(scores)
         notes += tuple(judges.notes(assessment))
         solved = _with_optimism(solved, _mean_square(problem.held_out, scores))
+    if training.options.hidden is None:
+        unexplained = Criterion.of(solved.path.problem).error(solved.path.best.scores())
+        leaks = notes_on_leaks(solved.design.features.schema, solved.design.data, unexplained)
+        solved = replace(solved, notes=tuple(leaks))
+    notes += (*solved.notes, *(training.limits.notes() if training.limits else ()))
     return make_model(solved.path, training.options, notes, assessment), solved
 
 

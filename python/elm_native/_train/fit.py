@@ -31,7 +31,7 @@ def fit(
     groups: ArrayLike | None = None,
     ordered: bool | str = "auto",
     class_weight: str | Mapping[Any, float] | None = None,
-    missing: str = "error",
+    missing: str = "auto",
     augment: Augment | None = None,
     dtype: DTypeLike | None = None,
     effort: str = "normal",
@@ -63,7 +63,8 @@ def fit(
         quarter of the rows from the earlier ones. The model is still fitted to every row. "auto"
         finds time order from dates, a counter, or residuals that are alike in neighbouring rows.
     class_weight: "balanced" or `{label: weight}`; multiplies `sample_weight`.
-    missing: "error", or "impute" to fill NaN in X, now and at predict.
+    missing: "impute" takes NaN in X for a missing cell, now and at predict, and "error" refuses
+        it. "auto" is "impute" for the automatic layer, and "error" for a named one.
     augment: an `Augment`, to train on altered copies of the images as well.
     dtype: the precision of the hidden layer. None means float32 for float32, float16 and 8-bit
         input, else float64. It is always float64 when alpha is 0.

@@ -15,6 +15,7 @@ from .._data.targets import Coding, distinct
 from .._features import DenseNeurons, Features
 from .._model.assessment import Assessment, Uncertainty, assess
 from .._model.model import Model
+from .._model.profile import Profile
 from .._model.report import Report
 from .._readout.alpha import Criterion
 from .._readout.loss import Loss
@@ -162,4 +163,5 @@ def make_model(
     if (len(held_out.weights) + width) * width > _MOST_DEFERRED_ENTRIES:
         verdict()
     readout = DenseNeurons(coef, intercept, "identity")
-    return Model(features, readout, problem.coding, verdict, problem.loss)
+    profile = Profile.of(features, coef, problem.sampled_inputs())
+    return Model(features, readout, problem.coding, verdict, profile, problem.loss)

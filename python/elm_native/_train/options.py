@@ -50,6 +50,13 @@ class Options:
         return Policy(self.solver, self.alphas)
 
     @property
+    def is_automatic(self) -> bool:
+        """Whether the layer is the automatic one, or features that it built for a table."""
+        return self.hidden is None or (
+            isinstance(self.hidden, Features) and bool(self.hidden.domain)
+        )
+
+    @property
     def listed_weights(self) -> ClassWeights:
         assert not isinstance(self.class_weight, str)
         return self.class_weight
@@ -80,24 +87,24 @@ def read_options(
     fit_intercept: object = True,
     solver: str = "auto",
     class_weight: object = None,
-    missing: str = "error",
+    missing: str = "auto",
     augment: object = None,
     dtype: object = None,
     effort: str = "normal",
     ordered: object = False,
 ) -> Options:
     """From the arguments of a public function, as the user gave them."""
-    check_choice("missing", missing, ("error", "impute"))
-    alphas = _read_alphas(alpha)
+    check_choice("missing", missing, ("auto", "error", "impute"))
+    alphas, layer = _read_alphas(alpha), _read_hidden(hidden)
     return Options(
-        hidden=_read_hidden(hidden),
+        hidden=layer,
         alphas=alphas,
         task=task,
         scale=scale,
         fit_intercept=as_flag("fit_intercept", fit_intercept),
         solver=solver,
         class_weight=read_class_weight(class_weight),
-        impute=missing == "impute",
+        impute=takes_blanks(missing, layer),
         augment=_read_augment(augment),
         dtype=Policy(solver, alphas).layer_dtype(_read_dtype(dtype)),
         seed=read_seed(random_state),
@@ -105,6 +112,13 @@ def read_options(
         ordered=_read_ordered(ordered),
         threads=thread_count(n_threads),
     )
+
+
+def takes_blanks(missing: str, hidden: object) -> bool:
+    """Whether NaN in X is a missing cell. Built features also take it if they did before."""
+    if missing == "auto" and isinstance(hidden, Features):
+        return hidden.scaling.imputes
+    return missing == "impute" or (missing == "auto" and hidden in (None, "auto"))
 
 
 def _read_hidden(hidden: Any) -> Layer | Features | None:

@@ -1,17 +1,14 @@
 """Finding out whether rows are in time order, for `ordered="auto"`, and which are the latest."""
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
 
 from .._base import rules
-from .._base.arrays import Array, frozen
+from .._base.arrays import Array, spread_places
 from .._data.rows import hash_rows
 from .._data.schema import FrameRows
 from .._data.training_set import TrainingSet
-
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def _date_columns(data: TrainingSet) -> dict[str, Array]:
@@ -61,20 +58,11 @@ def _neighbours(data: TrainingSet, most: int) -> Array:
         rows = data.weighted_rows[np.argsort(data.positions[data.weighted_rows])]
         firsts = np.argsort(np.diff(data.positions[rows]), kind="stable")
         n_adjacent = int(np.count_nonzero(np.diff(data.positions[rows]) == 1))
-        firsts = firsts[_spread(max(n_adjacent, min(most, len(firsts))), most)]
+        firsts = firsts[spread_places(max(n_adjacent, min(most, len(firsts))), most)]
         return np.asarray(rows[[firsts, firsts + 1]])
-    firsts = _spread(data.n_weighted - 1, most)
+    firsts = spread_places(data.n_weighted - 1, most)
     places = np.array([firsts, firsts + 1])
     return places if data.weights is None else data.weighted_rows[places]
-
-
-@functools.lru_cache(maxsize=4)
-def _spread(count: int, most: int) -> Array:
-    """Up to `most` numbers below `count`, at uneven steps that no cycle in the rows can match."""
-    if count <= most:
-        return frozen(np.arange(count))
-    steps = np.arange(most)
-    return frozen(((steps + steps * _GOLDEN_RATIO % 1) * (count / most)).astype(int))
 
 
 def _standardised(values: Array) -> Array:

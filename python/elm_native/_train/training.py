@@ -12,6 +12,7 @@ from .._data.schema import Schema
 from .._data.targets import Targets, read_targets
 from .._data.training_set import TrainingSet
 from .._data.weights import class_totals, misspelt_labels, read_weights, weigh_classes
+from .._data.wild_targets import TargetLimits, without_wild_targets
 from .._readout.memory import ProblemSize, require_fit_memory
 from .build import expected_size, read_rows
 from .options import Options
@@ -34,13 +35,18 @@ class Training:
     # to decide on time order.
     order_is_open: bool = False
     has_alike_targets: bool = False  # Whether neighbouring rows make time order likely.
+    limits: TargetLimits | None = None  # Beyond these, the rows of `data` have lost their weight.
 
     @classmethod
     def of(
         cls, schema: Schema, data: TrainingSet, options: Options, notes: list[str]
     ) -> "Training":
-        """With the rows' order in time, as far as the options and the columns give it."""
-        training = cls(schema, data, options, tuple(notes))
+        """Without the rows whose targets are wild, and with the rows' order in time, as far as the
+        options and the columns give it."""
+        limits = None
+        if options.is_automatic and data.targets.coding.task == "regression":
+            limits, data = without_wild_targets(data)
+        training = cls(schema, data, options, tuple(notes), limits=limits)
         if options.ordered is True:
             if (times := times_by_dates(data)) is not None:
                 return training.in_time_order(times)

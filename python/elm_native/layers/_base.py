@@ -41,6 +41,10 @@ class Layer(Immutable, ABC):
         """Whether the neurons depend on single rows, so that only other rows can judge them."""
         return False
 
+    def _stores_rows(self) -> bool:
+        """Whether training rows can be read out of the neurons."""
+        return False
+
     def _uses_targets(self) -> bool:
         return False
 

@@ -119,6 +119,9 @@ class _Composite(Layer):
     def _is_built_from_rows(self) -> bool:
         return any(layer._is_built_from_rows() for layer in self.layers)
 
+    def _stores_rows(self) -> bool:
+        return any(layer._stores_rows() for layer in self.layers)
+
     def _uses_targets(self) -> bool:
         return any(layer._uses_targets() for layer in self.layers)
 

@@ -77,6 +77,9 @@ class Dense(Layer):
     def _is_built_from_rows(self) -> bool:
         return self.weights == "pairs"
 
+    def _stores_rows(self) -> bool:
+        return self.weights == "pairs"
+
     def _uses_targets(self) -> bool:
         return self.weights == "pairs"
 

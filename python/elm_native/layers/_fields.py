@@ -42,6 +42,9 @@ class ReceptiveFields(Layer):
     def _widened(self, extra: int) -> Layer:
         return replace(self, n=self.n + extra)
 
+    def _stores_rows(self) -> bool:
+        return True
+
     def _is_built_from_rows(self) -> bool:
         return True
 

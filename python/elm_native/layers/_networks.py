@@ -103,6 +103,9 @@ class FittedOutputs(Layer):
         size = self.layer._size(n_inputs)
         return Size(_USUAL_OUTPUTS, size.n_weights + size.width * _USUAL_OUTPUTS)
 
+    def _stores_rows(self) -> bool:
+        return self.layer._stores_rows()
+
     def _is_built_from_rows(self) -> bool:
         return True
 

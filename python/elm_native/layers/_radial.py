@@ -4,10 +4,9 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from .._base.arrays import Array, block_rows, spans
+from .._base.arrays import Array
 from .._base.checks import as_count, as_number, check_choice
 from .._base.limits import require_memory
-from .._base.linalg import multiply
 from .._data.blocks import DISTANCE_ROWS, mean_distance
 from .._features import (
     PROFILES,
@@ -20,12 +19,10 @@ from .._features import (
     penalised,
 )
 from ._base import Layer, Size
+from ._centres import blended_centres, clustered, sampled_centres
 from ._metric import learn_metric
 from ._source import Source
 
-_KMEANS_ROWS_A_CENTRE = 20
-_FEWEST_KMEANS_ROWS = 5000
-_KMEANS_ROUNDS = 10
 # On the diagonal of a kernel matrix: the least that rounding allows, and for Nystrom's form.
 _EXACT_JITTER, _JITTER = 1e-13, 1e-6
 
@@ -70,6 +67,9 @@ class RBF(Layer):
     def _is_built_from_rows(self) -> bool:
         return True
 
+    def _stores_rows(self) -> bool:
+        return True
+
     def _uses_targets(self) -> bool:
         return self.metric == "learnt"
 
@@ -77,7 +77,7 @@ class RBF(Layer):
         projection, stretch, source = _geometry(self, source)
         centres = sampled_centres(int(self.n), source)
         if self.centers == "kmeans":
-            centres = _cluster(centres, stretch / stretch.max(), source)
+            centres = clustered(centres, stretch / stretch.max(), source)
         neurons = RadialNeurons(centres, stretch * self.gain, self.shape)
         return InSequence((*projection.stages, neurons)) if projection else neurons
 
@@ -90,11 +90,14 @@ class Kernel(Layer):
 
     n: None makes every row a centre, which is kernel ridge regression. Fewer centres give its
         Nystrom form.
+    centers: "sample" takes training rows. "blended" takes a random mean of each such row and its
+        nearest neighbours, so that the model stores no row.
     penalty: how many times as hard alpha bears on these neurons.
     """
 
     n: int | None = None
     _: KW_ONLY
+    centers: str = "sample"
     shape: str = "gaussian"
     width: float | str = "auto"
     metric: str = "euclidean"
@@ -103,6 +106,7 @@ class Kernel(Layer):
     def __post_init__(self) -> None:
         if self.n is not None:
             as_count("n", self.n)
+        check_choice("centers", self.centers, ("sample", "blended"))
         as_number("penalty", self.penalty)
         _check_geometry(self)
 
@@ -112,6 +116,12 @@ class Kernel(Layer):
 
     def _widened(self, extra: int) -> Layer | None:
         return None if self.n is None else replace(self, n=self.n + extra)
+
+    def _nests(self) -> bool:
+        return self.centers == "sample"
+
+    def _stores_rows(self) -> bool:
+        return self.centers == "sample"
 
     def _is_built_from_rows(self) -> bool:
         # Kernel ridge regression without a row has no use for that row's centre.
@@ -130,11 +140,16 @@ class Kernel(Layer):
                 "Use fewer neurons, as in Kernel(2000).",
             )
         projection, stretch, source = _geometry(self, source)
-        if self.n is None:
+        if self.centers == "blended":
+            centres = blended_centres(int(self.n or len(weighted)), stretch / stretch.max(), source)
+        elif self.n is None:
             centres = source.dense_inputs(np.append(first, np.setdiff1d(weighted, first)))
         else:
             centres = sampled_centres(int(self.n), source)
-        neurons = KernelNeurons(centres, stretch, self.shape, _JITTER if self.n else _EXACT_JITTER)
+        is_exact = self.n is None and self.centers == "sample"
+        neurons = KernelNeurons(
+            centres, stretch, self.shape, _EXACT_JITTER if is_exact else _JITTER
+        )
         return penalised(
             InSequence((*projection.stages, neurons)) if projection else neurons, self.penalty
         )
@@ -167,36 +182,3 @@ def _geometry(recipe: RBF | Kernel, source: Source) -> tuple[InSequence | None, 
         width = mean_distance(source.inputs(source.split.pool[:DISTANCE_ROWS]), stretch)
         return projection, stretch / width, source
     return projection, stretch / float(recipe.width), source
-
-
-def sampled_centres(count: int, source: Source) -> Array:
-    """Distinct rows while they last, and then points between two of them."""
-    centres = source.dense_inputs(source.split.pool_first[:count])
-    if len(centres) == count:
-        return centres
-    draws = source.seed.stream("centres").random((count - len(centres), 3))
-    first, second = (draws[:, :2] * len(source.split.pool)).astype(int).T
-    between = centres[first] + draws[:, 2:] * (centres[second] - centres[first])
-    return np.concatenate([centres, between])
-
-
-def _cluster(centres: Array, stretch: Array, source: Source) -> Array:
-    """Lloyd's rounds on a sample. A centre that attracts no row stays where it is."""
-    count, threads = len(centres), source.threads
-    rows = source.split.pool[: max(_KMEANS_ROWS_A_CENTRE * count, _FEWEST_KMEANS_ROWS)]
-    origin = centres.mean(axis=0)
-    centres = centres - origin
-    for _ in range(_KMEANS_ROUNDS):
-        pulls = centres * stretch**2
-        nearness = DenseNeurons(pulls.T.copy(), -0.5 * (centres * pulls).sum(axis=1), "identity")
-        sums, totals = np.zeros_like(centres), np.zeros(count)
-        for span in spans(len(rows), block_rows(max(centres.shape))):
-            inputs = source.dense_inputs(rows[span]) - origin
-            weights = source.data.weights_of(rows[span])
-            nearest = nearness.outputs(inputs, np.float64, threads).argmax(axis=1)
-            members = np.zeros((count, len(inputs)))
-            members[nearest, np.arange(len(inputs))] = 1 if weights is None else weights
-            sums += multiply(members, inputs, threads)
-            totals += np.bincount(nearest, weights, count)
-        centres[totals > 0] = sums[totals > 0] / totals[totals > 0, None]
-    return np.asarray(centres + origin)

@@ -22,6 +22,8 @@ _DIFFERENCED = 5
 _LEVELS_A_STEP, _WEIGHT_SPREAD = 128, 3
 # An output is divided by its spread plus this share of the usual one, as the sample is small.
 _SPREAD_FLOOR = 0.1
+# Series shorter than the second number, with so many channels a value, are taken to be transposed.
+_OBLONG, _SHORT = 4, 32
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
@@ -58,6 +60,11 @@ class Temporal(Layer):
 
     def _build(self, source: Source) -> TemporalNeurons:
         n_channels, length = _series_shape(source)
+        if self.n == "auto" and n_channels >= _OBLONG * length and length < _SHORT:
+            raise ValueError(
+                f"X has {n_channels} channels of {length} values, as if the channels came last. "
+                "Pass X.transpose(0, 2, 1); or, if it is right as it is, give Temporal a width."
+            )
         width = _automatic_width(source) if isinstance(self.n, str) else int(self.n)
         count, seed = -(-width // BANK_OUTPUTS), source.seed
         inputs = source.dense_inputs(source.split.order[:_SAMPLED_SERIES])

@@ -15,7 +15,7 @@ except ImportError as error:
 from .._base.config import __version__
 from .._base.files import as_path, replacing
 from .._model.model import Model, check_model
-from ._ends import add_outputs, encoded, scaled
+from ._ends import add_outputs, confined, encoded, scaled
 from ._graph import Graph
 from ._neurons import add_neurons
 
@@ -40,7 +40,8 @@ def export(model: Model, path: str | os.PathLike[str]) -> None:
             "The graph's float32 input cannot hold the seconds of a date. Fit with dtype='float64'."
         )
     graph = Graph(features.dtype)
-    inputs = scaled(graph, encoded(graph, graph.switch("X", np.float64), schema), features.scaling)
+    inputs = confined(graph, encoded(graph, graph.switch("X", np.float64), schema), features.domain)
+    inputs = scaled(graph, inputs, features.scaling)
     hidden = add_neurons(graph, graph.switch(inputs, features.dtype), features.neurons)
     outputs = add_outputs(
         graph, graph.affine(graph.switch(hidden, np.float64), model.coef, model.intercept), model

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._data.dates import Calendar
+from .._data.domain import Domain
 from .._data.scaling import Scaling
 from .._data.schema import MISSING, UNSEEN, Schema
 from .._model.calibration import Calibration
@@ -68,6 +69,16 @@ def _one_hot(graph: Graph, X: str, schema: Schema) -> str:
     one_hot = graph.cast(graph("Equal", spread, codes), graph.dtype)
     is_missing = graph("Not", graph("Equal", spread, spread))
     return graph("Where", graph("Or", is_number, is_missing), spread, one_hot)
+
+
+def confined(graph: Graph, inputs: str, domain: Domain | None) -> str:
+    """As `ConfinedRows`. NaN passes, since it fails both comparisons."""
+    if domain is None:
+        return inputs
+    for limits, operator in zip(domain.limits, ("Less", "Greater"), strict=True):
+        stops = np.where(np.isnan(domain.idle_values), limits, domain.idle_values)
+        inputs = graph("Where", graph(operator, inputs, limits), stops, inputs)
+    return inputs
 
 
 def scaled(graph: Graph, inputs: str, scaling: Scaling) -> str:

@@ -57,7 +57,7 @@ def columns(
     )
     X, y, _ = row_for_row(X, y, None)
     features, schema = model.features, model.features.schema
-    rows = schema.read_new(X)
+    rows = features.confined(schema.read_new(X))
     n_rows = rows.shape[0]
     truth = comparable_truth(y, n_rows, model._coding)
     notes, losses = _notes_on_labels(model, truth), _losses(model, truth, metric)

@@ -11,7 +11,7 @@ from .. import layers
 from .._base.arrays import Array
 from .._base.extras import import_extra
 from .._base.immutable import Immutable, is_floats
-from .._base.labels import short_name
+from .._base.labels import printable, short_name
 from ._power_law import PowerLaw
 
 LOG_LOSS = "log loss"
@@ -32,7 +32,7 @@ class Result(Immutable):
         columns = [[name, *map(_cell, values.tolist())] for name, values in self._columns().items()]
         aligned = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
         rows = ["  ".join(row) for row in zip(*aligned, strict=True)]
-        notes = [f"note: {note}" for note in getattr(self, "notes", ())]
+        notes = [f"note: {printable(note)}" for note in getattr(self, "notes", ())]
         return "\n".join([self._title(), *rows, *notes])
 
     def to_frame(self) -> Any:
@@ -81,7 +81,7 @@ def _cell(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
-    return str(value)
+    return printable(str(value))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from ...layers import (
     Kernel,
     Layer,
     Ramps,
+    Temporal,
     rvfl,
 )
 from ...layers._base import Size
@@ -28,6 +30,7 @@ from ...layers._source import Forest, Metric, Source
 from .trends import levelling_inputs
 
 EFFORTS = ("normal", "high")
+_Kernel = partial(Kernel, centers="blended")  # No automatic layer stores a training row.
 
 
 @dataclass(frozen=True)
@@ -37,16 +40,25 @@ class Plan:
     # Whether the penalties of the layer's parts are first guesses, which the solver is to tune.
     has_open_penalties: bool = False
 
+    @property
+    def idle_inputs(self) -> Array:
+        """(inputs,): whether the trees found each one to have no effect."""
+        if (forest := self.source.forest) is None:
+            return np.zeros(self.source.n_inputs, bool)
+        return forest.relevance <= rules.Domain.LEAST_EARNED_RELEVANCE * forest.error
+
 
 def plan_layer(source: Source, effort: str, progress: Progress, *, penalised: bool) -> Plan:
     """`penalised` is False where the readout may be solved with an alpha of zero."""
     image, n_rows = source.schema.image, len(source.split.order)
+    if source.schema.series:
+        return Plan(Temporal(), source)
     if image and min(image.height, image.width) >= rules.Images.SMALLEST_SIDE:
         return Plan(_image_layer(source.data.n_to_fit, effort), source)
     if not penalised:
         count = max(n_rows // rules.Width.UNPENALISED_ROWS_A_NEURON, 1)
         count = min(count, rules.Width.MOST_UNPENALISED_NEURONS)
-        return Plan(Kernel(count, shape="matern", metric="learnt"), source)
+        return Plan(_Kernel(count, shape="matern", metric="learnt"), source)
     small = rules.SmallTable
     is_wide = n_rows >= small.WIDE_ROWS and source.n_inputs > small.WIDE_INPUTS * n_rows
     if n_rows < small.ROWS and not is_wide:
@@ -75,7 +87,7 @@ def _image_layer(n_images: int, effort: str) -> Layer:
 
 
 def _small_table_layer(n_rows: int, n_inputs: int) -> Layer:
-    rule, kernel = rules.SmallTable, Kernel(shape="matern")
+    rule, kernel = rules.SmallTable, _Kernel(shape="matern")
     if n_inputs > rule.MOST_LINKED_INPUTS:
         return kernel
     # A few direct links are nearly free, so that they carry the trends.
@@ -106,7 +118,7 @@ def _plan_table(source: Source, is_high: bool, progress: Progress) -> Plan:
         and not source.data.keeps_up
         and _kernel_is_ahead(forest, metric)
     ):
-        parts.append(Kernel())
+        parts.append(_Kernel())
     if n_boxes:
         parts.append(Boxes(n_boxes, penalty=rules.Boxes.PENALTY))
     return Plan(Concat(*parts), replace(source, metric=metric), has_open_penalties=True)
@@ -147,7 +159,7 @@ def _kernel(source: Source, forest: Forest, metric: Metric, n_centres: float) ->
     affordable = max(rules.Width.MOST_WEIGHTS / metric.transform.shape[-1], rule.FEWEST_AFFORDABLE)
     count = int(min(max(n_centres, rule.FEWEST), len(source.split.order), affordable))
     shape = "gaussian" if metric.error < min(rule.NOISELESS, forest.error) else "matern"
-    return Kernel(count, shape=shape, width=min(rule.WIDTH * metric.width, 1), metric="learnt")
+    return _Kernel(count, shape=shape, width=min(rule.WIDTH * metric.width, 1), metric="learnt")
 
 
 def _single_inputs(source: Source, forest: Forest, growth: float) -> list[Layer]:

@@ -1,0 +1,104 @@
+"""The command `update`."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+from .._base.limits import thread_count
+from .._data.targets import Coding
+from .._format.files import writing
+from .._stream.raw_rows import RawRows, joined
+from .._stream.resume import rows_are_smaller
+from .._stream.state import TrainerState
+from .fit import lines_left_out, saved, with_categories, with_rows
+from .model_file import Opened, error_figures, open_model
+from .output import aligned, check_output, progress_of, show
+from .reading.columns import listed
+from .reading.dataset import Dataset
+from .state_file import locked, read_state, state_path, writing_pair
+from .tables import applying
+from .targets import as_targets
+
+
+def _holding_more(state: TrainerState, dataset: Dataset, coding: Coding) -> TrainerState:
+    """Appends the table to the raw rows of a state that keeps those instead of sums."""
+    batches = (RawRows.of(each.X, as_targets(each.y, coding), None) for each in dataset.batches(1))
+    raw = joined([*state.raw_rows, *(each.matching(state.raw_rows[0]) for each in batches)])
+    return replace(state, raw_rows=(raw,), n_samples=len(raw), accumulator=None)
+
+
+def _state_of(opened: Opened, path: str) -> TrainerState:
+    if opened.state_id is not None:
+        return read_state(path, opened.state_id)
+    if opened.state is None:
+        raise ValueError(
+            f"{path} does not have the sums that an update needs. Fit it again without --compact, "
+            "or from Python save a Trainer."
+        )
+    return opened.state
+
+
+def _check_labels(dataset: Dataset, coding: Coding) -> None:
+    """Refuses a table with none of the model's classes, which most likely spells them otherwise."""
+    if coding.task != "classification" or coding.classes is None or coding.n_outputs < 2:
+        return
+    known, found = coding.classes.tolist(), dict[object, None]()
+    for _, y in dataset.labelled():
+        labels = dict.fromkeys(as_targets(y, coding).tolist())
+        if not labels.keys().isdisjoint(known):
+            return
+        found = found or labels
+    raise ValueError(
+        f"The target holds {listed([*found])}, and none of the model's classes: {listed(known)}. "
+        "Spell them as in the fit, or pass --new-classes to add them."
+    )
+
+
+def run(arguments: Namespace) -> None:
+    output = arguments.output or arguments.model
+    for path in (output, str(state_path(output))):
+        check_output(path, arguments.data)
+    with locked(output):
+        _update(arguments, output)
+
+
+def _update(arguments: Namespace, output: str) -> None:
+    opened = open_model(arguments.model)
+    earlier, coding = _state_of(opened, arguments.model), opened.model._coding
+    with (
+        applying(arguments, opened.reading, imputes=opened.imputes, labelled=True) as dataset,
+        progress_of(arguments) as progress,
+    ):
+        if not arguments.new_classes:
+            _check_labels(dataset, coding)
+        state = earlier.on_threads(thread_count(arguments.threads))
+        state = kept = with_rows(state, dataset, coding, opened.inputs, progress)
+        is_raw = opened.knows_tables and earlier.raw_rows
+        if is_raw and rows_are_smaller(state.n_samples, opened.model):
+            kept = _holding_more(earlier, dataset, coding)
+        left_out = lines_left_out(dataset, state, earlier.n_samples)
+    model = state.solve()
+    added, (metric, score) = state.n_samples - earlier.n_samples, error_figures(model)
+    verdict = (
+        "unknown" if score is None else f"{metric} {score:{'.4g' if metric == 'RMSE' else '.1%'}}"
+    )
+    facts = [
+        ("rows", f"{added} added, {state.n_samples} in all"),
+        ("score", f"{verdict}, out of sample"),
+        *saved(output, opened.knows_tables),
+    ]
+    result = {
+        "rows_added": added,
+        "rows": state.n_samples,
+        "rows_without_target": dataset.n_unlabelled,
+        "classes": model.classes,
+        "metric": metric,
+        "score": score,
+        "output": output,
+    }
+    reading = with_categories(opened.reading, model)
+    with (
+        writing_pair(model, reading, kept, output)
+        if opened.knows_tables
+        else writing(state, output)
+    ):
+        show(arguments, aligned(facts, text_columns=2), result, [*dataset.notes(), *left_out])

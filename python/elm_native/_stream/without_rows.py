@@ -1,0 +1,114 @@
+"""What a stream needs in order to go on, without any of its rows: a fitted estimator's pickle."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._base.arrays import Array, Workspace
+from .._base.immutable import Immutable
+from .._base.progress import SILENT
+from .._data.augment import n_versions
+from .._data.wild_targets import TargetLimits
+from .._model.model import Model
+from .._readout.hidden_rows import HiddenRows, training_blocks
+from .._readout.statistics import Statistics
+from .._train.training import training_set
+from .accumulator import Accumulator, ChosenAlpha
+from .raw_rows import joined
+from .state import TrainerState
+
+
+@dataclass(frozen=True, eq=False)
+class FewRowSums(Immutable):
+    """The sums of far fewer rows than neurons, as the triangular factor of their scatter. It says
+    no more than H'H does, in much less room."""
+
+    factor: Array  # (rows, neurons + outputs)
+    mean: Array  # (neurons + outputs,)
+    weight: float
+    n_rows: int
+
+    @classmethod
+    def of(cls, state: TrainerState, model: Model) -> "FewRowSums":
+        """From the raw rows of a state."""
+        raw, features, options = joined(state.raw_rows), model.features, state.options
+        targets = model._coding.encode(raw.y)
+        data = training_set(features.schema.read(raw.X), targets, raw.weights, options)
+        blocks = training_blocks(features, data, options.threads, SILENT)
+        parts = [(np.hstack(block[:2]), block.weights) for _, block in blocks]
+        rows, weights = map(np.concatenate, zip(*parts, strict=True))
+        mean = np.average(rows, axis=0, weights=weights)
+        factor = np.asarray(np.linalg.qr((rows - mean) * np.sqrt(weights)[:, None], mode="r"))
+        return cls(factor, mean, float(weights.sum()), int(np.count_nonzero(weights)))
+
+    def added_to(self, empty: Statistics, threads: int) -> Statistics:
+        """Rows in pairs on both sides of the mean have the same mean and scatter."""
+        steps = self.factor * math.sqrt(len(self.factor) / self.weight)
+        rows = self.mean + np.concatenate([steps, -steps])
+        hidden, targets = (each.copy() for each in np.hsplit(rows, [empty.n_hidden]))
+        weights = np.full(len(rows), self.weight / len(rows))
+        empty.add(HiddenRows(hidden, targets, weights, waited=True), threads, Workspace())
+        return replace(empty, n_rows=self.n_rows)
+
+
+@dataclass(frozen=True, eq=False)
+class StateWithoutRows(Immutable):
+    """A state without its sample. The alpha, the estimates and the profile of its last model stand
+    in for that sample until the rows have doubled."""
+
+    state: TrainerState  # Its accumulator is left out, and made again from the other fields.
+    model: Model  # With the accumulator's features.
+    sums: Statistics | FewRowSums
+    limits: TargetLimits | None
+    keeps_alpha: bool  # Whether groups or time order chose alpha, which then stays for good.
+    merges_copies: bool
+
+    @classmethod
+    def of(cls, state: TrainerState, model: Model) -> "StateWithoutRows":
+        """`model` is that of the state. Features that were provisional are fixed by this."""
+        options, chosen = state.options, state.chosen_alpha
+        bare = replace(
+            state,
+            options=replace(options, hidden=model.features.without_row_roles()),
+            accumulator=None,
+            raw_rows=(),
+            n_building_rows=0,
+            recent_errors=None,
+            chosen_alpha=None,
+        )
+        has_few_rows = 2 * state.n_samples * n_versions(options.augment) < model.n_hidden
+        if state.accumulator is None and has_few_rows and not options.is_automatic:
+            keeps_alpha = bool(chosen and chosen.is_final)
+            return cls(bare, model, FewRowSums.of(state, model), None, keeps_alpha, False)
+        accumulator = state.with_accumulator().accumulator
+        assert accumulator is not None
+        if accumulator.features.width != model.n_hidden:
+            model = replace(state, accumulator=accumulator).solve()
+        limits, chosen = accumulator.limits, accumulator.chosen_alpha
+        return cls(
+            bare,
+            replace(model, features=accumulator.features),
+            accumulator.statistics,
+            limits and limits.without_rows(),
+            bool(chosen and chosen.is_final),
+            accumulator.merges_copies,
+        )
+
+    def resumed(self) -> TrainerState:
+        model, state, sums = self.model, self.state, self.sums
+        empty = Accumulator.empty(model.features, model._coding, state.options)
+        if isinstance(sums, FewRowSums):
+            sums = sums.added_to(empty.statistics, state.options.threads)
+        count = state.n_samples
+        accumulator = replace(
+            empty,
+            statistics=sums,
+            n_arrived=count,
+            chosen_alpha=ChosenAlpha(
+                model.alpha, count, model._assessment, not self.keeps_alpha, model._profile
+            ),
+            merges_copies=self.merges_copies,
+            limits=self.limits,
+        )
+        return replace(state, accumulator=accumulator)
