@@ -36,24 +36,21 @@ SWITCHES: dict[str, dict[str, Any]] = {
     "learnt metric": {"Metric.MOST_ROUNDS": 0},
     "narrow neurons": {"Metric.FEW_DIMENSIONS": 0},
     "small table": {"SmallTable.ROWS": 0},
-    "wide small table": {"SmallTable.WIDE_ROWS": NEVER},
     "growth with difficulty": {"Width.GROWTH_POWER": 0},
     "boxes": {"Boxes.PENALTY": 1e15},
-    "more boxes for small tables": {"Boxes.SMALL_TABLE_COUNT": rules.Boxes.COUNT},
     "kernel ahead": {"Kernel.AHEAD": 0},
     "separate classes": {"Kernel.SEPARATE_CLASSES": 0},
     "kernel behind": {"Kernel.BEHIND": NEVER},
     "noiseless target": {"Kernel.NOISELESS": 0},
     "plain kernel": {"Kernel.PLAIN_MOST_ROWS": 0},
-    "direct links": {"Links.PENALTY": 1e15, "Links.WEAK_PENALTY": 1e15},
-    "links by relevance": {"Links.FEW_INPUTS": NEVER},
-    "weak links": {"Links.MOST_WEAK": 0},
+    "direct links": {"Links.PENALTY": 1e15},
+    "links to every input": {"Links.MOST_INPUTS": 0},
     "ramps": {"Ramps.PENALTY": 1e15},
     "coarse ramps": {"Ramps.COARSE": rules.Ramps.FINE},
     "trends": {"Trends.MOST_INPUTS": 0},
     "levelling": {"Trends.LEVELLING": NEVER},
     "prior on penalties": {"Penalties.PRIOR_PRECISION": rules.Penalties.SHARED_PRECISION},
-    "wild residuals": {"Alpha.WILD_RESIDUAL": NEVER},
+    "blended centres": {"Centres.BLENDED_ROWS": 1},
 }
 
 
@@ -88,7 +85,7 @@ def function_tasks(seed: int) -> Iterator[tuple[str, Task]]:
     rng = np.random.default_rng(seed)
     functions = {
         "trend": (3, 2, 0.1, lambda X: 2 * X[:, 0] + np.sin(3 * X[:, 1])),
-        "step": (3, 2, 0.1, lambda X: 1.0 * (X[:, 0] > 0)),
+        "step": (3, 2, 0.1, lambda X: 5.0 * (X[:, 0] > 0)),
         "ripples": (2, 1, 0.1, lambda X: np.sin(12 * X[:, 0]) * np.cos(9 * X[:, 1])),
         "smooth": (4, 1, 0, lambda X: np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 2] ** 2),
         "many weak slopes": (300, 1, 3, lambda X: X.sum(axis=1)),

@@ -57,6 +57,12 @@ def block_rows(width: int) -> int:
     return min(max(_BLOCK_ENTRIES // max(width, 1), 8), _MOST_BLOCK_ROWS)
 
 
+def union(*numbers: Array) -> Array:
+    """The rising, distinct row numbers of several arrays. Sorting is quicker than `np.union1d`."""
+    rising = np.sort(np.concatenate(numbers))
+    return np.asarray(rising[np.diff(rising, prepend=-1) > 0])
+
+
 @functools.lru_cache(maxsize=8)
 def spread_places(count: int, most: int) -> Array:
     """Up to `most` numbers below `count`, at uneven steps that no cycle in the rows can match."""

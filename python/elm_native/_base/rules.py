@@ -20,6 +20,7 @@ class HeldOut:
     SHARE = 1 / 4
     MOST_ROWS = 2000
     # The automatic layer gains from more rows, so it holds out less once that is still enough.
+    # Worth 0.7%, and 9% on sick.
     AUTOMATIC_SHARE, ENOUGH_ROWS = 1 / 7, 300
     # A class is brought up to this many judges, or to SHARE of its rows if that is fewer.
     ROWS_OF_A_CLASS = 25
@@ -163,6 +164,7 @@ class Leaks:
 class Categories:
     """The inputs that the automatic layer makes of a categorical column."""
 
+    # Worth 0.3%, and 4% on 60 rows of eucalyptus.
     MOST_INDICATORS = 8  # A column with more categories gets target means too.
     MOST_MEANS = 7  # More outputs are mixed at random.
     FOLDS = 8
@@ -186,6 +188,7 @@ class Scaling:
     MOST_NONZERO_SHARE = 0.25  # Sparser pixels are not centred, which keeps their zeros.
     # A column's tails are compressed if that makes it this much likelier as a normal sample, in
     # nats a value. It needs so many values, or a range so many times that of its quantiles.
+    # Worth 0.7%, 1.8% on 300 rows, and 73% on 60 rows of cpu_act.
     WORTHWHILE_WARP, FEWEST_WARPED_VALUES, OUTLIER_RANGES = 0.1, 5, 100
     # A column that is nearly always the same is scaled by at least this share of its range.
     LEAST_SHARE_OF_RANGE = 0.25
@@ -193,6 +196,7 @@ class Scaling:
     COUNT_MEAN = 0.3
     # The automatic layer keeps a column's tails if a linear fit needs them this many times more
     # than the compressed column, and by this many noise variances.
+    # Worth 0.1%, and 3% on pendigits. It also keeps a straight trend straight.
     MOST_LINEAR_INPUTS, STRAIGHT_RATIO, STRAIGHT_EVIDENCE = 100, 4, 10
     # A channel is wild if its deviation is this many times the reach of most series.
     SAMPLE_SERIES, WILD_SPREAD = 32, 2
@@ -207,13 +211,16 @@ class Trees:
     ALL_BINS, FEWEST_SHARED_BINS = 6000, 32  # Many inputs share the first, down to the second.
     # The learning rate, and the boxes that are kept from each round of two trees. On a small
     # table a box is noisier and a tree is cheaper, so boosting takes smaller steps.
+    # Worth 0.7%, and 17% on sick.
     SMALL_TABLE_ROWS, SMALL_STEPS, LARGE_STEPS = 4000, (0.2, 10), (0.3, 14)
     # A split is grown on half of the rows, and its kept gain is what it gains on the other half.
     # Boosting stops only once that is clearly negative, since the best boxes of many are better
     # than those of a few. A box must then keep this many noise variances.
+    # Worth 0.2%, and 5% on sick. The least gain only saves neurons.
     LEAST_SHARE_KEPT, LEAST_KEPT_GAIN = -0.25, 0.5
     # An input's relevance is twice its kept gain, less this share of its gain for chance, plus
     # this share of what a straight line in it explains.
+    # Worth 0.1%, 0.7% on 300 rows, and 50% on 300 rows of puma32h.
     CHANCE_SHARE, LINE_SHARE = 0.8, 0.2
 
 
@@ -231,8 +238,10 @@ class Metric:
     # this share of the diagonal is added.
     POWER, SHRINKAGE = 0.75, 0.15
     # Rounds go on while they cut the error to this share. A narrower width must do the same.
+    # Worth 1.6%, 2.5% on 300 rows, and 43% on kin8nm.
     ROUNDS, MOST_ROUNDS, CLEAR_GAIN = 2, 8, 0.85
     # Only in a few dimensions do rows lie close enough for narrow neurons.
+    # Worth nothing on the tables, and 45% on ripples in two dimensions.
     FEW_DIMENSIONS, NARROW_WIDTHS = 2.5, (0.2, 0.04)
     MARGIN = 0.05  # An input stops this share beyond the range of the pilot's rows.
 
@@ -249,9 +258,8 @@ class Centres:
 class SmallTable:
     """A table with too few rows to hold any out gets a layer that ignores the target."""
 
+    # Worth nothing in the mean, and 12% on 60 rows of abalone. Every row can judge such a layer.
     ROWS = 80
-    # A table with more than this many inputs a row must choose its columns, from so many rows up.
-    WIDE_INPUTS, WIDE_ROWS = 0.5, 40
     MOST_LINKED_INPUTS = 160
     RAMPS_AN_INPUT, MOST_RAMPS, RAMP_PENALTY = 6, 120, 8
 
@@ -262,6 +270,7 @@ class Width:
     FULL_ROWS = 7000  # Beyond these, the layer stops growing.
     # Many outputs, and many times this many inputs, enlarge the layer by this power of their
     # product. They cost any other method more too.
+    # Worth 1.0%, and 14% on madelon.
     USUAL_INPUTS, GROWTH_POWER, MOST_GROWTH = 50, 0.25, 3
     HIGH_EFFORT_GROWTH, MOST_HIGH_EFFORT_GROWTH, HIGH_EFFORT_ROUNDS, AVERAGED_FITS = 3, 5, 5, 3
     # A row costs a trainer the square of the width. This root gives about 1300 neurons.
@@ -275,7 +284,8 @@ class Width:
 class Boxes:
     """The boxes of a table's layer."""
 
-    COUNT, SMALL_TABLE_COUNT = 12, 15
+    # Worth 10%, and 106% on pol.
+    COUNT = 12
     PENALTY = 2500  # Like the other penalties, this is a first guess, relative to the kernel's.
 
 
@@ -285,14 +295,18 @@ class Kernel:
     COUNT, FEWEST, FEWEST_AFFORDABLE = 4.5, 200, 32
     # If the pilot's error is below this share of the trees', the kernel grows by the second
     # number, and the boxes shrink by the third.
+    # Worth 1.2%, and 116% on a smooth function.
     AHEAD, GROWTH, BOXES_IF_AHEAD = 0.85, 2.8, 1 / 4
     # It grows too between many classes that are well apart, where it draws the better borders.
+    # Worth 0.6%, and 18% on pendigits.
     SEPARATE_CLASSES, BOXES_IF_SEPARATE = 0.25, 1 / 2
     # If the pilot's error is above this many times the trees', the kernel shrinks to save time.
     BEHIND, SHRINKAGE = 1.1, 0.55
+    # Worth nothing on the tables, and a factor of 11 on a smooth function.
     NOISELESS = 0.005  # A target that the pilot matches this well gets Gaussian neurons.
     WIDTH = 2  # Over that of the pilot, up to the mean distance between rows.
     # A metric of many inputs from few rows is noisy, so a kernel without one joins it.
+    # Worth 0.6%, and 19% on mice_protein.
     PLAIN_MOST_ROWS, PLAIN_FEWEST_INPUTS = 1200, 17
 
 
@@ -300,13 +314,10 @@ class Links:
     """The direct links of a table's layer."""
 
     LEAST_RELEVANCE = 2e-3  # An input is relevant above this share of the best one's relevance.
+    # Worth 0.3%, and 80% on many weak slopes.
     MOST_RELEVANT, PENALTY = 100, 300
-    # All inputs share one penalty if they are few, or if there are this many rows for each and
-    # they are not very many.
-    FEW_INPUTS, ROWS_AN_INPUT, MANY_INPUTS = 16, 8, 100
-    # Otherwise the relevant ones get links of their own. All inputs get stiffer ones beside
-    # those, up to this share of the rows.
-    WEAK_SHARE, MOST_WEAK, WEAK_PENALTY = 0.7, 1000, 3000
+    # Every input gets a link, unless there are more than this many a row, or this many in all.
+    INPUTS_A_ROW, MOST_INPUTS = 0.7, 1000
 
 
 class Ramps:
@@ -316,15 +327,18 @@ class Ramps:
     LEAST_RELEVANCE, FEWEST_INPUTS, MOST_INPUTS = 0.1, 8, 64
     # Each gets so many ramps while the bent inputs are few, and otherwise the coarser number.
     FINE, FEW_INPUTS, COARSE = 14, 16, 6
+    # Worth 0.2%, and 4% on cpu_act. The coarser ramps only save time.
     PENALTY = 1500
 
 
 class Trends:
     """Nearly free links, which carry a trend beyond the data, where the kernel levels off."""
 
+    # Worth 0.1%, and 41% on a trend beyond the data.
     FEWEST_INPUTS, ROWS_AN_INPUT, MOST_INPUTS, PENALTY = 2, 200, 100, 3e-4
     # An input gets no link if its slope falls by this share, and by so many standard errors, in
     # the outer part of its range at both ends. A line through a step would be a false trend.
+    # Worth nothing on the tables, and a factor of 3 on a step beyond the data.
     LEVELLING, LEVELLING_EVIDENCE, OUTER_SHARE = 0.5, 2, 1 / 3
     ROWS, MOST_OUTPUTS = 2000, 4
 
@@ -347,6 +361,7 @@ class Penalties:
     CHEAP_TRIALS, LAST_TRIALS, HIGH_EFFORT_TRIALS = 4, 8, 3
     # A normal prior holds the penalties near the first guess. It is wider for the factor that they
     # share, which stands for the amount of noise.
+    # Worth 0.3% on 300 rows, and 5% on 60 rows of pol.
     PRIOR_PRECISION, SHARED_PRECISION = 0.05, 0.005
     LONGEST_STEP, STEP_SHRINKAGE = 2.3, 2.5
     WORTHWHILE_STEP = 3e-3  # A step that promises less than this share of the error is not tried.

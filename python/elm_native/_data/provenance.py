@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._base.arrays import EVERY_ROW, Array
+from .._base.arrays import EVERY_ROW, Array, union
 from .._base.immutable import Immutable
 from .rows import Rows, WithOwnMeans
 from .split import RowSplit
@@ -44,9 +44,9 @@ class RowRoles(Immutable):
     def of(cls, data: TrainingSet, pool: Array, others: Array, threads: int) -> "RowRoles":
         """The rows of `pool` built neurons, and the `others` are known not to have."""
         means = data.rows if isinstance(data.rows, WithOwnMeans) else None
-        rows = np.union1d(pool, others)
+        rows = union(pool, others)
         if means:
-            rows = np.union1d(rows, np.flatnonzero(means.places >= 0))
+            rows = union(rows, np.flatnonzero(means.places >= 0))
         keys, firsts, counts = np.unique(
             data.keys(rows, threads), return_index=True, return_counts=True
         )

@@ -175,7 +175,7 @@ def _scores_of_refits(
     options = replace(training.options, effort="normal")
     for at, part in enumerate(parts):
         # Beyond the split's sample, more rows would add time but hardly change the estimate.
-        unused = np.union1d(part, np.setdiff1d(np.arange(data.n_rows), split.order))
+        unused = np.append(part, np.delete(np.arange(data.n_rows), split.order))
         without = replace(training, data=data.without(unused), options=options)
         refit = _solve(without, progress.part(at / len(parts), (at + 1) / len(parts)))
         places = np.flatnonzero(np.isin(judges, part))

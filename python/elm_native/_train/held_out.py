@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._base import rules
-from .._base.arrays import Array
+from .._base.arrays import Array, union
 from .._base.seeds import Seed
 from .._data.duplicates import has_duplicates
 from .._data.provenance import Provenance
@@ -85,7 +85,7 @@ def rows_of_rare_classes(
     rows = rows if data.weights is None else rows[data.weights[rows] > 0]
     sizes = np.bincount(labels[rows], minlength=coding.n_outputs)
     wanted = np.clip((share * sizes).astype(int), sizes > 1, quota) - counts
-    rows = seed.stream("rare classes").permutation(np.setdiff1d(rows, chosen))
+    rows = seed.stream("rare classes").permutation(rows[~np.isin(rows, chosen)])
     return np.asarray(rows[ranks_in_class(labels[rows]) < wanted[labels[rows]]])
 
 
@@ -120,10 +120,10 @@ def for_built_features(
     data: TrainingSet, split: RowSplit, provenance: Provenance, seed: Seed, threads: int
 ) -> RowSplit | None:
     """The split whose pool is the rows that built the neurons. None if no row here did."""
-    rows = np.union1d(split.order, split.held_out)
+    rows = union(split.order, split.held_out)
     if not split.folds:
         added = rows_of_rare_classes(data, rows, seed, surplus=rules.HeldOut.SURPLUS)
-        split, rows = replace(split, order=np.append(split.order, added)), np.union1d(rows, added)
+        split, rows = replace(split, order=np.append(split.order, added)), union(rows, added)
     built = rows[provenance.built_neurons(data.keys(rows, threads))]
     if len(built) == 0:
         return None

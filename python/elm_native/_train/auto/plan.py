@@ -59,9 +59,7 @@ def plan_layer(source: Source, effort: str, progress: Progress, *, penalised: bo
         count = max(n_rows // rules.Width.UNPENALISED_ROWS_A_NEURON, 1)
         count = min(count, rules.Width.MOST_UNPENALISED_NEURONS)
         return Plan(_Kernel(count, shape="matern", metric="learnt"), source)
-    small = rules.SmallTable
-    is_wide = n_rows >= small.WIDE_ROWS and source.n_inputs > small.WIDE_INPUTS * n_rows
-    if n_rows < small.ROWS and not is_wide:
+    if n_rows < rules.SmallTable.ROWS:
         return Plan(_small_table_layer(n_rows, source.n_inputs), source)
     return _plan_table(source, effort == "high", progress)
 
@@ -103,8 +101,7 @@ def _plan_table(source: Source, is_high: bool, progress: Progress) -> Plan:
     root = growth * math.sqrt(min(n_rows, rules.Width.FULL_ROWS))
     if source.data.keeps_up and not is_high:
         root = min(root, rules.Width.LARGEST_ROOT_IN_A_STREAM)
-    is_small = n_rows < rules.Trees.SMALL_TABLE_ROWS
-    most_boxes = int((rules.Boxes.SMALL_TABLE_COUNT if is_small else rules.Boxes.COUNT) * root)
+    most_boxes = int(rules.Boxes.COUNT * root)
     forest = grow_forest(source, most_boxes, stops_early=True, thorough=is_high)
     progress.reach(0.6)
     source = replace(source, forest=forest)
@@ -190,21 +187,14 @@ def _single_inputs(source: Source, forest: Forest, growth: float) -> list[Layer]
 
 
 def _direct_links(relevant: Array, levelling: Array, source: Source) -> list[Layer]:
-    """Links to every input if the rows can bear them, and otherwise to the relevant ones first."""
-    rule, n_rows, n_inputs = rules.Links, source.data.n_to_fit, source.n_inputs
-    every_input = np.arange(n_inputs)
-    if n_inputs <= max(min(n_rows / rule.ROWS_AN_INPUT, rule.MANY_INPUTS), rule.FEW_INPUTS):
-        choices = [(every_input, rule.PENALTY)]
-    elif n_inputs <= min(rule.WEAK_SHARE * n_rows, rule.MOST_WEAK):
-        choices = [(relevant, rule.PENALTY), (every_input, rule.WEAK_PENALTY)]
-    else:
-        choices = [(relevant, rule.PENALTY)]
-    kept = [(np.setdiff1d(inputs, levelling), Identity(penalty=each)) for inputs, each in choices]
-    return [
-        links if len(inputs) == n_inputs else _on_columns(inputs, links, source)
-        for inputs, links in kept
-        if len(inputs)
-    ]
+    """Links to every input if the rows can bear them, and otherwise to the relevant ones."""
+    rule, count = rules.Links, source.n_inputs
+    is_bearable = count <= min(rule.INPUTS_A_ROW * source.data.n_to_fit, rule.MOST_INPUTS)
+    inputs = np.setdiff1d(np.arange(count) if is_bearable else relevant, levelling)
+    links = Identity(penalty=rule.PENALTY)
+    if len(inputs) == 0:
+        return []
+    return [links if len(inputs) == count else _on_columns(inputs, links, source)]
 
 
 def _on_columns(inputs: Array, layer: Layer, source: Source) -> Layer:
