@@ -143,6 +143,7 @@ def trainers():
     trainer = started("rows")
     trainer.update(inputs("rows")[:1], [1e6])
     trainer.spawn()
+    trainer.update(1e3 * inputs("rows")[1:2], [0.0])
     yield "rows-screened", trainer
 
     X, y, trainer = inputs("rows"), targets("rows"), started("rows", hidden=6)

@@ -35,6 +35,7 @@ from ._features import Features
 from ._model.model import Model, check_model
 from ._readout.statistics import Statistics
 from ._stream.accumulator import Accumulator
+from ._stream.far_rows import FarRows
 from ._stream.first_rows import most_sampled_rows
 from ._stream.labels import as_stored, first_coding, stream_task
 from ._stream.raw_rows import RawRows, joined
@@ -88,6 +89,7 @@ class _Sums:
     reservoir: Reservoir
     domain: Domain | None
     limits: TargetLimits | None
+    far_rows: FarRows
 
 
 def _check_collection(X: Any) -> None:
@@ -184,7 +186,12 @@ def _learn(start: _Start, X: Any, y: Any, sample_weight: Any) -> _Sums:
     sums = state.accumulator
     assert sums is not None
     return _Sums(
-        state.n_samples, sums.statistics, sums.reservoir, sums.features.domain, sums.limits
+        state.n_samples,
+        sums.statistics,
+        sums.reservoir,
+        sums.features.domain,
+        sums.limits,
+        sums.far_rows or FarRows.none(),
     )
 
 
@@ -195,7 +202,8 @@ def _merge(parts: list[_Sums], sampling: Sampling, threads: int) -> _Sums:
         reservoir = total.reservoir.merged(part.reservoir, sampling)
         domain = total.domain and part.domain and total.domain.merged(part.domain)
         limits = total.limits and part.limits and total.limits.merged(part.limits, total.n_rows)
-        total = _Sums(total.n_rows + part.n_rows, statistics, reservoir, domain, limits)
+        far_rows = total.far_rows.merged(part.far_rows, total.n_rows)
+        total = _Sums(total.n_rows + part.n_rows, statistics, reservoir, domain, limits, far_rows)
     return total
 
 
@@ -284,6 +292,7 @@ def fit(
         statistics=sums.statistics,
         reservoir=sums.reservoir,
         limits=sums.limits,
+        far_rows=sums.far_rows,
     )
     return replace(state, accumulator=summed, n_samples=sums.n_rows).solve()
 

@@ -313,6 +313,10 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
         self._partial_fit(X, self._checked_target(y, "numeric"), "regression", sample_weight)
         return self
 
+    def __call__(self, X: Any) -> Array:
+        """As `predict`, for tools such as shap that take any function for a model."""
+        return self.predict(X)
+
     def predict_interval(self, X: Any, *, coverage: float = 0.9) -> tuple[Array, Array]:
         lower, upper = self._ask("predict_interval", X, coverage=coverage)
         return lower, upper
@@ -415,6 +419,10 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         return predicted.astype(
             self._indicator_dtype if predicted.ndim == 2 else self.classes_.dtype, copy=False
         )
+
+    def __call__(self, X: Any) -> Array:
+        """As `predict_proba`, for tools such as shap that take any function for a model."""
+        return self.predict_proba(X)
 
     def predict_proba(self, X: Any) -> Array:
         return np.asarray(self._ask("predict_proba", X))

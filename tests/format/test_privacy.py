@@ -86,6 +86,16 @@ def test_a_pickled_estimator_holds_no_rows_and_goes_on(hidden, start):
     assert loaded.partial_fit(*patients(2000, 1)).model_.report.n_held_out > 300
 
 
+def test_the_sums_of_few_rows_do_not_single_those_rows_out():
+    X, y = patients(50)
+    loaded = pickle.loads(pickle.dumps(ELMRegressor(random_state=0).fit(X, y)))
+    sums = loaded._sums.sums
+    values, vectors = np.linalg.eigh(sums.square.dense(), "U")
+    null_space = vectors[:, values < 1e-10 * values.max()]
+    hidden = loaded.model_.transform(X) - sums.mean[:-1]
+    assert np.linalg.norm(hidden @ null_space, axis=1).min() > 1e-3
+
+
 def test_an_unpickled_classifier_learns_a_new_class():
     X = patients(600)[0]
     estimator = ELMClassifier(random_state=0).fit(X[X.a < 70], np.digitize(X.a[X.a < 70], [35]))

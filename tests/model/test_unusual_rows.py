@@ -1,5 +1,6 @@
 """Rows unlike the training rows: bounded predictions, wider intervals, and their novelty."""
 
+import contextlib
 import pickle
 
 import numpy as np
@@ -154,14 +155,51 @@ def test_blanks_that_start_late_are_learnt(houses, rng, column):
     assert estimator.score(X_new[700:], y_new[700:]) > 0.97
 
 
-@pytest.mark.parametrize("value", [1e20, np.finfo(float).max])
-def test_a_huge_input_is_refused_with_nothing_changed(smooth, value):
+@pytest.mark.parametrize("value", [-9999, 1e20, 1e200])
+@pytest.mark.parametrize("has_predicted", [False, True])
+def test_a_far_input_spoils_no_stream_and_can_be_removed(smooth, value, has_predicted):
     X, y = smooth
-    trainer = streamed(X, y)
-    before = trainer.predict(X)
-    with pytest.raises(ValueError, match=r"column 1.*too large"):
-        trainer.update(np.where(np.arange(5) == 1, value, X[:3]), y[:3])
-    assert_array_equal(trainer.predict(X), before)
+    trainer, odd = streamed(X[:700], y[:700]), np.where(np.arange(5) == 1, value, X[:1])
+    if has_predicted:
+        trainer.predict(X[:1])
+    trainer.update(odd, y[:1])
+    assert "far beyond all the others: row 700 " in str(trainer.solve().report)
+    assert trainer.solve().score(X[700:], y[700:]) > 0.97
+    trainer.remove(odd, y[:1])
+    assert trainer.solve().score(X[700:], y[700:]) > 0.97
+
+
+def test_the_largest_float_is_refused_with_nothing_changed(smooth):
+    X, y = smooth
+    trainer, odd = streamed(X, y), np.where(np.arange(5) == 1, np.finfo(float).max, X)
+    for call in (fit, trainer.update):
+        with pytest.raises(ValueError, match=r"column 1.*too large"):
+            call(odd, y)
+    assert trainer.n_samples == len(X)
+
+
+def test_a_lasting_move_of_an_input_is_learnt(smooth):
+    X, y = smooth
+    estimator, moved = ELMRegressor(random_state=0).fit(X, y), X + 500 * np.eye(5)[3]
+    for start in range(0, 600, 3):
+        estimator.partial_fit(moved[start : start + 3], y[start : start + 3] + 5)
+    assert np.mean(estimator.predict(moved[600:]) - y[600:]) == pytest.approx(5, abs=0.3)
+
+
+@pytest.mark.parametrize("fault", [0.0, np.nan])
+def test_one_odd_training_cell_leaves_its_column_protected(houses, fault):
+    X, y, X_new, y_new = houses
+    model = fit(X.assign(lat=X.lat.mask(X.index == 7, fault)), y)
+    with pytest.warns(UserWarning, match="'lat'") if fault == 0 else contextlib.nullcontext():
+        assert coverage(model, X_new.assign(lat=fault), y_new) > 0.85
+
+
+def test_novelty_watches_the_tied_columns_of_a_wide_table(rng):
+    X = rng.normal(size=(2000, 150))
+    X[:, 2] = X[:, 1] + 0.1 * X[:, 2]
+    model = fit(X, X[:, 0])
+    X[:, 1:3] = 1.5, -1.5
+    assert model.novelty(X[:100]).min() > 0.99
 
 
 @pytest.mark.parametrize("task", ["regression", "classification"])

@@ -51,7 +51,7 @@ def by_dask(X, y):
         return elm.dask.fit(da.from_array(X, (500, 3)), y, random_state=0)
 
 
-@pytest.mark.parametrize("wild", [1.6e7, -9999, 3.4e38])
+@pytest.mark.parametrize("wild", [1.6e7, -9999, 1e300])
 @pytest.mark.parametrize(
     "route", [by_fit, by_refit, by_trainer, by_small_batches, by_partial_fit, by_dask]
 )
@@ -80,9 +80,34 @@ def test_the_command_line_names_the_line(cli, monkeypatch, prices, sample_rows):
 
 def test_a_code_is_left_out_however_often_it_comes(smooth):
     X, y = smooth
-    model = by_fit(X[:800], np.where(np.arange(800) % 5, y[:800], -9999))
+    model = by_fit(
+        X[:800], np.where(np.arange(800) % 5, y[:800], np.resize([-9999, -999, 1e30], 800))
+    )
     assert model.score(X[800:], y[800:]) > 0.9
     assert "160 rows" in model.report.notes[0]
+
+
+def test_an_odd_input_that_has_no_effect_excuses_no_target(smooth):
+    X, y = smooth[0].copy(), smooth[1].copy()
+    X[5, 3], y[5] = 8, 1e4
+    assert by_fit(X[:800], y[:800]).score(X[800:], y[800:]) > 0.9
+
+
+def test_a_stream_that_began_with_a_few_rows_is_screened_too(smooth):
+    X, y = smooth
+    estimator = ELMRegressor(random_state=0).fit(X[:15], y[:15])
+    estimator.partial_fit(X[15:], np.where(np.arange(15, 1000) == 500, 1e5, y[15:]))
+    assert "row 500 " in str(estimator.model_.report)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_categories_without_an_effect_leave_the_mean_of_a_long_tail(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {"age": rng.normal(size=5000), "body": rng.choice(list("abcdefghijklm"), 5000)}
+    )
+    y = rng.lognormal(7, 1.5, 5000) * (rng.random(5000) < 0.07)
+    assert by_fit(X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.02)
 
 
 def test_a_named_layer_counts_every_row(smooth):

@@ -109,7 +109,10 @@ class WildTargets:
     # In a stream, so many different wild targets within about so many rows are a new level.
     LASTING_ROWS, MEMORY = 9, 1000
     SLACK = 1.25  # A stream moves its reach only for a target that lies so many times farther.
-    REMEMBERED_ROWS = 10_000
+    REMEMBERED_ROWS, NAMED_ROWS = 10_000, 10
+    ABSURD = 1e20  # A value of this size counts as a code.
+    # A far input explains a far target if a line through the other rows gets this share of the way.
+    LEAST_EXPLAINED = 0.25
 
 
 class Domain:
@@ -129,10 +132,13 @@ class Domain:
     # logarithm of the distance. Any effect counts as at least this share of the usual interval.
     FREE_EXCESS, FREE_EXCESS_IN_A_FORECAST, DOUBT, LEAST_EFFECT = 0.1, 0.5, 11, 0.1
     LARGEST_EXCESS = 1000  # Intervals stop widening here.
-    # The usual intervals allow for blanks and unseen categories that this share of rows had.
-    COMMONLY_LACKING = 0.5
+    # The usual intervals allow for blanks and unseen categories that these shares of rows had.
+    COMMONLY_MISSING, COMMONLY_UNSEEN, BARELY_LEARNT = 0.02, 0.5, 0.002
+    # A training cell this far beyond the others is a fault, and no part of the range. At most this
+    # share of cells can be, in so many of the columns whose extreme lies so many deviations out.
+    FAULTY_EXCESS, MOST_FAULTY_SHARE, MOST_INSPECTED, SUSPECT_DEVIATIONS = 10, 0.002, 16, 8
     LARGEST_INPUT = 1e290  # Scaling could make a larger one overflow, so it is refused.
-    # A trainer refuses an input of more standard deviations, which would swamp its sums.
+    # A trainer never learns an input of more standard deviations, which would swamp its sums.
     LARGEST_STREAMED_INPUT = 1e6
 
 
@@ -140,7 +146,8 @@ class Novelty:
     """The mixture behind `Model.novelty`."""
 
     ROWS, MOST_CELLS, JUDGING_SHARE, TAIL_SHARE = 3000, 2**20, 1 / 3, 0.2
-    MOST_INPUTS = 64  # Of more, so many are taken at even steps.
+    MOST_INPUTS = 64  # Of more, those are taken that are most closely tied to another.
+    FEWEST_STREAMED_ROWS = 100  # An earlier profile and assessment stand in for a smaller sample.
     MOST_KEPT_INPUTS = 512  # A stream's sample keeps every input, up to so many.
     # The numbers of components that are tried, if there are so many rows for each.
     COMPONENTS, ROWS_AN_INPUT, ROWS_A_COMPONENT, ROUNDS = (1, 4, 16), 4, 40, 12
@@ -168,6 +175,7 @@ class Categories:
     MOST_INDICATORS = 8  # A column with more categories gets target means too.
     MOST_MEANS = 7  # More outputs are mixed at random.
     FOLDS = 8
+    LEAST_EVIDENCE = 2  # Means are zero unless they foretell by so many standard errors.
     # A row's own means are kept while the model is in memory, so their number is bounded.
     MOST_KEPT_MEANS = 2**25
     # The mean of all rows counts as this many rows of a category, at the least and at the most.
@@ -394,6 +402,12 @@ class Stream:
     GROWTH, FEWEST_NEW_ROWS = 0.25, 2000
     # The effect of a category that comes late is shrunk as if so many rows had shown none.
     LEAST_LATE_PRIOR, MOST_LATE_PRIOR = 1, 30
+
+
+class Pickles:
+    """With fewer rows a neuron, an estimator's sums would give its rows away."""
+
+    ROWS_A_NEURON = 1.5
 
 
 class Files:

@@ -1,4 +1,4 @@
-"""The commands `fit` and `update`."""
+"""The command `fit`."""
 
 from argparse import Namespace
 from collections.abc import Callable

@@ -75,8 +75,10 @@ def _update(arguments: Namespace, output: str) -> None:
         is_raw = opened.knows_tables and earlier.raw_rows
         if is_raw and rows_are_smaller(state.n_samples, opened.model):
             kept = _holding_more(earlier, dataset, coding)
-        left_out = lines_left_out(dataset, state, earlier.n_samples)
+        notes = lines_left_out(dataset, state, earlier.n_samples)
     model = state.solve()
+    if opened.knows_tables and model.features.stores_rows:
+        notes.append(f"the neurons of {output} are made of training rows; a new fit's are not")
     added, (metric, score) = state.n_samples - earlier.n_samples, error_figures(model)
     verdict = (
         "unknown" if score is None else f"{metric} {score:{'.4g' if metric == 'RMSE' else '.1%'}}"
@@ -101,4 +103,4 @@ def _update(arguments: Namespace, output: str) -> None:
         if opened.knows_tables
         else writing(state, output)
     ):
-        show(arguments, aligned(facts, text_columns=2), result, [*dataset.notes(), *left_out])
+        show(arguments, aligned(facts, text_columns=2), result, [*dataset.notes(), *notes])

@@ -1,5 +1,6 @@
 """The inputs that the automatic layer was trained on, and what becomes of those beyond them."""
 
+import math
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from .._base import rules
-from .._base.arrays import EVERY_ROW, Array, Selection
+from .._base.arrays import EVERY_ROW, Array, Selection, block_rows, spans
 from .._base.immutable import Immutable, is_floats
 from .._base.kernels import native
 from .blocks import with_entries
-from .rows import Rows
+from .rows import ExtendedRows, Rows
 from .schema import MISSING, UNSEEN, FrameRows, Schema
 from .summary import ColumnSummary, summarise_columns
+from .training_set import TrainingSet
 
 _NAMED_COLUMNS, _FEW_ROWS = 5, 64
 
@@ -27,6 +29,31 @@ def check_sizes(rows: Rows, summary: ColumnSummary) -> None:
             f"X has a value of size {sizes[at]:g} in column {rows.column_name(at)}, which is too "
             "large to compute with. Correct the value, or make it missing."
         )
+
+
+def _without_faults(schema: Schema, data: TrainingSet, summary: ColumnSummary) -> ColumnSummary:
+    """With each range cut short of any few cells that lie far beyond all the others."""
+    rule, low, high = rules.Domain, summary.low.copy(), summary.high.copy()
+    with np.errstate(all="ignore"):
+        sizes = np.maximum(high - summary.mean, summary.mean - low) / summary.deviation
+    is_plain = np.array([each is None for each in schema.column_calendars])[schema.owners]
+    suspects = np.flatnonzero(_is_number(schema) & is_plain & (sizes > rule.SUSPECT_DEVIATIONS))
+    suspects = suspects[np.argsort(-sizes[suspects], kind="stable")[: rule.MOST_INSPECTED]]
+    if data.rows.is_sparse or len(suspects) == 0:
+        return summary
+    parts = spans(data.n_rows, block_rows(data.rows.shape[1]))
+    cells = np.concatenate([data.rows.cells(span, schema.owners[suspects]) for span in parts])
+    for at, column in zip(suspects, cells.T, strict=True):
+        values = column[~np.isnan(column)]
+        count = math.ceil(rule.MOST_FAULTY_SHARE * len(values))
+        first, last = np.partition(values, [count, -1 - count])[[count, -1 - count]]
+        if (reach := rule.FAULTY_EXCESS * (last - first)) > 0:
+            # A long tail has no such gap, however far it goes.
+            above, below = np.sort(values[values >= last]), np.sort(-values[values <= first])
+            for tail, start, ends, sign in ((above, first, high, 1), (below, -last, low, -1)):
+                is_gap = np.diff(tail) > np.maximum(reach, rule.FAULTY_EXCESS * (tail[:-1] - start))
+                ends[at] = sign * tail[is_gap.argmax()] if is_gap.any() else ends[at]
+    return replace(summary, low=low, high=high, mean=np.clip(summary.mean, low, high))
 
 
 def _ceilings(summary: ColumnSummary) -> Array:
@@ -66,13 +93,17 @@ class Domain(Immutable):
         return all(is_floats(each, count) for each in (self.low, self.high, self.idle_values))
 
     @classmethod
-    def of(cls, schema: Schema, rows: Rows, summary: ColumnSummary, is_idle: Array) -> "Domain":
+    def of(
+        cls, schema: Schema, data: TrainingSet, summary: ColumnSummary, is_idle: Array
+    ) -> "Domain":
         """`is_idle` is (inputs,)."""
-        is_number = _is_number(schema)
+        is_number, rows = _is_number(schema), data.rows
+        summary = _without_faults(schema, data, summary)
         low, high = _rounded_outwards(summary.low, _ceilings(summary))
         shares, table = np.zeros((2, schema.n_columns)), rows.table
         if schema.flagged is not None:
-            shares[0, schema.owners[schema.flagged]] = 1
+            present = summary.weight[schema.flagged] / summary.weight.max()
+            shares[0, schema.owners[schema.flagged]] = np.maximum(1 - present, 1 / rows.shape[0])
         for at, categories in enumerate(schema.categories or ()):
             if categories and isinstance(table, FrameRows):
                 shares[:, at] = [np.mean(table.columns[at] == code) for code in (MISSING, UNSEEN)]
@@ -89,14 +120,25 @@ class Domain(Immutable):
             reach = margins * (self.high - self.low)
             return self.low - reach, self.high + reach
 
-    def covering(self, rows: Rows, weights: Array | None, threads: int) -> "Domain":
+    @cached_property
+    def plausible(self) -> tuple[Array, Array]:
+        """The (inputs,) values beyond which a cell is taken for a fault. An input that was constant
+        has no such bounds, and nor has any if the rows were few."""
+        with np.errstate(over="ignore"):
+            reach = rules.Domain.FAULTY_EXCESS * (self.high - self.low)
+            reach = np.where((reach > 0) & self.alarms, reach, np.inf)
+            return self.low - reach, self.high + reach
+
+    def covering(self, schema: Schema, data: TrainingSet, threads: int) -> "Domain":
         """For features that go on to learn these rows."""
+        rows = data.rows
         is_small = rows.shape[0] <= _FEW_ROWS and not rows.is_sparse
         if is_small and not native.any_outside(rows.block(EVERY_ROW), self.low, self.high, 1):
             return self
-        summary = summarise_columns(rows, weights, threads)
+        summary = summarise_columns(rows, data.weights, threads)
+        summary = summary if data.is_stream else _without_faults(schema, data, summary)
         low, high = (
-            np.where(summary.is_empty, np.nan, each) for each in (summary.low, summary.high)
+            np.where(summary.weight == 0, np.nan, each) for each in (summary.low, summary.high)
         )
         return self._reaching(low, high)
 
@@ -130,17 +172,19 @@ class Domain(Immutable):
 
         The first says how far each input lies beyond its range, as a share of that range. For a
         missing cell or an unseen category, the second is the share of training rows that had one
-        too, and otherwise it is 1.
+        too, and otherwise it is 1. A blank counts as common from a smaller share on.
         """
         block = rows.block(span).toarray() if rows.is_sparse else rows.block(span)
         with np.errstate(all="ignore"):
             beyond = np.fmax(np.fmax(self.low - block, block - self.high), 0)
             excess = np.nan_to_num(beyond / (self.high - self.low))
-        shares = np.where(np.isnan(block), self.lacking_shares[0, schema.owners], 1)
+        missing, unseen = self.lacking_shares
+        missing = np.where(missing < rules.Domain.COMMONLY_MISSING, missing, 1)
+        shares = np.where(np.isnan(block), missing[schema.owners], 1)
         if columns := [at for at, each in enumerate(schema.categories or ()) if each]:
             codes = rows.cells(span, np.array(columns))
             of_codes = np.select(
-                [codes == MISSING, codes == UNSEEN], list(self.lacking_shares[:, columns]), 1
+                [codes == MISSING, codes == UNSEEN], [missing[columns], unseen[columns]], 1
             )
             shares[:, schema.starts[columns]] = of_codes
         if schema.late is not None:
@@ -154,6 +198,28 @@ def _is_number(schema: Schema) -> Array:
     columns = np.flatnonzero([each is None for each in schema.column_categories])
     is_number[schema.starts[columns if schema.used is None else schema.used]] = True
     return is_number
+
+
+class TamedRows(ExtendedRows):
+    """Other rows, of which some have their inputs stopped at the ends of a domain."""
+
+    def __init__(self, rows: Rows, domain: Domain, tamed: Array) -> None:
+        super().__init__(rows, None, None)
+        self._domain, self._is_tamed = domain, np.zeros(rows.shape[0], bool)
+        self._is_tamed[tamed] = True
+
+    def block(self, selection: Selection) -> Any:
+        block, is_tamed = self._rows.block(selection), self._is_tamed[selection]
+        ends = self._domain.low, self._domain.high
+        if not self.is_sparse:
+            return np.where(is_tamed[:, None], np.clip(block, *ends), block)
+        stopped = np.clip(block.data, *(each[block.indices] for each in ends))
+        is_tamed = is_tamed.repeat(np.diff(block.indptr))
+        return with_entries(block, np.where(is_tamed, stopped, block.data))
+
+    @property
+    def table(self) -> Rows:
+        return self._rows.table
 
 
 class ConfinedRows(Rows):

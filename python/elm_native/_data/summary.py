@@ -20,7 +20,7 @@ class ColumnSummary:
     deviation: Array
     low: Array
     high: Array
-    is_empty: Array
+    weight: Array  # Of the rows that have a value.
 
     @property
     def varies(self) -> Array:
@@ -85,9 +85,9 @@ def summarise_columns(rows: Rows, weights: Array | None, threads: int) -> Column
             _sum_sparse(rows, weights, sums)
     else:
         _sum_dense(rows, weights, sums, threads)
-    empty = total == 0
+    empty, weight = total == 0, total.copy()
     total[empty], low[empty], high[empty] = 1, 0, 0
     deviation = np.sqrt(np.maximum(squares, 0) / total)
     # Squares of extreme values overflow or vanish; the range still gives their size.
     usable = np.isfinite(deviation) & (deviation > 0)
-    return ColumnSummary(mean, np.where(usable, deviation, high / 4 - low / 4), low, high, empty)
+    return ColumnSummary(mean, np.where(usable, deviation, high / 4 - low / 4), low, high, weight)

@@ -58,8 +58,12 @@ class MeanMaker:
         prior = _prior_weight(pool, float(np.einsum("i,ij,ij", in_pool, *[self._targets] * 2)))
         tables = _shrunken(np.concatenate([pool - sums[0], every - sums[1], [pool, every]]), prior)
         judged = np.where(self._is_aside, 2 * n_folds, sets)
-        own = (tables[each, levels].astype(np.float32) for each in (sets, judged))
-        return ColumnMeans(tables[-1], *own)
+        own, of_judges = (tables[each, levels].astype(np.float32) for each in (sets, judged))
+        # Means that do not foretell the other folds would only tell the folds apart.
+        products = shares * np.einsum("ij,ij->i", own, self._targets)
+        by_chance = rules.Categories.LEAST_EVIDENCE * np.sqrt(np.square(products).sum())
+        is_kept = bool(products.sum() > by_chance)
+        return ColumnMeans(is_kept * tables[-1], is_kept * own, is_kept * of_judges)
 
     def rows_with(self, rows: Rows, inputs: Array, values: Array) -> Rows:
         """`values` is (contributing rows, inputs)."""

@@ -5,7 +5,6 @@ wide follows the tail's index, as Hill's estimator gives it from the values belo
 """
 
 import math
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,16 +12,21 @@ import numpy as np
 from .._base import rules
 from .._base.arrays import Array
 from .._base.immutable import Immutable, is_floats
+from .rows import Rows
+from .targets import Coding
 from .training_set import TrainingSet
 
 # What loggers and exports write for "no value": all nines, or the end of an integer type.
-_NINES = re.compile(r"-99\.?9*0?|999[9.]*0?|-999[9.]*0?")
-_INTEGER_ENDS = {each for bits in (15, 16, 31, 32) for each in (2.0**bits - 1, -(2.0**bits))}
-_NAMED_ROWS = 10
+_NINES = [float("9" * whole + part) for whole in range(3, 13) for part in ("", ".9", ".99", ".999")]
+_ENDS = [each for bits in (15, 16, 31, 32) for each in (2.0**bits - 1, -(2.0**bits))]
+_CODES = np.array([*_NINES, *np.negative(_NINES), -99, -99.9, -99.99, *_ENDS])
 
 
-def _is_code(value: float) -> bool:
-    return value in _INTEGER_ENDS or bool(_NINES.fullmatch(f"{value:.12g}"))
+def _are_codes(values: Array) -> Array:
+    are_codes = np.abs(values) >= rules.WildTargets.ABSURD
+    sizeable = np.abs(values) >= np.abs(_CODES).min()
+    are_codes[sizeable] |= np.isin(values[sizeable], np.append(_CODES, _CODES.astype(np.float32)))
+    return np.asarray(are_codes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +63,7 @@ class TargetLimits(Immutable):
             return self, data
         rows, distances = data.weighted_rows, np.abs(targets - self.centres)
         is_far = distances[rows] > self.gaps * self.reaches
-        is_code = is_far | (~self.is_signed & (targets[rows] < 0))
-        values, places = np.unique(targets[rows][is_code], return_inverse=True)
-        is_code[is_code] = np.array([_is_code(each) for each in values.tolist()], bool)[places]
+        is_code = (is_far | (~self.is_signed & (targets[rows] < 0))) & _are_codes(targets[rows])
         far = rows[is_far.any(axis=1) & ~is_code.any(axis=1)]
         n_new = len(np.setdiff1d(distances[far].max(axis=1), self._left_out_distances()))
         n_recent = n_new + self.n_recent * math.exp((self.counted_at - first_row) / rule.MEMORY)
@@ -120,7 +122,7 @@ class TargetLimits(Immutable):
     def notes(self) -> list[str]:
         if self.n_left_out == 0:
             return []
-        named = self.left_out[-_NAMED_ROWS:].tolist()
+        named = self.left_out[-rules.WildTargets.NAMED_ROWS :].tolist()
         listed = ", ".join(map(str, named))
         if self.n_left_out == 1:
             return [f"row {listed} (counting from 0) is left out, since its target is wild"]
@@ -135,10 +137,23 @@ def _targets_of(data: TrainingSet) -> Array:
     return np.asarray(data.targets.values.reshape(data.n_rows, -1), np.float64)
 
 
+def may_have_limits(coding: Coding) -> bool:
+    return coding.task == "regression" and coding.n_outputs <= rules.WildTargets.MOST_OUTPUTS
+
+
+def first_limits(earlier: Array, data: TrainingSet) -> TargetLimits | None:
+    """For a stream that began with too few rows: from their (rows, outputs) targets and a batch."""
+    targets = np.concatenate([earlier, _targets_of(data)[data.weighted_rows]])
+    no_inputs = Rows(np.zeros((len(targets), 1)))
+    both = TrainingSet(no_inputs, replace(data.targets, values=targets), None)
+    limits = without_wild_targets(both)[0] if len(targets) else None
+    return limits and limits.without_rows()
+
+
 def without_wild_targets(data: TrainingSet) -> tuple[TargetLimits | None, TrainingSet]:
     """For the rows of a regression, or a sample of them. Too few rows give no limits."""
     rule, rows, targets = rules.WildTargets, data.weighted_rows, _targets_of(data)
-    if len(rows) < rule.FEWEST_ROWS or targets.shape[1] > rule.MOST_OUTPUTS:
+    if len(rows) < rule.FEWEST_ROWS or not may_have_limits(data.targets.coding):
         return None, data
     is_wild, found = np.zeros(len(rows), bool), []
     for values in targets.T if data.weights is None else targets[rows].T:
@@ -154,7 +169,7 @@ def without_wild_targets(data: TrainingSet) -> tuple[TargetLimits | None, Traini
 def _limits_of(values: Array, data: TrainingSet) -> tuple[float, float, float, Array]:
     """The centre, the reach and the gap of one output, and which of its (rows,) are wild."""
     rule = rules.WildTargets
-    is_code = np.isin(values, [each for each in (values.min(), values.max()) if _is_code(each)])
+    is_code = _are_codes(values)
     is_code &= is_code.mean() <= rule.MOST_CODED_SHARE
     others = values[~is_code] if is_code.any() else values
     centre = float(np.median(others[:: max(len(others) // rule.MEDIAN_ROWS, 1)]))
@@ -180,7 +195,7 @@ def _limits_of(values: Array, data: TrainingSet) -> tuple[float, float, float, A
     if most >= 0:
         for count in np.flatnonzero(top[:most] / rule.LEAST_GAP > top[1 : most + 1])[::-1] + 1:
             if top[count - 1] / least_gap(count) > top[count] and not _are_explained(
-                data, ~is_code & (np.abs(values - centre) > top[count])
+                data, values - centre, ~is_code & (np.abs(values - centre) > top[count]), ~is_code
             ):
                 n_wild = int(count)
                 break
@@ -191,23 +206,25 @@ def _limits_of(values: Array, data: TrainingSet) -> tuple[float, float, float, A
     return centre, reach, float(gap), is_wild | (is_code & (values < 0) & (others.min() >= 0))
 
 
-def _are_explained(data: TrainingSet, is_far: Array) -> bool:
-    """Whether the inputs of some (weighted rows,) set them apart, so that their targets are real.
+def _are_explained(data: TrainingSet, targets: Array, is_far: Array, is_real: Array) -> bool:
+    """Whether the inputs of the far rows set them apart, so that their targets are real.
 
-    Either each has an input far beyond those of the others, or they share a region of their own.
+    Either a line through the other rows leads to each, or they share a region of their own. All
+    three arrays are (weighted rows,), and the targets are centred.
     """
     rule, rows = rules.WildTargets, data.weighted_rows
     step = max(len(rows) * data.rows.shape[1] // rule.MOST_CELLS, 1)
-    blocks = (data.rows.table.values(each) for each in (rows[is_far], rows[~is_far][::step]))
-    far, others = (
-        np.nan_to_num(each.toarray() if data.rows.is_sparse else each.astype(float), nan=-1e300)
-        for each in blocks
-    )
-    low, high = others.min(axis=0), others.max(axis=0)
-    with np.errstate(over="ignore", invalid="ignore"):
-        margin = np.where((high > low) & (low > -1e300), high - low, np.inf) / 2
-        if ((far > high + margin) | ((far < low - margin) & (far > -1e300))).any(axis=1).all():
-            return True
+    usual = np.flatnonzero(is_real & ~is_far)[::step]
+    blocks = (data.rows.table.values(each) for each in (rows[is_far], rows[usual]))
+    far, others = (each.toarray() if data.rows.is_sparse else each.astype(float) for each in blocks)
+    with np.errstate(all="ignore"):
+        middle = np.nansum(others, axis=0) / np.count_nonzero(~np.isnan(others), axis=0)
+        moves = np.nan_to_num(others - middle)
+        slopes = np.einsum("ij,i->j", moves, targets[usual]) / np.einsum("ij,ij->j", moves, moves)
+        reached = (far - middle) * slopes / targets[is_far, None]
+    if (reached > rule.LEAST_EXPLAINED).any(axis=1).all():
+        return True
+    far, others = (np.nan_to_num(each, nan=-1e300) for each in (far, others))
     is_inside = (far.min(axis=0) <= others) & (others <= far.max(axis=0))
     shares = (is_inside.sum(axis=0) + 0.5) / len(others)
     is_telling = len(far) * shares ** (len(far) - 1) < rule.CHANCE / len(shares)

@@ -19,6 +19,7 @@ from .._data.provenance import Provenance
 from .._data.rows import Rows
 from .._data.scaling import FACTOR, Scaling
 from .._data.schema import Schema
+from .._data.training_set import TrainingSet
 from .base import Neurons
 from .views import Views
 from .weighted import DenseNeurons
@@ -109,9 +110,9 @@ class Features(Immutable, Views):
         block = rows.plain.block(selection)[:, self.kept_inputs]
         return np.asarray(block.toarray() if rows.is_sparse else block)
 
-    def covering(self, rows: Rows, weights: Array | None, threads: int) -> "Features":
+    def covering(self, data: TrainingSet, threads: int) -> "Features":
         """With a domain that takes in these training rows."""
-        domain = self.domain and self.domain.covering(rows, weights, threads)
+        domain = self.domain and self.domain.covering(self.schema, data, threads)
         return self if domain is self.domain else replace(self, domain=domain)
 
     @contextlib.contextmanager

@@ -53,6 +53,7 @@ from .._readout.loss import LOSSES
 from .._readout.statistics import GramStatistics, QrStatistics, Statistics
 from .._stream.accumulator import Accumulator, ChosenAlpha
 from .._stream.drift import Drift
+from .._stream.far_rows import FarRows
 from .._stream.prequential import RecentErrors
 from .._stream.raw_rows import RawRows
 from .._stream.reservoir import Reservoir
@@ -315,8 +316,12 @@ _TRAINERS = [
         "drift": Field(Drift | None, default=None),
         "merges_copies": Field(bool, default=False),
         "limits": Field(TargetLimits | None, default=None),
+        "far_rows": Field(FarRows | None, default=None),
         "seen_once": Field(ndarray | None, default=None),
     }, build=_accumulator),
+    Kind("far rows", FarRows, {
+        "numbers": ndarray, "hashes": ndarray, "n_recent": float, "counted_at": int,
+    }),
     Kind("target limits", TargetLimits, {
         "centres": ndarray, "reaches": ndarray, "gaps": ndarray, "is_signed": ndarray,
         "left_out": ndarray, "left_out_targets": ndarray, "n_left_out": int, "n_recent": float,

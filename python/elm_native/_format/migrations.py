@@ -39,7 +39,7 @@ def _features_from_2(features: Entry) -> Entry:
     provenance = known | {"kind": "provenance", "roles": None, "alpha": None, "n_choices": 0.0}
     return features | {
         "provenance": None if features["made_from"] is None else provenance,
-        "stores_rows": _has_centres(features["neurons"]),
+        "stores_rows": bool(features["made_from"]) or _has_centres(features["neurons"]),
     }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from .._base import rules
 from .._base.arrays import Array, block_rows, spans
 from .._base.deferred import Deferred
+from .._base.linalg import multiply
 from .._data.blocks import dense_columns, dense_rows
 from .._data.domain import ConfinedRows
 from .._data.rows import Rows
@@ -54,9 +55,20 @@ def _novelty(features: Features, sample: Rows, is_whole: bool) -> Novelty:
     places = np.flatnonzero(
         inputs < scaling.n_inputs - (0 if schema.late is None else len(schema.late))
     )
-    if len(places) > (most := rules.Novelty.MOST_INPUTS):
+    if len(places) > (most := rules.Novelty.MOST_KEPT_INPUTS):
         places = places[np.linspace(0, len(places) - 1, most).astype(int)]
+    if len(places) > (most := rules.Novelty.MOST_INPUTS):
+        places = np.sort(places[np.argsort(-_ties(dense_columns(block, places)))[:most]])
     return fit_novelty(dense_columns(block, places), inputs[places])
+
+
+def _ties(block: Array) -> Array:
+    """(inputs,): the largest correlation of each with another. Only tied inputs can disagree."""
+    centred = block - block.mean(axis=0)
+    centred /= np.maximum(np.hypot.reduce(centred, axis=0), 1e-300)
+    correlations = np.abs(multiply(centred.T, centred, 1))
+    np.fill_diagonal(correlations, 0)
+    return np.asarray(correlations.max(axis=0))
 
 
 def _effects(features: Features, coef: Array, sample: Rows) -> Array:
@@ -110,7 +122,7 @@ def widened(
         return bounds
     rule = rules.Domain
     excess, lacking = rows.domain.strangeness(rows.schema, rows.given, span)
-    is_lacking = lacking < rule.COMMONLY_LACKING
+    is_lacking = lacking < rule.COMMONLY_UNSEEN
     is_strange = (is_lacking | (excess > rule.FREE_EXCESS)).any(axis=1)
     if len(strange := np.flatnonzero(is_strange & np.isfinite(bounds).all(axis=(0, 2)))) == 0:
         return bounds
@@ -122,7 +134,10 @@ def widened(
     half = (upper - lower) / 2
     wider = half * np.hypot(1, rule.LEAST_EFFECT * np.hypot.reduce(doubts, axis=1))[:, None]
     if effects is not None:
-        unit, squares = effects.max() or 1, np.square(doubts + is_lacking[strange])
+        # What was learnt of such cells from a row or two is itself in doubt by as much again.
+        is_barely_learnt = (lacking[strange] > 0) & (lacking[strange] < rule.BARELY_LEARNT)
+        unit = effects.max() or 1
+        squares = np.square(doubts) + is_lacking[strange] + is_barely_learnt
         sums = np.einsum("ij,jk->ik", squares[:, : len(effects)], np.square(effects / unit))
         wider = np.hypot(wider, NormalDist().inv_cdf((1 + coverage) / 2) * unit * np.sqrt(sums))
     bounds[:, strange] = lower - (wider - half), upper + (wider - half)

@@ -10,13 +10,12 @@ import numpy as np
 from .._base import rules
 from .._base.arrays import EVERY_ROW, Array, Workspace
 from .._base.immutable import Immutable
-from .._base.kernels import native
 from .._base.progress import SILENT, Progress
 from .._data.augment import n_versions
 from .._data.rows import Rows
-from .._data.targets import Coding
+from .._data.targets import Coding, Targets
 from .._data.training_set import TrainingSet, row_keys
-from .._data.wild_targets import TargetLimits
+from .._data.wild_targets import TargetLimits, first_limits, may_have_limits
 from .._features import Features
 from .._model.assessment import Assessment
 from .._model.model import Model
@@ -32,6 +31,7 @@ from .._train.held_out import fewest_judges
 from .._train.make_model import make_model
 from .._train.options import Options
 from .drift import Drift
+from .far_rows import FarRows, far_rows_of
 from .labels import notes_on_classes
 from .late_neurons import grown, late_blanks, late_labels
 from .reservoir import Reservoir, Sampling, priorities
@@ -58,7 +58,7 @@ class ChosenAlpha(Immutable):
     n_rows: int
     assessment: Assessment | None = None
     # Where the stream's sample is gone, the assessment and the profile stand in for a new one
-    # until the rows have doubled.
+    # until that has enough rows.
     stands_in: bool = False
     profile: Profile | None = None
 
@@ -88,6 +88,7 @@ class Accumulator(Immutable):
     drift: Drift | None = None
     merges_copies: bool = False  # Whether equal rows are copies, and do not recur by nature.
     limits: TargetLimits | None = None  # Of a regression under the automatic layer.
+    far_rows: FarRows | None = None
     seen_once: Array | None = None  # Hashes of the latest unknown categories that came only once.
 
     def _is_consistent(self) -> bool:
@@ -142,31 +143,35 @@ class Accumulator(Immutable):
             return replace(accumulator, features=growth[0])
         return accumulator._widened(*growth, self.coding, np.arange(self.coding.n_outputs))
 
-    def covering(self, rows: Rows, weights: Array | None, threads: int) -> "Accumulator":
-        """With a domain that takes in these rows. It refuses one that would swamp the sums."""
-        if (features := self.features.covering(rows, weights, threads)) is self.features:
-            return self
-        assert features.domain is not None
-        assert self.features.domain is not None
-        ends = np.array([features.domain.low, features.domain.high])
-        is_new = ends != np.array([self.features.domain.low, self.features.domain.high])
-        sizes = np.empty(ends.shape)
-        native.scale_rows(ends, features.scaling.table, sizes, 1)
-        if (is_huge := is_new & ~(np.abs(sizes) < rules.Domain.LARGEST_STREAMED_INPUT)).any():
-            at = int(is_huge.nonzero()[1][0])
-            raise ValueError(
-                f"X has a value near {max(ends[:, at], key=abs):.1g} in column "
-                f"{rows.column_name(at)}, which is too large beside the "
-                "earlier rows. Nothing was added. Correct the value, or make it missing."
-            )
-        return replace(self, features=features)
+    def screened(self, data: TrainingSet, options: Options) -> tuple["Accumulator", TrainingSet]:
+        """The batch without its rows of wild targets or far inputs, and the accumulator with limits
+        and a domain that take in the other rows."""
+        features, limits, far_rows = self.features, self.limits, self.far_rows
+        if limits is None and features.domain and may_have_limits(self.coding):
+            limits = first_limits(self.reservoir.targets, data)
+        if limits is not None:
+            limits, data = limits.screened(data, self.n_arrived)
+        if features.domain is not None:
+            far_rows, data = (far_rows or FarRows.none()).screened(features, data, self.n_arrived)
+            features = features.covering(replace(data, is_stream=True), options.threads)
+        return replace(self, features=features, limits=limits, far_rows=far_rows), data
 
-    def screened(self, data: TrainingSet, first_row: int) -> tuple["Accumulator", TrainingSet]:
-        """As `TargetLimits.screened`."""
+    def taking(self, rows: Rows, block: HiddenRows) -> "Accumulator | None":
+        """As `screened`, for a small batch. None if some row may have to be left out."""
+        features, domain = self.features, self.features.domain
+        if domain is None and self.limits is None:
+            return self
         if self.limits is None:
-            return self, data
-        limits, data = self.limits.screened(data, first_row)
-        return replace(self, limits=limits), data
+            if may_have_limits(self.coding):
+                return None
+        elif not self.limits.are_usual(block.targets):
+            return None
+        if domain is None:
+            return self
+        data = TrainingSet(rows, Targets(self.coding, block.targets), block.weights, is_stream=True)
+        if (wider := features.covering(data, 1)) is features:
+            return self
+        return None if len(far_rows_of(features, data)[0]) else replace(self, features=wider)
 
     def _widened(
         self, features: Features, neurons: Array, coding: Coding, outputs: Array
@@ -339,9 +344,11 @@ class Accumulator(Immutable):
         features, domain, limits = self.features, other.features.domain, other.limits
         if features.domain and domain:
             features = replace(features, domain=features.domain.merged(domain))
+        far_rows = self.far_rows or FarRows.none()
         return replace(
             self,
             features=features,
+            far_rows=far_rows.merged(other.far_rows or FarRows.none(), first_row),
             statistics=self.statistics.merged(other.statistics, threads),
             reservoir=self.reservoir.merged(other.reservoir, self.sampling),
             limits=self.limits.merged(limits, first_row) if self.limits and limits else self.limits,
@@ -382,12 +389,15 @@ class Accumulator(Immutable):
         if drift is not None:
             best = replace(path.best, coefficients=lambda: drift.coefficients(options.threads))
             path, notes = replace(path, best=best), [*notes, drift.describe()]
-        notes += self.limits.notes() if self.limits else []
-        chosen = self.chosen_alpha
-        chosen = chosen if chosen and chosen.serves(self.n_arrived) else None
+        notes += [note for each in (self.limits, self.far_rows) if each for note in each.notes()]
+        chosen, has_sample = (
+            self.chosen_alpha,
+            len(problem.inputs) >= rules.Novelty.FEWEST_STREAMED_ROWS,
+        )
+        chosen = chosen if chosen and (chosen.is_final or not has_sample) else None
         assessment = assessment or (chosen.assessment if chosen else None)
         model = make_model(path, options, dict.fromkeys(notes), assessment)
-        if chosen and chosen.profile and self.n_arrived < 2 * chosen.n_rows:
+        if chosen and chosen.profile and not has_sample:
             return replace(model, _profile=chosen.profile)
         return model
 

@@ -84,9 +84,9 @@ def check_text_columns(X: Any) -> None:
                 )
 
 
-def usable_rows(batch: RawRows, options: Options) -> Rows:
+def usable_rows(batch: RawRows, options: Options, n_rows: int) -> Rows:
     """Reads and checks a batch that is kept raw, so that a bad one is refused at once, and not when
-    a later batch has the features built."""
+    a later batch has the features built. The stream has `n_rows` with it."""
     reads_series(batch.X, options)  # Refuses series whose channels come last.
     schema, rows = learn_schema(batch.X, [])
     if options.augment:
@@ -102,6 +102,9 @@ def usable_rows(batch: RawRows, options: Options) -> Rows:
         else np.zeros((len(batch), 1))
     )
     targets = batch.y.reshape(len(batch), -1) if batch.y.dtype.kind == "f" else unscaled[:, :0]
+    if options.hidden is None and n_rows >= rules.WildTargets.FEWEST_ROWS and targets.size:
+        # Single wild targets will be left out.
+        targets = np.broadcast_to(np.quantile(targets, 0.5, axis=0, method="lower"), targets.shape)
     if not native.squares_in_range(unscaled, targets.astype(np.float64), batch.weights):
         raise too_large_error()
     return rows

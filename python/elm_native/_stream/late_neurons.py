@@ -156,7 +156,7 @@ def late_labels(
     The automatic layer waits for a category's second row, since one that never comes again may
     be a name or an address, which a model must not store.
     """
-    if features.domain is None:
+    if features.schema.encodings is None:
         return {column: list(counts) for column, counts in rows.unseen.items() if counts}, seen_once
     earlier, due = np.empty(0, np.uint32) if seen_once is None else seen_once, {}
     for column, counts in rows.unseen.items():

@@ -218,9 +218,8 @@ class SmallBatches:
         block = self._small_addition(accumulator, rows, y, sample_weight)
         if block is None or not native.squares_in_range(*block[:3]):
             return False
-        if accumulator.limits and not accumulator.limits.are_usual(block.targets):
+        if (accumulator := accumulator.taking(rows, block)) is None:
             return False
-        accumulator = accumulator.covering(rows, block.weights, 1)
         drift = current.drift and current.drift.following(block, 1)
         if accumulator is not state.accumulator:
             current.state = replace(state, accumulator=accumulator)
@@ -255,7 +254,7 @@ class SmallBatches:
             return []
         weights = read_weights(sample_weight, len(values), allow_all_zero=True)
         data = training_set(rows, accumulator.coding.encode(values), weights, state.options)
-        data = accumulator.screened(data, accumulator.n_arrived)[1]
+        data = accumulator.screened(data, state.options)[1]
         first = data.take(
             np.arange(min(data.n_rows, 4 * MOST_ERRORS, max(len(predictions), LONGEST_BACKLOG)))
         )
@@ -275,8 +274,8 @@ class SmallBatches:
             or before.coding is not after.coding
         ):
             return None
-        if before.limits and after.limits and after.limits.n_left_out > before.limits.n_left_out:
-            return None
+        if after.statistics.n_rows - before.statistics.n_rows != len(y):
+            return None  # Some row was left out.
         block = self._small_addition(after, after.features.schema.read(X), y, sample_weight)
         return cached if block and cached[0].follow([block]) else None
 

@@ -195,8 +195,7 @@ class TrainerState(Immutable):
             accumulator, rows = wider, wider.features.schema.read(X)
         accumulator = accumulator.recoded(accumulator.coding.including(values))
         data = training_set(rows, accumulator.coding.encode(values), weights, options)
-        accumulator, data = accumulator.screened(data, accumulator.n_arrived)
-        accumulator = accumulator.covering(rows, data.weights, options.threads)
+        accumulator, data = accumulator.screened(data, options)
         blocks = accumulator.blocks_of(data, options.threads, progress)
         if accumulator.drift is not None:
             return accumulator.plus_with_drift(blocks, data.n_rows, options)
@@ -334,7 +333,7 @@ class TrainerState(Immutable):
             check_text_columns(X)
         batch = RawRows.of(X, values, weights, slice(n_most))
         batch = batch.matching(self.raw_rows[0]) if self.raw_rows else batch
-        usable = usable_rows(batch, self.options)
+        usable = usable_rows(batch, self.options, self.n_samples)
         if self.task != "auto":
             training_set(usable, self._coding(batch.y).encode(batch.y), None, self.options)
         raw_rows = (*self.raw_rows, batch)
@@ -389,6 +388,8 @@ class TrainerState(Immutable):
             )
         weights = read_weights(sample_weight, count, allow_all_zero=True)
         data = training_set(rows, coding.encode(values), weights, self.options)
+        if accumulator.far_rows:
+            data = accumulator.far_rows.as_added(accumulator.features, data)
         return accumulator.limits.as_added(data) if accumulator.limits else data
 
     def merged(self, other: "TrainerState") -> "TrainerState":

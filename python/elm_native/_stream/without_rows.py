@@ -5,15 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._base.arrays import Array, Workspace
+from .._base import rules
+from .._base.arrays import EVERY_ROW, Array, Workspace
 from .._base.immutable import Immutable
+from .._base.linalg import multiply
 from .._base.progress import SILENT
 from .._data.augment import n_versions
+from .._data.rows import Rows
 from .._data.wild_targets import TargetLimits
 from .._model.model import Model
 from .._readout.hidden_rows import HiddenRows, training_blocks
-from .._readout.statistics import Statistics
+from .._readout.statistics import GramStatistics, Statistics
 from .._train.training import training_set
+from ..layers._centres import blended
 from .accumulator import Accumulator, ChosenAlpha
 from .raw_rows import joined
 from .state import TrainerState
@@ -52,10 +56,35 @@ class FewRowSums(Immutable):
         return replace(empty, n_rows=self.n_rows)
 
 
+def _sums_of_blends(accumulator: Accumulator, model: Model, threads: int) -> Statistics:
+    """Sums that give the same readout, made of means of neighbouring rows and their predictions.
+
+    With fewer rows than neurons, the true H'H has a null space, and the rows are the points whose H
+    is orthogonal to it.
+    """
+    features, true, sample = accumulator.features, accumulator.statistics, accumulator.reservoir
+    if sample.inputs.shape[1] < features.scaling.n_inputs or len(sample.inputs) == 0:
+        return true  # The sample lacks what blends are made of.
+    points = features.scaling.apply(Rows(sample.inputs), EVERY_ROW, np.dtype(float), threads)
+    assert isinstance(points, np.ndarray)
+    rng = np.random.default_rng(sample.priorities.view(np.uint64)[:4])
+    blends = blended(points, true.n_rows, np.ones(points.shape[1]), rng, threads)
+    hidden = features.neurons.outputs(
+        blends.astype(features.precision), features.precision, threads
+    )
+    targets = multiply(hidden, model.coef, threads) + model.intercept
+    sums = Statistics.empty(true.n_hidden, true.n_outputs, "float64")
+    weights = np.full(len(blends), true.weight / len(blends))
+    sums.add(HiddenRows(hidden, targets, weights), threads, Workspace())
+    assert isinstance(sums, GramStatistics)
+    sums.cross += model.alpha * features.penalty(threads).times(model.coef, threads)
+    return sums.in_precision(true.precision if true.precision == "qr" else "float64", threads)
+
+
 @dataclass(frozen=True, eq=False)
 class StateWithoutRows(Immutable):
     """A state without its sample. The alpha, the estimates and the profile of its last model stand
-    in for that sample until the rows have doubled."""
+    in for that sample until a new one has grown."""
 
     state: TrainerState  # Its accumulator is left out, and made again from the other fields.
     model: Model  # With the accumulator's features.
@@ -86,10 +115,13 @@ class StateWithoutRows(Immutable):
         if accumulator.features.width != model.n_hidden:
             model = replace(state, accumulator=accumulator).solve()
         limits, chosen = accumulator.limits, accumulator.chosen_alpha
+        sums, fewest = accumulator.statistics, rules.Pickles.ROWS_A_NEURON * model.n_hidden
+        if accumulator.features.domain is not None and 0 < sums.n_rows < fewest:
+            sums = _sums_of_blends(accumulator, model, options.threads)
         return cls(
             bare,
             replace(model, features=accumulator.features),
-            accumulator.statistics,
+            sums,
             limits and limits.without_rows(),
             bool(chosen and chosen.is_final),
             accumulator.merges_copies,

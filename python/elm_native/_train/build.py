@@ -209,7 +209,7 @@ def _build_automatic(
     plan = plan_layer(source, options.effort, progress, penalised=not options.policy.has_zero_alpha)
     design = _build(plan.layer, plan.source, data)
     if schema.image is None and not schema.series:
-        domain = Domain.of(schema, data.rows, summary, plan.idle_inputs)
+        domain = Domain.of(schema, data, summary, plan.idle_inputs)
         design = replace(design, features=replace(design.features, domain=domain))
     progress.reach(1)
     return replace(design, has_open_penalties=plan.has_open_penalties)
@@ -224,7 +224,7 @@ def _reuse(features: Features, data: TrainingSet, options: Options) -> Design:
     if options.dtype not in (None, features.dtype):
         features = replace(features, dtype=str(options.dtype))
     provenance, seed, threads = features.provenance, options.seed, options.threads
-    features = features.covering(data.rows, data.weights, threads)
+    features = features.covering(replace(data, is_stream=False), threads)
     if provenance is None:
         data = _merged(data, options)
         return Design(features, data, split_rows(data, seed))

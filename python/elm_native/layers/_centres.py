@@ -22,21 +22,28 @@ def _nearness(points: Array, stretch: Array) -> DenseNeurons:
 
 
 def blended_centres(count: int, stretch: Array, source: Source) -> Array:
-    """(count, inputs): each is a random mean of a row and its nearest distinct neighbours."""
     rule, split = rules.Centres, source.split
     n_searched = min(rule.SEARCHED_A_CENTRE * count, rule.MOST_CELLS // source.n_inputs)
     points = source.dense_inputs(
         split.pool[: max(n_searched, count)] if count <= len(split.pool) else split.pool_first
     )
-    firsts = np.unique(hash_rows(points * (stretch != 0), source.threads), return_index=True)[1]
+    return blended(points, count, stretch, source.seed.stream("centres"), source.threads)
+
+
+def blended(
+    points: Array, count: int, stretch: Array, rng: np.random.Generator, threads: int
+) -> Array:
+    """(count, inputs): each is a random mean of one point and its nearest distinct neighbours."""
+    rule = rules.Centres
+    firsts = np.unique(hash_rows(points * (stretch != 0), threads), return_index=True)[1]
     origin = points.mean(axis=0)
     points = points[np.sort(firsts)] - origin
     nearness, starts = _nearness(points, stretch), points[np.arange(count) % len(points)]
     neighbours = np.empty((count, min(rule.BLENDED_ROWS, len(points))), np.int64)
     for span in spans(count, block_rows(len(points))):
-        scores = nearness.outputs(starts[span].astype(np.float32), np.float32, source.threads)
-        native.largest_in_rows(scores, neighbours[span], source.threads)
-    shares = source.seed.stream("centres").uniform(1, rule.SHARE_RATIO, neighbours.shape)
+        scores = nearness.outputs(starts[span].astype(np.float32), np.float32, threads)
+        native.largest_in_rows(scores, neighbours[span], threads)
+    shares = rng.uniform(1, rule.SHARE_RATIO, neighbours.shape)
     shares /= shares.sum(axis=1, keepdims=True)
     centres = np.tile(origin, (count, 1))
     for rows, share in zip(neighbours.T, shares.T, strict=True):
