@@ -36,15 +36,20 @@ set(KERNELS
     cpp/linalg/qr.cpp
     cpp/linalg/selection.cpp
     cpp/linalg/sparse_product.cpp
+    cpp/linalg/thin_product.cpp
     cpp/linalg/tile.cpp
+    cpp/local/cells.cpp
+    cpp/local/fit_cells.cpp
+    cpp/local/partition.cpp
     cpp/neurons/activation.cpp
+    cpp/neurons/boxes.cpp
     cpp/neurons/convolution.cpp
     cpp/neurons/edited_scores.cpp
     cpp/neurons/endpoints.cpp
     cpp/neurons/hadamard.cpp
     cpp/neurons/layer.cpp
+    cpp/neurons/ramps.cpp
     cpp/neurons/temporal.cpp
-    cpp/neurons/thresholds.cpp
     cpp/runtime/pool.cpp
     cpp/runtime/team.cpp
     cpp/stream/drift.cpp
@@ -57,6 +62,7 @@ set(BINDINGS
     cpp/bindings/images.cpp
     cpp/bindings/inputs.cpp
     cpp/bindings/layers.cpp
+    cpp/bindings/local.cpp
     cpp/bindings/module.cpp
     cpp/bindings/series.cpp
     cpp/bindings/solvers.cpp

@@ -23,6 +23,7 @@ void bind_factors(py::module_& module);
 void bind_images(py::module_& module);
 void bind_inputs(py::module_& module);
 void bind_layers(py::module_& module);
+void bind_local(py::module_& module);
 void bind_series(py::module_& module);
 void bind_solvers(py::module_& module);
 void bind_tables(py::module_& module);

@@ -44,6 +44,7 @@ PYBIND11_MODULE(ELM_LEVEL, module) {
   elm::bindings::bind_images(module);
   elm::bindings::bind_inputs(module);
   elm::bindings::bind_layers(module);
+  elm::bindings::bind_local(module);
   elm::bindings::bind_series(module);
   elm::bindings::bind_solvers(module);
   elm::bindings::bind_tables(module);

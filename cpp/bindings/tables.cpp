@@ -1,5 +1,7 @@
 #include "bindings/arrays.hpp"
-#include "neurons/thresholds.hpp"
+#include "linalg/thin_product.hpp"
+#include "neurons/boxes.hpp"
+#include "neurons/ramps.hpp"
 #include "trees/trees.hpp"
 
 namespace elm::bindings {
@@ -104,6 +106,50 @@ void bind_tables(py::module_& module) {
         });
       },
       "inputs"_a, "columns"_a, "lows"_a, "highs"_a, "coef"_a, "out"_a, "threads"_a);
+
+  module.def(
+      "add_box_sums",
+      [](const Array& rows, const Array& columns, const Array& lows, const Array& highs,
+         const Array& terms, Array result, int threads) {
+        with_precision_of(rows, [&](auto scalar) {
+          using Scalar = decltype(scalar);
+          const auto inputs = input_matrix<Scalar>(rows);
+          const auto boxes = boxes_of<Scalar>(columns, lows, highs, inputs.cols());
+          const auto values = input_matrix<double>(terms);
+          require(values.rows() == inputs.rows(), "the values do not fit the rows");
+          const auto out = output_matrix<double>(result, boxes.columns.rows(), values.cols());
+          run(threads, [&](Team& team) { add_box_sums(inputs, boxes, values, out, team); });
+        });
+      },
+      "inputs"_a, "columns"_a, "lows"_a, "highs"_a, "values"_a, "out"_a, "threads"_a);
+
+  module.def(
+      "add_scores",
+      [](const Array& rows, const Array& weights, Array result, int threads) {
+        with_precision_of(rows, [&](auto scalar) {
+          const auto hidden = input_matrix<decltype(scalar)>(rows);
+          const auto coef = input_matrix<double>(weights);
+          require(coef.rows() == hidden.cols() && (hidden.colStride() == 1 || hidden.cols() == 1),
+                  "the readout does not fit the rows");
+          const auto out = output_matrix<double>(result, hidden.rows(), coef.cols());
+          run(threads, [&](Team& team) { add_scores(hidden, coef, out, team); });
+        });
+      },
+      "hidden"_a, "coef"_a, "out"_a, "threads"_a);
+
+  module.def(
+      "add_sums",
+      [](const Array& rows, const Array& terms, bool squares, Array result, int threads) {
+        with_precision_of(rows, [&](auto scalar) {
+          const auto hidden = input_matrix<decltype(scalar)>(rows);
+          const auto values = input_matrix<double>(terms);
+          require(values.rows() == hidden.rows() && (hidden.colStride() == 1 || hidden.cols() == 1),
+                  "the values do not fit the rows");
+          const auto out = output_matrix<double>(result, hidden.cols(), values.cols());
+          run(threads, [&](Team& team) { add_sums(hidden, values, squares, out, team); });
+        });
+      },
+      "hidden"_a, "values"_a, "squares"_a, "out"_a, "threads"_a);
 }
 
 }  // namespace elm::bindings

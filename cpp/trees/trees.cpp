@@ -2,18 +2,12 @@
 
 #include <array>
 
+#include "runtime/random.hpp"
+
 namespace elm {
 namespace {
 
 constexpr Index kJudgedRounds = 5;
-
-// SplitMix64's finaliser (Steele, Lea and Flood, 2014).
-std::uint64_t mixed(std::uint64_t seed, std::uint64_t number) {
-  std::uint64_t z = seed + (number + 1) * 0x9e3779b97f4a7c15;
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-  return z ^ (z >> 31);
-}
 
 // A row's weight, then its weighted residuals, padded with zeros.
 template <int Size>

@@ -22,6 +22,7 @@ from collections import Counter
 from ._base.arrays import Array, spans
 from ._base.extras import import_extra
 from ._base.limits import thread_count
+from ._base.progress import SILENT
 from ._base.seeds import RandomState
 from ._data.augment import Augment
 from ._data.domain import Domain
@@ -36,8 +37,9 @@ from ._model.model import Model, check_model
 from ._readout.statistics import Statistics
 from ._stream.accumulator import Accumulator
 from ._stream.far_rows import FarRows
-from ._stream.first_rows import most_sampled_rows
+from ._stream.first_rows import most_sampled_rows, rows_of_a_sample
 from ._stream.labels import as_stored, first_coding, stream_task
+from ._stream.local_pass import Leftovers, LocalPass
 from ._stream.raw_rows import RawRows, joined
 from ._stream.reservoir import Reservoir, Sampling
 from ._stream.start import BuildingRows
@@ -195,6 +197,17 @@ def _learn(start: _Start, X: Any, y: Any, sample_weight: Any) -> _Sums:
     )
 
 
+class _Shared:
+    """Keeps Dask from looking inside a dataclass."""
+
+    def __init__(self, local_pass: LocalPass) -> None:
+        self.local_pass = local_pass
+
+
+def _leftovers(shared: _Shared, X: Any, y: Any, sample_weight: Any, threads: int) -> Leftovers:
+    return shared.local_pass.leftovers(X, y, sample_weight, threads)
+
+
 def _merge(parts: list[_Sums], sampling: Sampling, threads: int) -> _Sums:
     total = parts[0]
     for part in parts[1:]:
@@ -228,10 +241,12 @@ def fit(
     random_state: RandomState = None,
     n_threads: int | None = None,
 ) -> Model:
-    """`elm_native.fit` on the current Dask scheduler, in two passes over the partitions.
+    """`elm_native.fit` on the current Dask scheduler, in two or three passes over the partitions.
 
     The first draws a sample from all of them, from which this process builds the features. The
-    second sums each partition, and merges the sums as a tree. y, `sample_weight` and `groups` are
+    second sums each partition, and merges the sums as a tree. Where local neurons gained on the
+    sample, a third gathers residuals of a bounded number of rows, and this process fits those
+    neurons to them. y, `sample_weight` and `groups` are
     partitioned as X is. With `groups` or `ordered`, alpha and the estimates come from a fit to the
     sample. `n_threads` is for each task; None means 1, since Dask runs a task a core.
     """
@@ -252,7 +267,9 @@ def fit(
         n_threads=n_threads,
     )
     partitions = _partitions(X, y, sample_weight, groups)
-    n_sampled = most_sampled_rows(math.prod(X.shape[1:]))
+    n_sampled = most_sampled_rows(n_columns := math.prod(X.shape[1:]))
+    if options.hidden is None and X.ndim == 2:
+        n_sampled = max(n_sampled, rows_of_a_sample(n_columns))
     quota = max(_OVERSAMPLING * n_sampled // len(partitions), 1)
     found = _dask.compute(
         *(
@@ -274,11 +291,8 @@ def fit(
     alphas = options.policy.for_part(len(surveys)).alphas
     for_tasks = replace(options, hidden=None, alphas=alphas, threads=threads)
     start = _dask.delayed(_Start(for_tasks, state.accumulator), traverse=False)
-    level = [
-        _dask.delayed(_learn)(start, *piece[:3])
-        for piece, survey in zip(partitions, found, strict=True)
-        if survey is not None
-    ]
+    filled = [piece for piece, survey in zip(partitions, found, strict=True) if survey is not None]
+    level = [_dask.delayed(_learn)(start, *piece[:3]) for piece in filled]
     sampling = state.accumulator.sampling
     while len(level) > 1:
         level = [
@@ -294,7 +308,12 @@ def fit(
         limits=sums.limits,
         far_rows=sums.far_rows,
     )
-    return replace(state, accumulator=summed, n_samples=sums.n_rows).solve()
+    state = replace(state, accumulator=summed, n_samples=sums.n_rows)
+    if local_pass := LocalPass.of(state):
+        shared = _dask.delayed(_Shared(local_pass), traverse=False)
+        tasks = (_dask.delayed(_leftovers)(shared, *piece[:3], threads) for piece in filled)
+        state = local_pass.finished(state, list(_dask.compute(*tasks)), SILENT)
+    return state.solve()
 
 
 def _predict_rows(X: Any, model: Model, threads: int, nothing: Array) -> Array:

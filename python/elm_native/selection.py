@@ -24,6 +24,7 @@ from ._readout.tall import definite_factor
 from ._train.build import Design, build_design
 from ._train.driver import with_order_settled
 from ._train.held_out import held_out_count, set_aside
+from ._train.local_stage import with_local_neurons
 from ._train.make_model import make_model
 from ._train.options import Options, read_options
 from ._train.training import read_training
@@ -156,9 +157,10 @@ def prune(
     """A smaller model: the most useful neurons of `model`, with a readout fitted to X and y.
 
     Neurons are ranked greedily, each by what it adds to those before it. `n_hidden="auto"` keeps
-    the fewest whose held-out squared error is within 3% of the least. `random_state` picks the
-    rows that are held out of the ranking. The other options are those of `fit`. A model does not
-    keep its weights, `groups`, `ordered=True` or `augment`, so pass them again.
+    the fewest whose held-out squared error is within 3% of the least, and any local neurons, which
+    a number drops. `random_state` picks the rows that are held out of the ranking. The other
+    options are those of `fit`. A model does not keep its weights, `groups`, `ordered=True` or
+    `augment`, so pass them again.
     """
     check_model(model)
     options = read_options(
@@ -174,10 +176,9 @@ def prune(
     )
     if isinstance(n_hidden, str):
         check_choice("n_hidden", n_hidden, ("auto",))
-    elif as_count("n_hidden", n_hidden) > model.n_hidden:
-        raise ValueError(
-            f"n_hidden is {n_hidden}, but the model has only {model.n_hidden} neurons."
-        )
+    elif as_count("n_hidden", n_hidden) > (width := model.features.dense.width):
+        kind = "neurons" if model.features.local is None else "neurons that are not local"
+        raise ValueError(f"n_hidden is {n_hidden}, but the model has only {width} {kind}.")
     training = read_training(X, y, sample_weight, groups, options)
     with reporting(progress) as whole:
         design = build_design(training.schema, with_order_settled(training).data, options)
@@ -189,7 +190,9 @@ def prune(
         kept = np.sort(_most_useful(design, options, model.alpha, count, whole.part(0, 0.8)))
         features = replace(design.features.take(kept), provenance=_after_ranking(design, options))
         problem = replace(design, features=features, pool_built_neurons=True).problem(options)
-        path = solve(problem, options.policy, progress=whole.part(0.8, 1))
+        path = solve(problem, options.policy, progress=whole.part(0.8, 0.9))
+        if design.local is not None and count is None:
+            path = with_local_neurons(path, design.local, options, whole.part(0.9, 1))
         notes = training.limits.notes() if training.limits else []
         return make_model(path, options, [f"pruned from {model.n_hidden} neurons", *notes])
 

@@ -492,7 +492,8 @@ class ELMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
         elif type_of_target(y, raise_unknown=True) in ("binary", "multiclass"):
             task = "classification"
         data = TrainingSet(rows, read_targets(y, task, rows.shape[0]), None)
-        self.features_ = build_design(schema, data, options).features
+        design = build_design(schema, data, options)
+        self.features_ = design.features.with_local(design.local.given if design.local else None)
         self._n_features_out = self.features_.width
         return self
 

@@ -351,6 +351,53 @@ class Trends:
     ROWS, MOST_OUTPUTS = 2000, 4
 
 
+class Large:
+    """A table whose H'H is formed on a sample, and whose readout a few passes finish."""
+
+    # The sample has so many rows a neuron, within these bounds. It is used if the table has so many
+    # times its rows, and no more outputs than a pass can afford.
+    ROWS_A_NEURON, FEWEST_ROWS, MOST_ROWS, LEAST_MULTIPLE, MOST_OUTPUTS = (
+        12,
+        14_000,
+        30_000,
+        1.8,
+        16,
+    )
+    # So many rows join the sample with their own weight, if that is so many times the usual one.
+    MOST_HEAVY_ROWS, HEAVY = 2000, 8
+    RARE_IN_SAMPLE = 2  # A neuron is, if its true sum of squares is so many times the estimate.
+    # Passes go on while they promise this share of the squared error.
+    WORTHWHILE_STEP, MOST_STEPS = 0.006, 8
+    KEPT_BYTES = 2**27  # Of scaled inputs, from one pass to the next.
+
+
+class Local:
+    """Local neurons. Gains are shares of the squared error on held-out rows."""
+
+    FEWEST_ROWS, MOST_OUTPUTS = 2000, 16
+    # A cell has about so many rows, neurons, and sampled rows to draw its borders by. It has more
+    # rows where a table of more than so many would take more than these bytes a row in a file.
+    ROWS, NEURONS, SAMPLED_A_CELL, FEW_ROWS, BYTES_A_ROW = 280, 64, 24, 40_000, 64
+    # The length scale over the usual distance in a cell, the penalty in the weight of a usual row,
+    # and the share of its fit that a partition takes off the residuals.
+    WIDTH, ALPHA, RATE = 0.7, 0.15, 0.6
+    # Inputs are weighted by this power of their relevance. The best are taken, until they hold this
+    # share of the squared weights.
+    RELEVANCE_POWER, KEPT_SHARE, MOST_COORDINATES = 0.375, 0.98, 24
+    # The most cells of all the points, in a fit and in a gathering pass. More are sampled.
+    MOST_CELLS, MOST_GATHERED_CELLS = 2**26, 2**25
+    # A table of more than FEW_ROWS first tries cells of so many rows, of which this share judge.
+    PROBED_ROWS, JUDGING_SHARE, LEAST_GAIN_OF_A_PROBE = 20_000, 0.25, 0.004
+    # The first partitions must gain this much, by so many standard errors. A clear gain earns more.
+    FIRST_ROUNDS, LEAST_GAIN, LEAST_EVIDENCE, CLEAR_GAIN = 2, 0.004, 1.5, 0.05
+    USUAL_ROUNDS, MOST_ROUNDS, HIGH_EFFORT_ROUNDS = 4, 6, 4
+    # The last partitions learn from the held-out rows too, unless those are this share or less.
+    FINAL_ROUNDS, NEGLIGIBLE_SHARE = 2, 0.05
+    MOST_TRUST = 1.2  # Held-out rows may enlarge the fit of the cells by this factor.
+    LEAST_GAIN_OF_A_CELL = 0.02  # Over the squared error of a usual cell. With less, it keeps none.
+    MOST_EXACT_NEURONS = 2048  # Of `Local("auto")`, where it is solved with the other neurons.
+
+
 class Images:
     """The automatic layer of images."""
 
@@ -411,6 +458,6 @@ class Pickles:
 
 
 class Files:
-    """The command line builds the features of a larger table from a sample of this size."""
+    """The command line and Dask build the features of a larger table from a sample of this size."""
 
     SAMPLE_CELLS, FEWEST_SAMPLE_ROWS, MOST_SAMPLE_ROWS = 2**22, 2000, 100_000

@@ -84,6 +84,9 @@ class Triangle:
     def diagonal(self) -> Array:
         return self.blocks.take(_diagonal_places(self.size))
 
+    def add_to_diagonal(self, values: Array) -> None:
+        self.blocks[_diagonal_places(self.size)] += values
+
     def leading(self, size: int) -> "Triangle":
         """A view of the first rows and columns."""
         return Triangle(self.blocks[: _n_entries(size)], size)

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base import rules
 from .._base.arrays import Array
 from .._base.progress import Progress
 from .._data.targets import Coding
 from .._format.table_model import Reading
 from .._model.model import Model
 from .._model.report import describe_judges
+from .._stream.first_rows import rows_of_a_sample
+from .._stream.local_pass import LocalPass
 from .._stream.resume import train_resumably
 from .._stream.start import BuildingRows
 from .._stream.state import TrainerState
@@ -40,10 +41,7 @@ class Sample(NamedTuple):
 
 
 def sample_of(dataset: Dataset, seed: int, most: int | None = None) -> Sample:
-    wanted = min(
-        max(rules.Files.SAMPLE_CELLS // len(dataset.inputs), rules.Files.FEWEST_SAMPLE_ROWS),
-        most or rules.Files.MOST_SAMPLE_ROWS,
-    )
+    wanted = min(rows_of_a_sample(len(dataset.inputs)), most or dataset.n_rows)
     rng, summary = np.random.default_rng(seed), TargetSummary()
     parts: list[dict[str, Array]] = []
     targets, groups, positions = [], [], []
@@ -97,7 +95,12 @@ def _train(
     state = TrainerState.from_sample(
         options, coding, BuildingRows(X, y, None, summary.n_rows, positions, groups)
     )
-    state = with_rows(state, dataset, coding, attrgetter("X"), progress)
+    state = with_rows(state, dataset, coding, attrgetter("X"), progress.part(0, 0.7))
+    if local_pass := LocalPass.of(state):
+        batches = dataset.batches(coding.n_outputs)
+        threads = options.threads
+        parts = [local_pass.leftovers(b.X, as_targets(b.y, coding), None, threads) for b in batches]
+        state = local_pass.finished(state, parts, progress.part(0.85, 1))
     state = replace(state, grows=True)
     return state.solve(), state
 

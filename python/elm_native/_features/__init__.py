@@ -5,6 +5,7 @@ from .composed import DirectLinks, InSequence, Penalised, Rescaled, SideBySide, 
 from .convolution import ConvNeurons
 from .features import Features
 from .hadamard import HadamardNeurons
+from .local import Coordinates, LocalNeurons
 from .temporal import TemporalNeurons
 from .thresholds import BoxNeurons, RampNeurons
 from .weighted import (
@@ -21,12 +22,14 @@ __all__ = [
     "PROFILES",
     "BoxNeurons",
     "ConvNeurons",
+    "Coordinates",
     "DenseNeurons",
     "DirectLinks",
     "Features",
     "HadamardNeurons",
     "InSequence",
     "KernelNeurons",
+    "LocalNeurons",
     "Neurons",
     "Penalised",
     "RadialNeurons",

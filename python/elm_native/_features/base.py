@@ -6,10 +6,10 @@ import numpy as np
 
 from .._base.arrays import Array, empty_block
 from .._base.immutable import Immutable
-from .._base.linalg import multiply
 from .._base.penalty import Penalty
 from .._data.blocks import Block
 from .._data.images import ImageLayout
+from .products import DenseProducts, Products
 
 
 class Neurons(Immutable, ABC):
@@ -51,16 +51,14 @@ class Neurons(Immutable, ABC):
     @abstractmethod
     def describe(self) -> str: ...
 
-    def add_scores(
-        self, inputs: Block, dtype: np.dtype, coef: Array, out: Array, threads: int
-    ) -> None:
-        """Add the neurons' outputs in `dtype`, times (neurons, n) coefficients, to (rows, n)."""
-        out += multiply(self.outputs(inputs, dtype, threads), coef, threads)
-
     @property
-    def scores_directly(self) -> bool:
-        """Whether `add_scores` is faster than a product with the outputs, for a few scores."""
-        return False
+    def widest_in_products(self) -> int:
+        """As `widest`, for `products`, where sparse neurons write no outputs."""
+        return self.widest
+
+    def products(self, inputs: Block, dtype: np.dtype, threads: int) -> Products:
+        """With the outputs for (rows, inputs), as they are in `dtype`."""
+        return DenseProducts(self.outputs(inputs, dtype, threads), threads)
 
     def outputs(self, inputs: Block, dtype: np.dtype | type, threads: int) -> Array:
         out = empty_block(len(inputs), self.shape[1], dtype)

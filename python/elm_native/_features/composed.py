@@ -11,6 +11,7 @@ from .._base.penalty import Penalty
 from .._data.blocks import Block, dense_columns
 from .._data.images import ImageLayout
 from .base import Neurons
+from .products import JoinedProducts, Products
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,14 +108,12 @@ class Penalised(Neurons):
     def output_layout(self, layout: ImageLayout | None) -> ImageLayout | None:
         return self.neurons.output_layout(layout)
 
-    def add_scores(
-        self, inputs: Block, dtype: np.dtype, coef: Array, out: Array, threads: int
-    ) -> None:
-        self.neurons.add_scores(inputs, dtype, coef, out, threads)
-
     @property
-    def scores_directly(self) -> bool:
-        return self.neurons.scores_directly
+    def widest_in_products(self) -> int:
+        return self.neurons.widest_in_products
+
+    def products(self, inputs: Block, dtype: np.dtype, threads: int) -> Products:
+        return self.neurons.products(inputs, dtype, threads)
 
     def apply(self, inputs: Block, out: Array, threads: int) -> None:
         self.neurons.apply(inputs, out, threads)
@@ -157,15 +156,13 @@ class SideBySide(Neurons):
     def penalty(self, threads: int) -> Penalty:
         return Penalty.joined([part.penalty(threads) for part in self.parts])
 
-    def add_scores(
-        self, inputs: Block, dtype: np.dtype, coef: Array, out: Array, threads: int
-    ) -> None:
-        for part, span in zip(self.parts, self.spans, strict=True):
-            part.add_scores(inputs, dtype, coef[span], out, threads)
-
     @cached_property
-    def scores_directly(self) -> bool:
-        return any(part.scores_directly for part in self.parts)
+    def widest_in_products(self) -> int:
+        return sum(part.widest_in_products for part in self.parts)
+
+    def products(self, inputs: Block, dtype: np.dtype, threads: int) -> Products:
+        parts = (part.products(inputs, dtype, threads) for part in self.parts)
+        return JoinedProducts(list(zip(parts, self.spans, strict=True)))
 
     def apply(self, inputs: Block, out: Array, threads: int) -> None:
         for part, span in zip(self.parts, self.spans, strict=True):
@@ -207,7 +204,7 @@ class InSequence(Neurons):
 
     @property
     def widest(self) -> int:
-        return max(stage.widest for stage in self.stages)
+        return max(max(stage.widest, stage.shape[1]) for stage in self.stages)
 
     def penalty(self, threads: int) -> Penalty:
         return self.stages[-1].penalty(threads)

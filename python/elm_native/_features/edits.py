@@ -12,6 +12,7 @@ from .._base.linalg import multiply
 from .base import Neurons
 from .composed import DirectLinks, InSequence, Penalised, SideBySide
 from .hadamard import HadamardNeurons
+from .local import LocalNeurons
 from .thresholds import BoxNeurons, RampNeurons
 from .weighted import DenseNeurons, RadialNeurons
 
@@ -68,13 +69,15 @@ def score_changes(neurons: Neurons, block: Array, coef: Array, threads: int) -> 
             return _single_inputs(neurons, block, coef, threads)
         case BoxNeurons():
             return _boxes(neurons, block, coef, threads)
+        case LocalNeurons():
+            changes = _recomputed(neurons, block, coef, threads)
+            used = neurons.coordinates.columns[neurons.coordinates.weights > 0]
+            return lambda edits: changes(edits) if np.isin(edits.inputs, used).any() else 0.0
         case HadamardNeurons() if np.prod(neurons.shape) <= _MOST_WRITTEN_WEIGHTS:
             return score_changes(neurons.written_out, block, coef, threads)
         case DenseNeurons():
-            changes = _moving_sums(
-                neurons, block, neurons.weights, neurons.activation, coef, threads
-            )
-            return lambda edits: changes(edits, edits.steps(block), np.zeros(len(edits.rows)))
+            moved = _moving_sums(neurons, block, neurons.weights, neurons.activation, coef, threads)
+            return lambda edits: moved(edits, edits.steps(block), np.zeros(len(edits.rows)))
         case RadialNeurons():
             return _radial(neurons, None, block, coef, threads)
     return _recomputed(neurons, block, coef, threads)
@@ -124,8 +127,8 @@ def _boxes(boxes: BoxNeurons, block: Array, coef: Array, threads: int) -> Change
 def _recomputed(neurons: Neurons, block: Array, coef: Array, threads: int) -> Changes:
     def scores(rows: Array) -> Array:
         out = np.zeros((len(rows), coef.shape[1]))
-        for span in spans(len(rows), block_rows(neurons.widest)):
-            neurons.add_scores(rows[span], block.dtype, coef, out[span], threads)
+        for span in spans(len(rows), block_rows(neurons.widest_in_products)):
+            neurons.products(rows[span], block.dtype, threads).add_scores(coef, out[span])
         return out
 
     before = scores(block)

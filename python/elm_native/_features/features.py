@@ -21,12 +21,19 @@ from .._data.scaling import FACTOR, Scaling
 from .._data.schema import Schema
 from .._data.training_set import TrainingSet
 from .base import Neurons
+from .composed import SideBySide
+from .local import LocalNeurons
 from .views import Views
 from .weighted import DenseNeurons
 
 # The scaled inputs of a sparse block take this many dense columns' room, at a guess.
 _SPARSE_ROW_ENTRIES = 1024
 _FEW_ENTRIES = 2**15  # An H with up to this many entries is computed on one thread.
+
+
+def _block_rows(rows: Rows, width: int) -> int:
+    inputs = min(rows.shape[1], _SPARSE_ROW_ENTRIES) if rows.is_sparse else rows.shape[1]
+    return block_rows(max(inputs, width))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,9 +132,36 @@ class Features(Immutable, Views):
     def confined(self, rows: Rows) -> Rows:
         return rows if self.domain is None else ConfinedRows(rows, self.schema, self.domain)
 
+    @property
+    def local(self) -> LocalNeurons | None:
+        """The last neurons, if they are fitted cell by cell to the residuals of the others."""
+        last = self.neurons.parts[-1] if isinstance(self.neurons, SideBySide) else None
+        return last if isinstance(last, LocalNeurons) and last.is_staged else None
+
+    @cached_property
+    def _without_local(self) -> "Features":
+        assert isinstance(self.neurons, SideBySide)
+        return replace(self, neurons=SideBySide(self.neurons.parts[:-1]))
+
+    @property
+    def dense(self) -> "Features":
+        """Without `local`. These are the neurons whose H a solver or a stream forms."""
+        return self if self.local is None else self._without_local
+
+    def with_local(self, local: LocalNeurons | None) -> "Features":
+        if local is None:
+            return self
+        parts = self.neurons.parts if isinstance(self.neurons, SideBySide) else (self.neurons,)
+        local = replace(local, n_inputs=self.scaling.n_inputs)  # A stream may have added some.
+        return replace(self, neurons=SideBySide((*parts, local)))
+
     def block_rows(self, rows: Rows) -> int:
-        inputs = min(rows.shape[1], _SPARSE_ROW_ENTRIES) if rows.is_sparse else rows.shape[1]
-        return block_rows(max(inputs, self.neurons.widest))
+        """For blocks of H."""
+        return _block_rows(rows, max(self.neurons.widest, self.width))
+
+    def product_rows(self, rows: Rows) -> int:
+        """For blocks of `Neurons.products`."""
+        return _block_rows(rows, self.neurons.widest_in_products)
 
     def fill(self, rows: Rows, selection: Selection, out: Array, threads: int) -> None:
         """Write H for one block of rows to `out`, which is (rows, width)."""

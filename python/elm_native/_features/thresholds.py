@@ -10,6 +10,7 @@ from .._base.immutable import is_floats
 from .._base.kernels import native
 from .._data.blocks import Block, dense_columns
 from .base import Neurons
+from .products import Products
 
 
 def _with_columns(inputs: Block, columns: Array, dtype: np.dtype) -> tuple[Array, Array]:
@@ -90,14 +91,12 @@ class BoxNeurons(Neurons):
     def apply(self, inputs: Block, out: Array, threads: int) -> None:
         native.box_layer(*self._arguments(inputs, out.dtype), out, threads)
 
-    def add_scores(
-        self, inputs: Block, dtype: np.dtype, coef: Array, out: Array, threads: int
-    ) -> None:
-        native.add_box_scores(*self._arguments(inputs, dtype), coef, out, threads)
-
     @property
-    def scores_directly(self) -> bool:
-        return True
+    def widest_in_products(self) -> int:
+        return 1
+
+    def products(self, inputs: Block, dtype: np.dtype, threads: int) -> Products:
+        return _BoxProducts(self._arguments(inputs, dtype), threads)
 
     def connections(self) -> tuple[int, int]:
         return int(np.count_nonzero(self.columns >= 0)), 0
@@ -108,3 +107,16 @@ class BoxNeurons(Neurons):
 
     def describe(self) -> str:
         return f"{len(self.columns)} boxes"
+
+
+@dataclass(frozen=True)
+class _BoxProducts(Products):
+    boxes: tuple[Array, Array, Array, Array]  # The inputs, and then the bounds.
+    threads: int
+
+    def add_scores(self, coef: Array, out: Array) -> None:
+        native.add_box_scores(*self.boxes, coef, out, self.threads)
+
+    def add_sums(self, values: Array, out: Array, *, squares: bool = False) -> None:
+        # An output of 0 or 1 is its own square.
+        native.add_box_sums(*self.boxes, values, out, self.threads)

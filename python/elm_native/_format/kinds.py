@@ -25,12 +25,14 @@ from .._data.wild_targets import TargetLimits
 from .._features import (
     BoxNeurons,
     ConvNeurons,
+    Coordinates,
     DenseNeurons,
     DirectLinks,
     Features,
     HadamardNeurons,
     InSequence,
     KernelNeurons,
+    LocalNeurons,
     Neurons,
     Penalised,
     RadialNeurons,
@@ -49,6 +51,7 @@ from .._model.profile import Profile
 from .._model.quantile_curve import Curve
 from .._model.report import Report
 from .._model.residual_scale import ResidualScale
+from .._readout.local import LocalFit
 from .._readout.loss import LOSSES
 from .._readout.statistics import GramStatistics, QrStatistics, Statistics
 from .._stream.accumulator import Accumulator, ChosenAlpha
@@ -73,6 +76,7 @@ from ..layers import (
     Identity,
     Kernel,
     Layer,
+    Local,
     Ramps,
     ReceptiveFields,
     Temporal,
@@ -187,6 +191,11 @@ _NEURONS = [
         "n_channels": int, "length": int, "gain": float, "forms": ndarray, "channels": ndarray,
         "signs": ndarray, "filters": ndarray, "thresholds": ndarray, "factors": ndarray,
     }),
+    Kind("coordinates", Coordinates, {"columns": ndarray, "weights": ndarray}),
+    Kind("local", LocalNeurons, {
+        "n_inputs": int, "coordinates": Coordinates, "planes": ndarray, "slots": ndarray,
+        "frames": ndarray, "centres": ndarray, "width": int, "is_staged": bool,
+    }),
     Kind("links", DirectLinks, {"n_inputs": int, "columns": ndarray}),
     Kind("rescaled", Rescaled, {"neurons": Neurons, "factor": float}),
     Kind("concat", SideBySide, {"parts": tuple[Neurons, ...]}),
@@ -227,6 +236,7 @@ _RECIPES = [
     Kind("conv recipe", Conv, {
         "n": int, "size": int | str, "grid": int | str, "stride": int | str,
     }),
+    Kind("local recipe", Local, {"n": int | str}),
     Kind("temporal recipe", Temporal, {"n": int | str}),
     Kind("fields recipe", ReceptiveFields, _ACTIVATED),
     Kind("autoencoder recipe", Autoencoder, _ACTIVATED),
@@ -317,8 +327,10 @@ _TRAINERS = [
         "merges_copies": Field(bool, default=False),
         "limits": Field(TargetLimits | None, default=None),
         "far_rows": Field(FarRows | None, default=None),
+        "local": Field(LocalFit | None, default=None),
         "seen_once": Field(ndarray | None, default=None),
     }, build=_accumulator),
+    Kind("local fit", LocalFit, {"neurons": LocalNeurons, "coef": ndarray, "trust": float}),
     Kind("far rows", FarRows, {
         "numbers": ndarray, "hashes": ndarray, "n_recent": float, "counted_at": int,
     }),

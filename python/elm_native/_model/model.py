@@ -1,7 +1,7 @@
 """A fitted model: features plus a readout."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,6 +18,7 @@ from .._data.rows import Rows
 from .._data.targets import Coding
 from .._data.weights import read_weights
 from .._features import DenseNeurons, Features
+from .._readout.local import LocalFit
 from .._readout.loss import SQUARED, Loss
 from .assessment import Assessment, Uncertainty, check_intervals, check_probabilities
 from .calibration import Calibration
@@ -28,7 +29,6 @@ from .report import Report, describe_error, describe_judges
 
 # Up to this many hidden values, calls cost more than arithmetic.
 _FEW_ENTRIES = 4096
-_FEW_OUTPUTS = 4
 # Beyond this many scores, labels are picked a block at a time.
 _MOST_SCORES = 2**21
 
@@ -145,17 +145,39 @@ class Model(Immutable):
             if network and native.score_rows(rows.block(EVERY_ROW), *network, scores):
                 return scores
         threads = thread_count(n_threads)
-        if features.neurons.scores_directly and scores.shape[1] <= _FEW_OUTPUTS:
+        if features.neurons.widest_in_products < features.width:
             scores[:] = self.intercept
-            for span in spans(n_rows, features.block_rows(rows)):
+            for span in spans(n_rows, features.product_rows(rows)):
                 inputs = features.scaling.apply(rows, span, features.precision, threads)
-                features.neurons.add_scores(
-                    inputs, features.precision, self.coef, scores[span], threads
-                )
+                products = features.neurons.products(inputs, features.precision, threads)
+                products.add_scores(self.coef, scores[span])
             return scores
         for span, hidden in features.blocks(rows, threads):
             self._readout.apply(hidden, scores[span], threads)
         return scores
+
+    @cached_property
+    def _local(self) -> LocalFit | None:
+        """The part of the model that a stream keeps fixed."""
+        if (neurons := self.features.local) is None:
+            return None
+        return LocalFit(neurons, self.coef[self.features.dense.width :], 1.0)
+
+    @cached_property
+    def _dense_readout(self) -> DenseNeurons:
+        """That of `features.dense`."""
+        if self.features.local is None:
+            return self._readout
+        return DenseNeurons(self.coef[: self.features.dense.width], self.intercept, "identity")
+
+    def _blocks(self, rows: Rows, threads: int) -> Iterator[tuple[slice, Array, Array]]:
+        """Yields spans of the rows, with H of their dense neurons and their expected targets."""
+        features = self.features
+        for span, hidden in features.dense.blocks(rows, threads, self._coding.n_outputs):
+            scores = self._dense_readout.outputs(hidden, np.float64, threads)
+            if self._local is not None:
+                self._local.add_scores(features, rows, span, scores, threads)
+            yield span, hidden, self._loss.expected(scores)
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Values shaped as y was, class labels, or a matrix of 0 and 1 for a multilabel task."""
@@ -166,10 +188,8 @@ class Model(Immutable):
         coding = self._coding
         if coding.task != "classification" or rows.shape[0] * coding.n_outputs <= _MOST_SCORES:
             return coding.decode(self._loss.expected(self._scores(rows, n_threads)))
-        threads = thread_count(n_threads)
-        blocks = self.features.blocks(rows, threads, coding.n_outputs)
-        scores = (self._readout.outputs(hidden, np.float64, threads) for _, hidden in blocks)
-        return np.concatenate([coding.decode(self._loss.expected(each)) for each in scores])
+        blocks = self._blocks(rows, thread_count(n_threads))
+        return np.concatenate([coding.decode(expected) for *_, expected in blocks])
 
     def predict_proba(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Calibrated probabilities, a column for each of `classes`. They agree with `predict`."""
@@ -192,8 +212,7 @@ class Model(Immutable):
         threads, n_outputs = thread_count(n_threads), self._coding.n_outputs
         with self.features.reading(X) as rows:
             bounds = np.empty((2, rows.shape[0], n_outputs))
-            for span, hidden in self.features.blocks(rows, threads, n_outputs):
-                expected = self._loss.expected(self._readout.outputs(hidden, np.float64, threads))
+            for span, hidden, expected in self._blocks(rows, threads):
                 usual = self._uncertainty.bounds(expected, hidden, coverage, threads)
                 bounds[:, span] = widened(usual, rows, span, coverage, lambda: self._doubt)
         return self._coding.decode(bounds[0]), self._coding.decode(bounds[1])

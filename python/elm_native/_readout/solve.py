@@ -7,6 +7,8 @@ from functools import partial
 from .._base.progress import SILENT, Progress
 from .alpha import AlphaSearch, Criterion
 from .equations import Equations
+from .local import LocalFit
+from .passes import Residuals
 from .precision import Accuracy, Ladder, Policy, Rung, ladder_for_tuning
 from .problem import Problem, System
 from .solution import Solution
@@ -28,6 +30,8 @@ class RidgePath:
     equations: Equations | None  # None in the dual form.
     notes: tuple[str, ...]
     n_penalties: float = 0.0  # The effective number of penalties that the held-out rows chose.
+    residuals: Residuals | None = None  # Of every row, if the solve made passes over them.
+    local: LocalFit | None = None  # Added to the readout. The best solution's scores include it.
 
     @property
     def relative_alpha(self) -> float | None:
@@ -117,7 +121,9 @@ def _tune(
     search.try_each((tuned.alpha,))
     if (path := _path(tuned.problem, tuned.system, search, rung)) is None:
         return None, True
-    return replace(path, n_penalties=tuned.n_penalties), path.best.accuracy < Accuracy.USABLE
+    return replace(
+        path, n_penalties=tuned.n_penalties, residuals=tuned.residuals
+    ), path.best.accuracy < Accuracy.USABLE
 
 
 def _path(problem: Problem, system: System, search: AlphaSearch, rung: Rung) -> RidgePath | None:

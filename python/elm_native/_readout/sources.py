@@ -37,6 +37,7 @@ class OpenPenalties:
     held_out: Array  # The rows that choose them. The problem's sample is the first of these.
     asked_dtype: str | None
     is_thorough: bool
+    pool: Array  # Rows that are not held out, in random order, for a sample of a large table.
 
 
 @dataclass(frozen=True)

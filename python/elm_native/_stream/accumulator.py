@@ -22,6 +22,7 @@ from .._model.model import Model
 from .._model.profile import Profile
 from .._readout.factor import is_accurate
 from .._readout.hidden_rows import HiddenRows, training_blocks
+from .._readout.local import LocalFit
 from .._readout.memory import ProblemSize, require_fit_memory
 from .._readout.precision import Policy, survives_removal
 from .._readout.solve import solve
@@ -89,6 +90,8 @@ class Accumulator(Immutable):
     merges_copies: bool = False  # Whether equal rows are copies, and do not recur by nature.
     limits: TargetLimits | None = None  # Of a regression under the automatic layer.
     far_rows: FarRows | None = None
+    # Local neurons stay as they were fitted, and their scores are added to those of the readout.
+    local: LocalFit | None = None
     seen_once: Array | None = None  # Hashes of the latest unknown categories that came only once.
 
     def _is_consistent(self) -> bool:
@@ -115,7 +118,12 @@ class Accumulator(Immutable):
         drift = drift and Drift.empty(self.features.width, self.coding.n_outputs, drift.reserve)
         limits = self.limits and self.limits.without_rows()
         return replace(
-            empty, notes=self.notes, drift=drift, merges_copies=self.merges_copies, limits=limits
+            empty,
+            notes=self.notes,
+            drift=drift,
+            merges_copies=self.merges_copies,
+            limits=limits,
+            local=self.local,
         )
 
     def recoded(self, coding: Coding) -> "Accumulator":
@@ -188,6 +196,7 @@ class Accumulator(Immutable):
             reservoir=self.reservoir.widened(*places).with_inputs_of(features),
             chosen_alpha=chosen,
             drift=self.drift and self.drift.widened(*places),
+            local=self.local and self.local.with_outputs(outputs, coding.n_outputs),
         )
 
     @property
@@ -396,7 +405,9 @@ class Accumulator(Immutable):
         )
         chosen = chosen if chosen and (chosen.is_final or not has_sample) else None
         assessment = assessment or (chosen.assessment if chosen else None)
-        model = make_model(path, options, dict.fromkeys(notes), assessment)
+        model = make_model(
+            replace(path, local=self.local), options, dict.fromkeys(notes), assessment
+        )
         if chosen and chosen.profile and not has_sample:
             return replace(model, _profile=chosen.profile)
         return model

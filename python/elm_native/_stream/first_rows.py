@@ -22,6 +22,12 @@ from .labels import are_codes
 from .raw_rows import RawRows
 
 
+def rows_of_a_sample(n_columns: int) -> int:
+    """How many rows of a large table, in a file or on a cluster, the features are built from."""
+    rule = rules.Files
+    return min(max(rule.SAMPLE_CELLS // n_columns, rule.FEWEST_SAMPLE_ROWS), rule.MOST_SAMPLE_ROWS)
+
+
 def most_sampled_rows(n_inputs: int) -> int:
     """How many raw rows are ever kept to build features from."""
     return min(

@@ -21,7 +21,8 @@ from .state import TrainerState
 def rows_are_smaller(n_rows: int, model: Model) -> bool:
     """Whether the raw rows take less room than the triangle of sums and the sample of H."""
     n_cells = n_rows * (model.features.schema.n_columns + 2)
-    return n_cells < model.n_hidden * (model.n_hidden / 2 + min(n_rows, sample_size(1)))
+    width = model.features.dense.width
+    return n_cells < width * (width / 2 + min(n_rows, sample_size(1)))
 
 
 def train_resumably(
@@ -46,25 +47,28 @@ def train_resumably(
     options = replace(state.options, hidden=model.features)
     state = replace(state, options=options, n_samples=n_rows)
     chosen = None
-    if not data.is_independent:
+    # A stream can judge neither groups nor local neurons by its sample, so their estimates stay.
+    if not data.is_independent or model._local:
         chosen = ChosenAlpha(model.alpha, n_rows, model._assessment)
     elif solved.design.pool_built_neurons:
         chosen = ChosenAlpha(model.alpha, n_rows)
-    if equations is None or (smallest and rows_are_smaller(n_rows, model)):
+    if equations is None or (smallest and not model._local and rows_are_smaller(n_rows, model)):
         raw_rows = (RawRows.of(X, y, weights),)
         return model, replace(state, raw_rows=raw_rows, n_building_rows=n_rows, chosen_alpha=chosen)
     statistics = equations.statistics
-    dtype, threads = model.features.dtype, options.threads
+    features, dtype, threads = model.features.dense, model.features.dtype, options.threads
+    state = replace(state, options=replace(options, hidden=features))
     precision = highest(statistics.precision, options.policy.stream_precision(dtype))
     accumulator = Accumulator(
-        model.features,
+        features,
         model._coding,
         statistics.in_precision(precision, options.threads),
-        Reservoir.empty(data.n_versions, model.features, data.targets.coding.n_outputs),
+        Reservoir.empty(data.n_versions, features, data.targets.coding.n_outputs),
         n_arrived=n_rows,
         chosen_alpha=chosen,
         limits=training.limits,
         notes=solved.notes,
+        local=model._local,
         merges_copies=not recur_by_nature(data, solved.design.split.order, threads),
     )
     return model, replace(state, accumulator=accumulator.with_sample_of(data, threads))

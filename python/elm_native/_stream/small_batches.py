@@ -337,7 +337,7 @@ class SmallBatches:
             readout = self._current.drift
         else:
             readout = self._online()
-        solved = None if readout else self._model()._readout
+        solved = None if readout else self._model()._dense_readout
         accumulator = self._accumulator()
         features, threads = accumulator.features, 1
         with features.reading(X) as rows:
@@ -352,6 +352,8 @@ class SmallBatches:
                 else:
                     assert solved is not None
                     scores = solved.outputs(hidden, np.float64, threads)
+                if accumulator.local is not None:
+                    accumulator.local.add_scores(features, rows, span, scores, threads)
                 if (span.start or 0) < MOST_ERRORS:
                     self._current.predictions.add(hidden, scores)
                 yield Scored(rows, span, hidden, scores)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array
 from .._data.duplicates import recur_by_nature
 from .._data.groups import read_groups
@@ -38,15 +39,27 @@ def empty_accumulator(
     data, threads = training.data, options.threads
     design = build_design(training.schema, data, training.options)
     features, chosen, notes = design.features, None, training.notes
-    if design.has_open_penalties or training.order_is_open or not data.is_independent:
+    local = None
+    if design.local and design.local.given and data.n_weighted < rules.Local.FEWEST_ROWS:
+        notes += ("the local neurons are not used, since the first rows were too few to fit them",)
+        design = replace(design, local=None)
+    if (
+        design.local
+        or design.has_open_penalties
+        or training.order_is_open
+        or not data.is_independent
+    ):
         # A Trainer's first rows only tune the penalties, so its alpha and solver do not apply.
         asked = options if rows.n_whole else replace(options, alphas=None, solver="auto")
         model, solved = train(replace(training, options=asked), design=design)
-        design, features, notes = solved.design, model.features, (*notes, *solved.notes)
+        design, features, notes = solved.design, model.features.dense, (*notes, *solved.notes)
+        local = solved.path.local
         if not design.data.is_independent:
             # Rows of the same groups add little that is new, so the penalty grows with the sums.
             alpha = model.alpha * rows.n_whole / data.n_rows
             chosen = ChosenAlpha(alpha, rows.n_whole, model._assessment)
+        elif local is not None:
+            chosen = ChosenAlpha(model.alpha, data.n_rows, model._assessment)
         elif design.has_open_penalties:
             chosen = ChosenAlpha(model.alpha, data.n_rows)
     reserve = 0, 0
@@ -57,6 +70,7 @@ def empty_accumulator(
     return replace(
         Accumulator.empty(features, coding, options),
         notes=notes,
+        local=local,
         limits=training.limits and training.limits.without_rows(),
         chosen_alpha=chosen,
         drift=Drift.empty(features.width, coding.n_outputs, reserve) if follows_drift else None,

@@ -72,12 +72,13 @@ def _sums_of_blends(accumulator: Accumulator, model: Model, threads: int) -> Sta
     hidden = features.neurons.outputs(
         blends.astype(features.precision), features.precision, threads
     )
-    targets = multiply(hidden, model.coef, threads) + model.intercept
+    coef = model._dense_readout.weights
+    targets = multiply(hidden, coef, threads) + model.intercept
     sums = Statistics.empty(true.n_hidden, true.n_outputs, "float64")
     weights = np.full(len(blends), true.weight / len(blends))
     sums.add(HiddenRows(hidden, targets, weights), threads, Workspace())
     assert isinstance(sums, GramStatistics)
-    sums.cross += model.alpha * features.penalty(threads).times(model.coef, threads)
+    sums.cross += model.alpha * features.penalty(threads).times(coef, threads)
     return sums.in_precision(true.precision if true.precision == "qr" else "float64", threads)
 
 
@@ -99,28 +100,31 @@ class StateWithoutRows(Immutable):
         options, chosen = state.options, state.chosen_alpha
         bare = replace(
             state,
-            options=replace(options, hidden=model.features.without_row_roles()),
+            options=replace(options, hidden=model.features.dense.without_row_roles()),
             accumulator=None,
             raw_rows=(),
             n_building_rows=0,
             recent_errors=None,
             chosen_alpha=None,
         )
-        has_few_rows = 2 * state.n_samples * n_versions(options.augment) < model.n_hidden
+        width = model.features.dense.width
+        has_few_rows = (
+            2 * state.n_samples * n_versions(options.augment) < width and not model._local
+        )
         if state.accumulator is None and has_few_rows and not options.is_automatic:
             keeps_alpha = bool(chosen and chosen.is_final)
             return cls(bare, model, FewRowSums.of(state, model), None, keeps_alpha, False)
         accumulator = state.with_accumulator().accumulator
         assert accumulator is not None
-        if accumulator.features.width != model.n_hidden:
+        if accumulator.features.width != width:
             model = replace(state, accumulator=accumulator).solve()
         limits, chosen = accumulator.limits, accumulator.chosen_alpha
-        sums, fewest = accumulator.statistics, rules.Pickles.ROWS_A_NEURON * model.n_hidden
+        sums, fewest = accumulator.statistics, rules.Pickles.ROWS_A_NEURON * width
         if accumulator.features.domain is not None and 0 < sums.n_rows < fewest:
             sums = _sums_of_blends(accumulator, model, options.threads)
         return cls(
             bare,
-            replace(model, features=accumulator.features),
+            replace(model, features=accumulator.features.with_local(model.features.local)),
             sums,
             limits and limits.without_rows(),
             bool(chosen and chosen.is_final),
@@ -129,7 +133,7 @@ class StateWithoutRows(Immutable):
 
     def resumed(self) -> TrainerState:
         model, state, sums = self.model, self.state, self.sums
-        empty = Accumulator.empty(model.features, model._coding, state.options)
+        empty = Accumulator.empty(model.features.dense, model._coding, state.options)
         if isinstance(sums, FewRowSums):
             sums = sums.added_to(empty.statistics, state.options.threads)
         count = state.n_samples
@@ -142,5 +146,6 @@ class StateWithoutRows(Immutable):
             ),
             merges_copies=self.merges_copies,
             limits=self.limits,
+            local=model._local,
         )
         return replace(state, accumulator=accumulator)

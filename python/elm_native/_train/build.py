@@ -21,12 +21,14 @@ from .._data.summary import ColumnSummary, summarise_columns
 from .._data.target_means import with_means_made_again
 from .._data.training_set import TrainingSet
 from .._features import Features, Neurons, SideBySide, penalised
+from .._readout.local import LocalPlan
 from .._readout.memory import require_layer_memory
 from .._readout.precision import Policy
 from .._readout.solve import solve
 from .._readout.sources import OpenPenalties, RowsProblem
 from ..layers import Layer
 from ..layers._base import Size
+from ..layers._local import coordinates_for, without_staged_part
 from ..layers._source import Source
 from .auto.plan import largest_size, plan_layer, reserve_layer
 from .held_out import (
@@ -51,6 +53,7 @@ class Design:
     split: RowSplit
     pool_built_neurons: bool = False  # If it did, only the held-out rows may judge.
     has_open_penalties: bool = False  # As in `Plan`.
+    local: LocalPlan | None = None  # For the neurons that follow the features, if any do.
 
     def problem(self, options: Options, *, selecting: bool = False) -> RowsProblem:
         """`selecting` leaves out enough rows to choose by, even where alpha is given."""
@@ -65,7 +68,9 @@ class Design:
         else:
             selecting = selecting or options.policy.selects_alpha
             sample = judges_to_leave_out(data, self._judges(options), width, selecting=selecting)
-        open_penalties = OpenPenalties(tuning_rows, options.dtype, options.effort == "high")
+        open_penalties = OpenPenalties(
+            tuning_rows, options.dtype, options.effort == "high", split.pool
+        )
         return RowsProblem(
             data,
             self.features,
@@ -115,20 +120,31 @@ def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]
 
 def expected_size(options: Options, n_inputs: int) -> Size:
     if isinstance(options.hidden, Features):
-        return Size(options.hidden.width, 0)
+        return Size(options.hidden.dense.width, 0)
     if options.hidden is None:
         return largest_size(n_inputs, options.effort)
     return options.hidden._size(n_inputs)
 
 
 def build_design(
-    schema: Schema, data: TrainingSet, options: Options, progress: Progress = SILENT, draw: int = 0
+    schema: Schema,
+    data: TrainingSet,
+    options: Options,
+    progress: Progress = SILENT,
+    draw: int = 0,
+    *,
+    is_for_a_fit: bool = False,
 ) -> Design:
-    """Each `draw` of the automatic layer has other neurons, but holds out the same rows."""
+    """Each `draw` of the automatic layer has other neurons, but holds out the same rows.
+
+    Only in a design that `is_for_a_fit` is a named `Local()` left to be fitted cell by cell.
+    """
     size, hidden = expected_size(options, schema.n_inputs), options.hidden
     require_layer_memory(size.width, size.n_weights)
     if isinstance(hidden, Features):
-        return _reuse(hidden, data, options)
+        design, given = _reuse(hidden.dense, data, options), hidden.local
+        plan = None if given is None else LocalPlan(given.n_inputs, given.coordinates, given)
+        return replace(design, local=plan)
     if hidden is None:
         return _build_automatic(schema, data, options, progress, draw)
     # A layer that the user names keeps its neurons, whatever is found out about the rows. So it is
@@ -140,10 +156,17 @@ def build_design(
     as_given = replace(data, times=None) if has_found_order else data
     as_given = merge_duplicates(as_given, options.threads) if merges_first else as_given
     source = _source(hidden, schema, as_given, split_rows(as_given, options.seed), options)
-    design = _build(hidden, source, as_given)
+    others = without_staged_part(hidden) if is_for_a_fit and not data.is_stream else None
+    design = _build(others or hidden, source, as_given, has_local=others is not None)
     if has_found_order or (not merges_first and _needs_merging(data, options)):
-        return _reuse(design.features, data, options)
-    return design
+        design = _reuse(design.features, data, options)
+    plan = None if others is None else _local_plan(source, options, is_required=True)
+    return replace(design, local=plan)
+
+
+def _local_plan(source: Source, options: Options, *, is_required: bool) -> LocalPlan:
+    coordinates, is_thorough = coordinates_for(source), options.effort == "high"
+    return LocalPlan(source.n_inputs, coordinates, None, is_required, is_thorough)
 
 
 def _needs_merging(data: TrainingSet, options: Options) -> bool:
@@ -184,9 +207,12 @@ def _source(
     )
 
 
-def _build(layer: Layer, source: Source, data: TrainingSet) -> Design:
+def _build(layer: Layer, source: Source, data: TrainingSet, *, has_local: bool = False) -> Design:
     """`data` is what the readout will be fitted to."""
-    features, is_built = source.features(layer._build(source)), layer._is_built_from_rows()
+    features, is_built = (
+        source.features(layer._build(source)),
+        has_local or layer._is_built_from_rows(),
+    )
     provenance = Provenance.of(data, source.split, source.threads, built_neurons=is_built)
     features = replace(features, provenance=provenance, stores_rows=layer._stores_rows())
     return Design(features, data, source.split, is_built)
@@ -212,7 +238,8 @@ def _build_automatic(
         domain = Domain.of(schema, data, summary, plan.idle_inputs)
         design = replace(design, features=replace(design.features, domain=domain))
     progress.reach(1)
-    return replace(design, has_open_penalties=plan.has_open_penalties)
+    local = _local_plan(plan.source, options, is_required=False) if plan.tries_local else None
+    return replace(design, has_open_penalties=plan.has_open_penalties, local=local)
 
 
 def _reuse(features: Features, data: TrainingSet, options: Options) -> Design:

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._base import rules
-from .._base.arrays import Array
-from .._base.linalg import multiply
+from .._base.arrays import Array, spans
 from .._base.progress import SILENT, Progress
 from .._features import Features, SideBySide, penalised
 from .._model.model import Model
@@ -22,7 +21,9 @@ from ..layers import Dense
 from .build import Design, build_design
 from .held_out import judges_in
 from .leaks import notes_on_leaks
+from .local_stage import with_local_neurons
 from .make_model import Judges, make_model
+from .options import Options
 from .time_order import residuals_are_alike
 from .training import Training
 
@@ -39,8 +40,23 @@ class Solved:
     def scores(self, rows: Array) -> Array:
         """(rows, outputs), for some rows of the training set."""
         problem, (coef, intercept) = self.path.problem, self.path.best.coefficients()
-        hidden = problem.features.transform(self.design.data.rows, problem.threads, rows)
-        return np.asarray(multiply(hidden, coef, problem.threads) + intercept)
+        features, local, scores = (
+            problem.features,
+            self.path.local,
+            np.tile(intercept, (len(rows), 1)),
+        )
+        if local is not None:
+            features, coef = features.with_local(local.neurons), np.concatenate([coef, local.coef])
+        table, dtype = self.design.data.rows, features.precision
+        for span in spans(len(rows), features.product_rows(table)):
+            inputs = features.scaling.apply(table, rows[span], dtype, problem.threads)
+            features.neurons.products(inputs, dtype, problem.threads).add_scores(coef, scores[span])
+        return scores
+
+    def with_local_neurons(self, options: Options, progress: Progress) -> "Solved":
+        if (plan := self.design.local) is None:
+            return self
+        return replace(self, path=with_local_neurons(self.path, plan, options, progress))
 
     def errs_alike_on_neighbours(self) -> bool:
         link = self.path.problem.loss.expected
@@ -52,14 +68,18 @@ def train(
 ) -> tuple[Model, Solved]:
     """`design` is that of this training, if it has been built already."""
     may_repeat = training.has_alike_targets or _has_few_groups(training)
-    first_share = 0.4 if may_repeat else 0.98
+    first_share = 0.35 if may_repeat else 0.7
     solved = _solve(training, progress.part(0, first_share), design)
-    rest, notes, assessment = progress.part(first_share, 1), training.notes, None
+    notes, assessment = training.notes, None
+    # This test comes before the local neurons, which would absorb what it looks for.
     if training.order_is_open and solved.errs_alike_on_neighbours():
         del solved  # Frees its matrices before the next are made.
-        solved = _solve(training.in_time_order(), rest)
-    elif _has_few_groups(training) and solved.design.pool_built_neurons:
-        problem, scores = _scores_of_refits(training, solved, rest)
+        solved = _solve(training.in_time_order(), progress.part(first_share, 0.8))
+    refits = _has_few_groups(training) and solved.design.pool_built_neurons
+    last_part = progress.part(*((first_share, 0.4) if refits else (0.8, 0.99)))
+    solved = solved.with_local_neurons(training.options, last_part)
+    if refits:
+        problem, scores = _scores_of_refits(training, solved, progress.part(0.4, 1))
         judges = Judges.of(problem, has_hidden=False)
         assessment = judges.assess(scores)
         notes += tuple(judges.notes(assessment))
@@ -94,7 +114,9 @@ def _solve(training: Training, progress: Progress, design: Design | None = None)
     for draw in range(count):
         part = progress.part(draw / count, (draw + 1) / count)
         if draw or design is None:
-            design = build_design(schema, data, options, part.part(0, building), draw)
+            design = build_design(
+                schema, data, options, part.part(0, building), draw, is_for_a_fit=True
+            )
         paths.append(solve(design.problem(options), options.policy, None, part.part(building, 1)))
         if not design.has_open_penalties:
             break
@@ -121,7 +143,7 @@ def _averaged(paths: list[RidgePath]) -> RidgePath:
         coefficients=lambda: (np.concatenate(coefs) / count, np.mean(intercepts, axis=0)),
     )
     notes = (f"the mean of {count} fits",)
-    return replace(first, problem=problem, best=best, equations=None, notes=notes)
+    return replace(first, problem=problem, best=best, equations=None, notes=notes, residuals=None)
 
 
 def _mean_square(judges: HeldOut, scores: Array) -> float:
@@ -178,6 +200,7 @@ def _scores_of_refits(
         unused = np.append(part, np.delete(np.arange(data.n_rows), split.order))
         without = replace(training, data=data.without(unused), options=options)
         refit = _solve(without, progress.part(at / len(parts), (at + 1) / len(parts)))
+        refit = refit.with_local_neurons(options, SILENT)
         places = np.flatnonzero(np.isin(judges, part))
         scores[places] = refit.scores(judges[places])
     return replace(problem, sample=judges, folds=replace(split.folds, parts=parts)), scores

@@ -114,6 +114,9 @@ def make_model(
     problem, best, features = path.problem, path.best, _with_choices(path, options)
     coef, intercept = best.coefficients()
     check_finite(intercept)
+    if path.local is not None:
+        features = features.with_local(path.local.neurons)
+        coef = np.concatenate([coef, path.local.coef])
     judges, held_out = Judges.of(problem, has_hidden=assessment is None), problem.held_out
     criterion = Criterion.of(problem, robust=options.alphas is None)
     # The automatic layer allows for its choices. A named one reports the plain left-out error.
@@ -159,7 +162,7 @@ def make_model(
         )
         return report, found.uncertainty
 
-    verdict, width = Deferred(judge), features.width + problem.coding.n_outputs
+    verdict, width = Deferred(judge), features.dense.width + problem.coding.n_outputs
     if (len(held_out.weights) + width) * width > _MOST_DEFERRED_ENTRIES:
         verdict()
     readout = DenseNeurons(coef, intercept, "identity")

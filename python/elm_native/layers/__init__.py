@@ -6,6 +6,7 @@ from ._compose import Chain, Columns, Concat, Identity
 from ._conv import Conv
 from ._dense import Dense
 from ._fields import ReceptiveFields
+from ._local import Local
 from ._networks import broad, cascade, deep, rvfl
 from ._radial import RBF, Kernel
 from ._temporal import Temporal
@@ -23,6 +24,7 @@ __all__ = [
     "Identity",
     "Kernel",
     "Layer",
+    "Local",
     "Ramps",
     "ReceptiveFields",
     "Temporal",

@@ -17,6 +17,7 @@ from .._base.files import as_path, replacing
 from .._model.model import Model, check_model
 from ._ends import add_outputs, confined, encoded, scaled
 from ._graph import Graph
+from ._local import add_local_scores
 from ._neurons import add_neurons
 
 __all__ = ["export"]
@@ -42,10 +43,14 @@ def export(model: Model, path: str | os.PathLike[str]) -> None:
     graph = Graph(features.dtype)
     inputs = confined(graph, encoded(graph, graph.switch("X", np.float64), schema), features.domain)
     inputs = scaled(graph, inputs, features.scaling)
-    hidden = add_neurons(graph, graph.switch(inputs, features.dtype), features.neurons)
-    outputs = add_outputs(
-        graph, graph.affine(graph.switch(hidden, np.float64), model.coef, model.intercept), model
+    inputs = graph.switch(inputs, features.dtype)
+    hidden, readout = add_neurons(graph, inputs, features.dense.neurons), model._dense_readout
+    local = model._local and add_local_scores(
+        graph, inputs, model._local.neurons, model._local.coef
     )
+    scores = graph.affine(graph.switch(hidden, np.float64), readout.weights, readout.bias)
+    scores = graph("Add", scores, graph.cast(local, np.float64)) if local else scores
+    outputs = add_outputs(graph, scores, model)
 
     row = (
         [schema.n_columns]

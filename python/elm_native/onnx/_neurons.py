@@ -12,6 +12,7 @@ from .._features import (
     DirectLinks,
     HadamardNeurons,
     InSequence,
+    LocalNeurons,
     Neurons,
     Penalised,
     RadialNeurons,
@@ -22,6 +23,7 @@ from .._features import (
 )
 from .._features.convolution import count_patches
 from ._graph import Graph
+from ._local import add_local
 from ._temporal import add_temporal
 
 
@@ -105,6 +107,8 @@ def add_neurons(graph: Graph, inputs: str, neurons: Neurons) -> str:
             return _ramps(graph, inputs, neurons)
         case BoxNeurons():
             return _boxes(graph, inputs, neurons)
+        case LocalNeurons():
+            return add_local(graph, inputs, neurons)
         case Penalised():
             return add_neurons(graph, inputs, neurons.neurons)
         case ConvNeurons():

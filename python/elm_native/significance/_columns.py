@@ -71,12 +71,16 @@ def columns(
         return dense_rows(block, np.arange(count)).astype(features.precision, copy=False)
 
     falls, mean_loss = np.zeros((len(names), repeats)), 0.0
-    widest = max(features.neurons.widest, repeats * max(schema.n_inputs, model.coef.shape[1]))
+    widest = max(
+        features.neurons.widest_in_products, repeats * max(schema.n_inputs, model.coef.shape[1])
+    )
     with reporting(progress) as whole:
         for span in spans(n_rows, block_rows(widest)):
             count = span.stop - span.start
             block, scores = scaled(span, count), np.tile(model.intercept, (count, 1))
-            features.neurons.add_scores(block, features.precision, model.coef, scores, threads)
+            features.neurons.products(block, features.precision, threads).add_scores(
+                model.coef, scores
+            )
             before = losses(span.start + np.arange(count), scores)
             mean_loss += float(before.sum()) / n_rows
             changes = score_changes(features.neurons, block, model.coef, threads)

@@ -17,6 +17,8 @@ most_tree_outputs: int
 integer_instruction: str
 bank_shape: tuple[int, int, int]
 longest_series: int
+point_step: int
+neuron_step: int
 
 def openmp_thread_limit() -> int: ...
 def phases_of(job: Callable[[], object]) -> list[tuple[str, int, _Array]]: ...
@@ -28,6 +30,66 @@ def all_finite(rows: _Array, threads: int) -> bool: ...
 def any_outside(rows: _Array, low: _Array, high: _Array, threads: int) -> bool: ...
 def largest_in_rows(values: _Array, out: _Array, threads: int) -> None: ...
 def hash_rows(rows: _Array, out: _Array, threads: int) -> None: ...
+def add_scores(hidden: _Array, coef: _Array, out: _Array, threads: int) -> None: ...
+def add_sums(hidden: _Array, values: _Array, squares: bool, out: _Array, threads: int) -> None: ...
+def add_box_sums(
+    inputs: _Array,
+    columns: _Array,
+    lows: _Array,
+    highs: _Array,
+    values: _Array,
+    out: _Array,
+    threads: int,
+) -> None: ...
+def grow_partition(points: _Array, seed: int, planes: _Array, threads: int) -> None: ...
+def sort_into_cells(
+    points: _Array, planes: _Array, order: _Array, starts: _Array, threads: int
+) -> None: ...
+def place_neurons(
+    points: _Array,
+    weights: _Array,
+    order: _Array,
+    starts: _Array,
+    residuals: _Array,
+    width: float,
+    seed: int,
+    frames: _Array,
+    centres: _Array,
+    threads: int,
+) -> None: ...
+def fit_cells(
+    points: _Array,
+    weights: _Array,
+    order: _Array,
+    starts: _Array,
+    frames: _Array,
+    centres: _Array,
+    alpha: float,
+    rate: float,
+    least_gain: float,
+    residuals: _Array,
+    coef: _Array,
+    threads: int,
+) -> None: ...
+def local_layer(
+    points: _Array,
+    planes: _Array,
+    slots: _Array,
+    frames: _Array,
+    centres: _Array,
+    out: _Array,
+    threads: int,
+) -> None: ...
+def add_local_scores(
+    points: _Array,
+    planes: _Array,
+    slots: _Array,
+    frames: _Array,
+    centres: _Array,
+    coef: _Array,
+    out: _Array,
+    threads: int,
+) -> None: ...
 def sparse_layer(
     starts: _Array,
     columns: _Array,

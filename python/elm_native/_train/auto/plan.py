@@ -39,6 +39,7 @@ class Plan:
     source: Source  # With the trees and the metric that the layer is to be built from.
     # Whether the penalties of the layer's parts are first guesses, which the solver is to tune.
     has_open_penalties: bool = False
+    tries_local: bool = False  # Whether `Local()` joins the layer, if it proves to gain.
 
     @property
     def idle_inputs(self) -> Array:
@@ -118,7 +119,13 @@ def _plan_table(source: Source, is_high: bool, progress: Progress) -> Plan:
         parts.append(_Kernel())
     if n_boxes:
         parts.append(Boxes(n_boxes, penalty=rules.Boxes.PENALTY))
-    return Plan(Concat(*parts), replace(source, metric=metric), has_open_penalties=True)
+    tries_local = source.data.n_weighted >= rules.Local.FEWEST_ROWS and not source.data.keeps_up
+    return Plan(
+        Concat(*parts),
+        replace(source, metric=metric),
+        has_open_penalties=True,
+        tries_local=tries_local,
+    )
 
 
 def _growth(source: Source, is_high: bool) -> float:

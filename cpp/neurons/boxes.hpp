@@ -1,4 +1,4 @@
-// Neurons that compare single inputs with thresholds.
+// Neurons that are 1 inside a region that thresholds bound.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +7,8 @@
 
 namespace elm {
 
-// Neuron j is min(max((x - knots[j]) * slopes[j], 0), caps[j]), where x is input columns[j].
-template <typename Scalar>
-void ramp_layer(StridedView<Scalar> inputs, const std::int64_t* columns, const Scalar* knots,
-                const Scalar* slopes, const Scalar* caps, MatrixView<Scalar> out, Team& team);
-
 // Box j is 1 where lows(j, k) < x <= highs(j, k) for every k, and x is input columns(j, k).
-// A negative column ends a box's list.
+// A negative column ends a box's list. No input is NaN.
 template <typename Scalar>
 struct Boxes {
   StridedView<std::int64_t> columns;
@@ -27,5 +22,10 @@ void box_layer(StridedView<Scalar> inputs, Boxes<Scalar> boxes, MatrixView<Scala
 template <typename Scalar>
 void add_box_scores(StridedView<Scalar> inputs, Boxes<Scalar> boxes, StridedView<double> coef,
                     MatrixView<double> out, Team& team);
+
+// Adds to row j of out the rows of `values` that lie in box j.
+template <typename Scalar>
+void add_box_sums(StridedView<Scalar> inputs, Boxes<Scalar> boxes, StridedView<double> values,
+                  MatrixView<double> out, Team& team);
 
 }  // namespace elm

@@ -1,0 +1,128 @@
+"""Local neurons for a large file or a cluster: one more pass gathers what the readout has left.
+
+It is made only where local neurons gained on the sample that the features were built from.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base import rules
+from .._base.arrays import EVERY_ROW, Array, spread_places
+from .._base.progress import Progress
+from .._data.targets import Targets, target_array
+from .._data.weights import read_weights
+from .._features import Coordinates
+from .._model.assessment import assess
+from .._readout.local import LocalPlan, LocalRows, fit_local, in_target_units
+from .._readout.passes import Passes, n_tied_outputs, target_units, with_tied_output
+from .._readout.problem import LEAVE_ONE_OUT
+from .._train.options import Options
+from .._train.training import training_set
+from .accumulator import Accumulator
+from .state import TrainerState
+
+
+class Leftovers(NamedTuple):
+    """Of some rows."""
+
+    points: Array  # (rows, coordinates)
+    residuals: Array  # (rows, free outputs), in the units of the pass.
+    weights: Array  # (rows,)
+    keys: Array  # (rows,)
+    may_judge: Array  # (rows,): False if the row helped to build a neuron.
+    values: Array  # (rows,) or (rows, outputs): the targets, as `Targets` holds them.
+
+
+@dataclass(frozen=True)
+class LocalPass:
+    """All that a task needs. It holds no sums."""
+
+    empty: Accumulator
+    options: Options
+    coordinates: Coordinates
+    coef: Array  # (dense neurons, free outputs)
+    intercept: Array  # (free outputs,)
+    units: Array  # (free outputs,)
+    share: float  # Of the rows that are kept, so that memory stays bounded.
+
+    @classmethod
+    def of(cls, state: TrainerState) -> "LocalPass | None":
+        accumulator, options = state.accumulator, replace(state.options, hidden=None)
+        if accumulator is None or accumulator.local is None:
+            return None
+        model, coordinates = state.solve(), accumulator.local.neurons.coordinates
+        free = slice(n_tied_outputs(accumulator.coding, options.fit_intercept), None)
+        return cls(
+            replace(accumulator.emptied(options), local=None),
+            options,
+            coordinates,
+            model.coef[: accumulator.features.width, free],
+            model.intercept[free],
+            target_units(accumulator.reservoir.targets[:, free], accumulator.coding.task),
+            min(rules.Local.MOST_GATHERED_CELLS / len(coordinates.columns) / state.n_samples, 1),
+        )
+
+    def leftovers(self, X: Any, y: Any, sample_weight: Any, threads: int) -> Leftovers:
+        accumulator, options = self.empty, replace(self.options, threads=threads)
+        rows = accumulator.features.schema.read(X)
+        targets = accumulator.coding.encode(target_array(y, rows.shape[0]))
+        weights = read_weights(sample_weight, rows.shape[0], allow_all_zero=True)
+        data = accumulator.screened(training_set(rows, targets, weights, options), options)[1]
+        data = accumulator.with_own_means(data, threads)
+        points = np.empty((data.n_rows, len(self.coordinates.columns)), np.float32)
+        left = data.targets.block(EVERY_ROW)[:, -len(self.units) :] - self.intercept
+        features, keys = accumulator.features, data.keys(EVERY_ROW, threads)
+        for span, block in Passes(features, data, threads).inputs():
+            points[span] = self.coordinates.of(block, np.float32)
+            features.neurons.products(block, features.precision, threads).add_scores(
+                -self.coef, left[span]
+            )
+        kept = data.weighted_rows[spread_places(data.n_weighted, int(self.share * data.n_weighted))]
+        built = features.provenance.built_neurons(keys) if features.provenance else keys == 0
+        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        whole = points, (left / self.units).astype(np.float32), weights, keys, ~built
+        return Leftovers(*(each[kept] for each in (*whole, data.targets.values)))
+
+    def finished(
+        self, state: TrainerState, parts: list[Leftovers], progress: Progress
+    ) -> TrainerState:
+        """The state with local neurons of all these rows, in place of those of the sample."""
+        accumulator, options = state.accumulator, state.options
+        assert accumulator is not None
+        assert accumulator.local is not None
+        assert accumulator.chosen_alpha is not None
+        assert accumulator.chosen_alpha.assessment is not None
+        found = Leftovers(*map(np.concatenate, zip(*parts, strict=True)))
+        parts.clear()
+        candidates = np.flatnonzero(found.may_judge)
+        judges = candidates[spread_places(len(candidates), rules.HeldOut.MOST_CALIBRATION_ROWS)]
+        is_aside = np.zeros(len(found.keys), bool)
+        is_aside[judges] = True
+        if accumulator.merges_copies:
+            is_aside = np.isin(found.keys, found.keys[judges])
+        weights = np.append(np.zeros(len(judges)), found.weights / found.weights.mean() * ~is_aside)
+        points, residuals = (np.concatenate([each[judges], each]) for each in found[:2])
+        rows = LocalRows(points, residuals, weights.astype(np.float32), found.weights[judges])
+        before, of_sample = found.residuals[judges], accumulator.chosen_alpha.assessment
+        # Rows of one group or time would flatter these judges, so the sample's verdict then stands.
+        is_independent = of_sample.validation == LEAVE_ONE_OUT
+        plan = LocalPlan(accumulator.features.scaling.n_inputs, self.coordinates, is_required=True)
+        plan = plan if is_independent else replace(plan, most_trust=accumulator.local.trust)
+        targets = Targets(accumulator.coding, found.values).block(judges)
+        del found
+        result = fit_local(plan, rows, options.seed.stream("cells"), options.threads, progress)
+        if result is None or len(judges) < rules.HeldOut.ENOUGH_ROWS:
+            return state
+        is_tied, left = (
+            len(self.units) < accumulator.coding.n_outputs,
+            (before - result[1]) * self.units,
+        )
+        given = accumulator.coding, targets, with_tied_output(left, 0) if is_tied else left
+        assessment = assess(*given, rows.judge_weights, LEAVE_ONE_OUT, hidden=None, units=None)
+        chosen = replace(
+            accumulator.chosen_alpha, assessment=assessment if is_independent else of_sample
+        )
+        local = in_target_units(result[0], self.units, has_tied_output=is_tied)
+        return replace(state, accumulator=replace(accumulator, local=local, chosen_alpha=chosen))
