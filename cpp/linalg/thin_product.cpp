@@ -7,6 +7,19 @@ namespace {
 
 constexpr Index kTaskRows = 128;
 
+// The sum of first[j] * second[j], in an order that depends on the count alone.
+template <typename Scalar>
+double dot(const Scalar* first, const double* second, Index count) {
+  constexpr Index kChains = 32;
+  Eigen::Array<double, kChains, 1> sums = decltype(sums)::Zero();
+  const Index whole = count / kChains * kChains;
+  for (Index at = 0; at < whole; at += kChains) {
+    for (Index lane = 0; lane < kChains; ++lane) sums[lane] += first[at + lane] * second[at + lane];
+  }
+  for (Index at = whole; at < count; ++at) sums[at - whole] += first[at] * second[at];
+  return sums.sum();
+}
+
 }  // namespace
 
 template <typename Scalar>
@@ -31,15 +44,22 @@ void add_sums(StridedView<Scalar> hidden, StridedView<double> values, bool squar
   team.run(Index(parts.size()), 8.0 * double(hidden.size() * count), [&](Index task) {
     const Span rows(task, kTaskRows, hidden.rows());
     parts[task].setZero(count, width);
-    for (Index row = rows.start; row < rows.stop(); ++row) {
-      const Scalar* __restrict from = hidden.row(row).data();
+    // Four rows at a time, which saves most loads and stores of the sums.
+    for (Index row = rows.start; row < rows.stop(); row += 4) {
+      const Scalar* from[4];
+      for (Index k = 0; k < 4; ++k) from[k] = hidden.row(std::min(row + k, rows.stop() - 1)).data();
+      const Scalar* __restrict a = from[0], * __restrict b = from[1], * __restrict c = from[2], * __restrict d = from[3];
       for (Index at = 0; at < count; ++at) {
-        double* __restrict to = &parts[task](at, 0);
-        const double value = values(row, at);
+        double* __restrict to = &parts[task](at, 0), v[4];
+        for (Index k = 0; k < 4; ++k) v[k] = row + k < rows.stop() ? values(row + k, at) : 0;
+        const auto add = [&](auto of) {
+          for (Index j = 0; j < width; ++j)
+            to[j] += (v[0] * of(a[j]) + v[1] * of(b[j])) + (v[2] * of(c[j]) + v[3] * of(d[j]));
+        };
         if (squares && at + 1 == count) {
-          for (Index j = 0; j < width; ++j) to[j] += value * from[j] * from[j];
+          add([](double x) { return x * x; });
         } else {
-          for (Index j = 0; j < width; ++j) to[j] += value * from[j];
+          add([](double x) { return x; });
         }
       }
     }

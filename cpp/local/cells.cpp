@@ -1,12 +1,29 @@
 #include "local/cells.hpp"
 
-#include "linalg/thin_product.hpp"
 #include "neurons/activation.hpp"
 
 namespace elm {
 namespace {
 
-constexpr Index kTaskRows = 64;
+constexpr Index kTaskRows = 64, kRowsAhead = 2;
+
+template <typename Value>
+void fetch(const Value* values, Index count) {
+  for (Index at = 0; at < count; at += kCacheLine / sizeof(Value))
+    Eigen::internal::prefetch(values + at);
+}
+
+// Adds the (count,) outputs times (count, Outputs) weights to out.
+template <int Outputs, typename Scalar>
+void add_weighted(const Scalar* outputs, const double* weights, Index count, double* out) {
+  constexpr Index kStep = 8;
+  double sums[kStep * Outputs] = {};
+  for (Index j = 0; j < count; j += kStep, weights += kStep * Outputs) {
+    for (Index at = 0; at < kStep * Outputs; ++at)
+      sums[at] += outputs[j + at / Outputs] * weights[at];
+  }
+  for (Index at = 0; at < kStep * Outputs; ++at) out[at % Outputs] += sums[at];
+}
 
 template <typename Scalar>
 void write_outputs(const Scalar* point, Cells cells, Index slot, Vector<Scalar>& moved,
@@ -31,10 +48,12 @@ void write_outputs(const Scalar* point, Cells cells, Index slot, Vector<Scalar>&
                    {out, 1, count, Eigen::OuterStride<>(count)});
 }
 
-// Calls visit(row, first neuron, outputs) for each cell with neurons that a point lies in.
+// Calls visit(row, first neuron, outputs) for each cell with neurons that a point lies in. The
+// cells lie all over memory, so each is fetched ahead, with its part of (neurons, n_outputs)
+// weights.
 template <typename Scalar, typename Visit>
-void for_each_cell(StridedView<Scalar> points, const LocalLayer& layer, Team& team,
-                   const Visit& visit) {
+void for_each_cell(StridedView<Scalar> points, const LocalLayer& layer, const double* weights,
+                   Index n_outputs, Team& team, const Visit& visit) {
   const Index n_cells = layer.slots.cols(), count = layer.cells.neurons();
   const double work = 16.0 * double(points.size() * layer.slots.rows() * count);
   team.run(ceil_div(points.rows(), kTaskRows), work, [&](Index task) {
@@ -42,10 +61,15 @@ void for_each_cell(StridedView<Scalar> points, const LocalLayer& layer, Team& te
     Vector<Scalar> moved(points.cols()), outputs(count), zeros = Vector<Scalar>::Zero(count);
     for (Index round = 0; round < layer.slots.rows(); ++round) {
       const auto planes = strided(layer.planes.middleRows(round * n_cells, n_cells));
-      Index slots[kTaskRows];
-      for (Index r = 0; r < rows.size; ++r)
-        slots[r] = layer.slots(round, cell_of(points.row(rows.start + r).data(), planes));
+      std::int32_t slots[kTaskRows];
+      find_cells(strided(points.middleRows(rows.start, rows.size)), planes, slots);
+      for (Index r = 0; r < rows.size; ++r) slots[r] = std::int32_t(layer.slots(round, slots[r]));
       for (Index r = 0; r < rows.size; ++r) {
+        if (const Index next = r + kRowsAhead; next < rows.size && slots[next] >= 0) {
+          fetch(layer.cells.frames.row(slots[next]).data(), layer.cells.frames.cols());
+          fetch(layer.cells.centres.row(slots[next]).data(), layer.cells.centres.cols());
+          fetch(weights + slots[next] * count * n_outputs, count * n_outputs);
+        }
         if (slots[r] < 0) continue;
         const Scalar* point = points.row(rows.start + r).data();
         write_outputs(point, layer.cells, slots[r], moved, zeros.data(), outputs.data());
@@ -61,30 +85,36 @@ template <typename Scalar>
 void local_layer(StridedView<Scalar> points, const LocalLayer& layer, MatrixView<Scalar> out,
                  Team& team) {
   out.setZero();
-  for_each_cell(points, layer, team, [&](Index row, Index first, const Vector<Scalar>& outputs) {
-    std::copy_n(outputs.data(), std::min(outputs.size(), out.cols() - first), &out(row, first));
-  });
+  for_each_cell(
+      points, layer, nullptr, 0, team, [&](Index row, Index first, const Vector<Scalar>& outputs) {
+        std::copy_n(outputs.data(), std::min(outputs.size(), out.cols() - first), &out(row, first));
+      });
 }
 
 template <typename Scalar>
 void add_local_scores(StridedView<Scalar> points, const LocalLayer& layer, StridedView<double> coef,
                       MatrixView<double> out, Team& team) {
   const Index n_outputs = out.cols();
-  for_each_cell(points, layer, team, [&](Index row, Index first, const Vector<Scalar>& outputs) {
-    const Index count = std::min(outputs.size(), coef.rows() - first);
-    const double* weights = coef.row(first).data();
-    if (n_outputs == 1) return void(out(row, 0) += dot(outputs.data(), weights, count));
-    for (Index at = 0; at < n_outputs; ++at) {
-      // Four sums, so that no addition waits for the one before.
-      double sums[4] = {};
-      Index j = 0;
-      for (; j + 4 <= count; j += 4) {
-        for (Index k = 0; k < 4; ++k) sums[k] += outputs[j + k] * weights[(j + k) * n_outputs + at];
-      }
-      for (; j < count; ++j) sums[0] += outputs[j] * weights[j * n_outputs + at];
-      out(row, at) += sums[0] + sums[1] + sums[2] + sums[3];
-    }
-  });
+  for_each_cell(
+      points, layer, coef.data(), n_outputs, team,
+      [&](Index row, Index first, const Vector<Scalar>& outputs) {
+        const Index count = std::min(outputs.size(), coef.rows() - first);
+        const double* weights = coef.row(first).data();
+        double* __restrict to = &out(row, 0);
+        if (count == outputs.size() && n_outputs <= 2) {
+          const auto add = n_outputs == 1 ? add_weighted<1, Scalar> : add_weighted<2, Scalar>;
+          return add(outputs.data(), weights, count, to);
+        }
+        for (Index at = 0; at < n_outputs; ++at) {
+          // Four sums, so that no addition waits for the one before.
+          double sums[4] = {};
+          for (Index j = 0; j < count; j += 4) {
+            for (Index k = 0; k < 4; ++k)
+              sums[k] += j + k < count ? outputs[j + k] * weights[(j + k) * n_outputs + at] : 0;
+          }
+          to[at] += sums[0] + sums[1] + sums[2] + sums[3];
+        }
+      });
 }
 
 template void local_layer(StridedView<float>, const LocalLayer&, MatrixView<float>, Team&);

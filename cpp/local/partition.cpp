@@ -89,8 +89,8 @@ void sort_into_cells(StridedView<float> points, StridedView<float> planes, std::
   RowMatrix<Index> places = RowMatrix<Index>::Zero(tasks, n_cells);
   team.run(tasks, 1024.0 * double(count), [&](Index task) {
     const Span rows(task, step, count);
-    for (Index row = rows.start; row < rows.stop(); ++row)
-      ++places(task, cells[row] = std::int32_t(cell_of(points.row(row).data(), planes)));
+    find_cells(strided(points.middleRows(rows.start, rows.size)), planes, &cells[rows.start]);
+    for (Index row = rows.start; row < rows.stop(); ++row) ++places(task, cells[row]);
   });
   for (Index cell = 0, next = 0; cell <= n_cells; ++cell) {
     starts[cell] = next;

@@ -14,6 +14,7 @@ constexpr Index kWordRows = 64, kChunkWords = 4, kChunkRows = kWordRows * kChunk
 using Mask = std::array<std::uint64_t, kChunkWords>;
 // Up to so many rows, listing the distinct thresholds costs more than it saves.
 constexpr Index kFewRows = 8;
+constexpr Index kFewOutputs = 2;
 constexpr double kWorkABox = 4;
 
 // Bit r is set where values[r] > threshold, for kWordRows values.
@@ -149,6 +150,27 @@ EIGEN_ALWAYS_INLINE void for_each_row_in(const Mask& mask, const Visit& visit) {
   }
 }
 
+// Adds a weight or else zero to every row, which for a few outputs is quicker, and gives the same.
+void add_to_every_row(const std::vector<Mask>& masks, StridedView<double> coef,
+                      MatrixView<double> out) {
+  constexpr Index kRows = 32;
+  std::uint64_t bits[kRows];
+  for (Index r = 0; r < kRows; ++r) bits[r] = std::uint64_t(1) << r;
+  for (Index output = 0; output < out.cols(); ++output) {
+    const Vector<double> weights = coef.col(output);
+    for (Index first = 0; first < out.rows(); first += kRows) {
+      double sums[kRows] = {};
+      for (Index j = 0; j < weights.size(); ++j) {
+        const std::uint64_t word = masks[j][first / kWordRows] >> first % kWordRows;
+        const double weight = weights[j];
+        for (Index r = 0; r < kRows; ++r) sums[r] += word & bits[r] ? weight : 0.0;
+      }
+      for (Index r = 0; r < std::min(kRows, out.rows() - first); ++r)
+        out(first + r, output) += sums[r];
+    }
+  }
+}
+
 // Calls kernel(zeros, first column) for runs of columns. `zeros` is an array of a run's length.
 template <typename Kernel>
 void in_runs(Index columns, const Kernel& kernel) {
@@ -197,6 +219,8 @@ void add_box_scores(StridedView<Scalar> inputs, Boxes<Scalar> boxes, StridedView
   team.run(ceil_div(out.rows(), kChunkRows), work, [&](Index task) {
     const Span rows(task, kChunkRows, out.rows());
     const auto masks = finder.masks(rows);
+    if (out.cols() <= kFewOutputs && rows.size > kFewRows)
+      return add_to_every_row(masks, coef, writable(out.middleRows(rows.start, rows.size)));
     in_runs(out.cols(), [&](auto zeros, Index first) {
       const Index count = std::min(zeros.size(), out.cols() - first);
       std::array<decltype(zeros), kChunkRows> sums;
@@ -224,15 +248,26 @@ void add_box_sums(StridedView<Scalar> inputs, Boxes<Scalar> boxes, StridedView<d
     parts[task].resize(out.rows(), out.cols());
     in_runs(out.cols(), [&](auto zeros, Index first) {
       const Index count = std::min(zeros.size(), out.cols() - first);
-      std::array<decltype(zeros), kChunkRows> terms;
-      for (Index r = 0; r < rows.size; ++r) {
-        terms[r] = zeros;
-        for (Index at = 0; at < count; ++at) terms[r][at] = values(rows.start + r, first + at);
+      using Run = decltype(zeros);
+      // For each eight rows of a word, the sums of all their subsets. A box then costs a lookup.
+      std::vector<Run> subsets(8 * 256, zeros), sums(out.rows(), zeros);
+      for (Index word = 0; word < ceil_div(rows.size, kWordRows); ++word) {
+        for (Index r = 0; r < kWordRows; ++r) {
+          const Index row = word * kWordRows + r, half = Index(1) << r % 8;
+          Run term = zeros, *table = &subsets[r / 8 * 256];
+          for (Index at = 0; row < rows.size && at < count; ++at)
+            term[at] = values(rows.start + row, first + at);
+          for (Index at = 0; at < half; ++at) table[half + at] = table[at] + term;
+        }
+        for (Index j = 0; j < out.rows(); ++j) {
+          const auto of = [&, bits = masks[j][word]](int byte) -> const Run& {
+            return subsets[256 * byte + (bits >> 8 * byte & 255)];
+          };
+          sums[j] += ((of(0) + of(1)) + (of(2) + of(3))) + ((of(4) + of(5)) + (of(6) + of(7)));
+        }
       }
       for (Index j = 0; j < out.rows(); ++j) {
-        auto sums = zeros;
-        for_each_row_in(masks[j], [&](Index r) { sums += terms[r]; });
-        for (Index at = 0; at < count; ++at) parts[task](j, first + at) = sums[at];
+        for (Index at = 0; at < count; ++at) parts[task](j, first + at) = sums[j][at];
       }
     });
   });

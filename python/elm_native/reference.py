@@ -106,6 +106,32 @@ def boxes(X: _Array, columns: _Array, lows: _Array, highs: _Array) -> _Array:
     return np.asarray((inside | (columns < 0)).all(axis=2), np.float64)
 
 
+def cells(points: _Array, planes: _Array) -> _Array:
+    """The (rows,) cell of each point. Plane m parts the range of cells whose middle is m."""
+    low, high = np.zeros(len(points), int), np.full(len(points), len(planes))
+    while (high - low > 1).any():
+        middle = (low + high) // 2
+        is_above = (points * planes[middle, :-1]).sum(axis=1) > planes[middle, -1]
+        low, high = np.where(is_above, middle, low), np.where(is_above, high, middle)
+    return low
+
+
+def cell_neurons(points: _Array, frame: _Array, centres: _Array) -> _Array:
+    """(rows, neurons) in one cell, whose frame is an origin, a factor and a scale."""
+    steps = ((points - frame[:-2]) * frame[-2])[:, :, None] - centres.reshape(points.shape[1], -1)
+    return np.asarray(np.exp(-frame[-1] * np.linalg.norm(steps, axis=1)))
+
+
+def cell_readout(
+    points: _Array, T: _Array, weights: _Array, frame: _Array, centres: _Array, *, alpha: float
+) -> _Array:
+    """(neurons, outputs): a ridge fit in one cell, under the norm of its own kernel."""
+    H = cell_neurons(points, frame, centres)
+    places = frame[:-2] + centres.reshape(points.shape[1], -1).T / frame[-2].astype(float)
+    kernel = cell_neurons(places, frame, centres) + 1e-3 * np.eye(H.shape[1])
+    return np.asarray(np.linalg.solve((H.T * weights) @ H + alpha * kernel, (H.T * weights) @ T))
+
+
 def best_split(
     X: _Array, T: _Array, weights: _Array, *, least_weight: float, penalty: float
 ) -> tuple[int, float, float]:

@@ -38,9 +38,13 @@ def test_boxes(native, rng, dtype, rows, inputs, width):
     given = X, columns, lows.astype(dtype), highs.astype(dtype)
     native.box_layer(*given, out, 3)
     assert_array_equal(out, reference.boxes(*given))
-    coef, scores = rng.normal(size=(width, 3)), np.ones((rows, 3))
-    native.add_box_scores(*given, coef, scores, 3)
-    assert_close(scores, 1 + out @ coef, 1e-13)
+    for n in (1, 2, 3, 9):
+        coef, scores = rng.normal(size=(width, n)), np.ones((rows, n))
+        native.add_box_scores(*given, coef, scores, 3)
+        assert_close(scores, 1 + out @ coef, 1e-13)
+        values, sums = rng.normal(size=(rows, n)), np.ones((width, n))
+        native.add_box_sums(*given, values, sums, 3)
+        assert_close(sums, 1 + out.T @ values, 1e-13)
     with pytest.raises(ValueError, match="out of range"):
         native.box_layer(X, columns + inputs + 1, *given[2:], out, 3)
 

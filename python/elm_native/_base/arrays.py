@@ -1,6 +1,5 @@
 """Array types and allocation."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -63,13 +62,15 @@ def union(*numbers: Array) -> Array:
     return np.asarray(rising[np.diff(rising, prepend=-1) > 0])
 
 
-@functools.lru_cache(maxsize=8)
 def spread_places(count: int, most: int) -> Array:
     """Up to `most` numbers below `count`, at uneven steps that no cycle in the rows can match."""
     if count <= most:
-        return frozen(np.arange(count))
+        return np.arange(count)
     steps = np.arange(most)
-    return frozen(((steps + steps * _GOLDEN_RATIO % 1) * (count / most)).astype(int))
+    turns = steps * _GOLDEN_RATIO
+    # Each lies somewhere in a stretch of its own, so that no two are the same.
+    starts, stops = steps * count // max(most, 1), (steps + 1) * count // max(most, 1)
+    return np.asarray(starts + ((turns - np.floor(turns)) * (stops - starts)).astype(int))
 
 
 def spans(total: int, step: int) -> Iterator[slice]:

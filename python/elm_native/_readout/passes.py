@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base import rules
-from .._base.arrays import Array, spans
+from .._base.arrays import Array, Selection, spans
 from .._base.progress import SILENT, Progress
 from .._data.blocks import Block
 from .._data.targets import Coding
 from .._data.training_set import TrainingSet
-from .._features import Features
+from .._features import Coordinates, Features
 from .._features.products import Products
 
 
@@ -22,21 +22,39 @@ class Passes:
         self.features, self.data, self.threads = features, data, threads
         self._kept: list[Block] = []
 
+    def selection(self, span: slice) -> Selection:
+        """The rows of the training set at this span of those with weight."""
+        return span if self.data.n_weighted == self.data.n_rows else self.data.weighted_rows[span]
+
     def inputs(self, progress: Progress = SILENT) -> Iterator[tuple[slice, Block]]:
-        features, rows = self.features, self.data.rows
+        """Yields spans of the rows with weight, and their scaled inputs."""
+        features, rows, count = self.features, self.data.rows, self.data.n_weighted
         most_rows = rules.Large.KEPT_BYTES // (rows.shape[1] * features.precision.itemsize)
-        for at, span in enumerate(spans(rows.shape[0], features.product_rows(rows))):
+        for at, span in enumerate(spans(count, features.product_rows(rows))):
             if at < len(self._kept):
                 block = self._kept[at]
             else:
-                block = features.scaling.apply(rows, span, features.precision, self.threads)
+                given = rows, self.selection(span), features.precision, self.threads
+                block = features.scaling.apply(*given)
                 self._kept += [block] * (span.stop <= most_rows)
             yield span, block
-            progress.reach(span.stop / rows.shape[0])
+            progress.reach(span.stop / count)
 
     def products(self, progress: Progress = SILENT) -> Iterator[tuple[slice, Products]]:
+        neurons, dtype = self.features.neurons, self.features.precision
         for span, block in self.inputs(progress):
-            yield span, self.features.neurons.products(block, self.features.precision, self.threads)
+            yield span, neurons.products(block, dtype, self.threads)
+
+    def residuals(
+        self, coef: Array, intercept: Array, units: Array, progress: Progress
+    ) -> "Residuals":
+        """For (neurons, free outputs) coefficients. The other two are (free outputs,)."""
+        values = np.empty((self.data.n_weighted, len(units)), np.float32)
+        for span, products in self.products(progress):
+            left = self.data.targets.block(self.selection(span))[:, -len(units) :] - intercept
+            products.add_scores(-coef, left)
+            values[span] = left / units
+        return Residuals(self, values, units)
 
 
 @dataclass(frozen=True)
@@ -44,8 +62,16 @@ class Residuals:
     """What a readout leaves of the targets of all rows, as a pass has found it."""
 
     passes: Passes
-    values: Array  # (rows, free outputs), in float32 and in `units`.
+    values: Array  # (rows with weight, free outputs), in float32 and in `units`.
     units: Array  # (free outputs,)
+
+    def points(self, coordinates: Coordinates, chosen: Array, out: Array) -> None:
+        """Writes the (chosen, coordinates) points of some rising places among those rows."""
+        for span, block in self.passes.inputs():
+            start, stop = np.searchsorted(chosen, [span.start, span.stop])
+            points = coordinates.of(block, np.float32)
+            is_whole = stop - start == len(points)
+            out[start:stop] = points if is_whole else points[chosen[start:stop] - span.start]
 
 
 def n_tied_outputs(coding: Coding, fit_intercept: bool) -> int:

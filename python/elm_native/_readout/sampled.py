@@ -53,13 +53,13 @@ class SampledSolver:
         self._centre = sums.mean[: sums.n_hidden]
         self._first = n_tied_outputs(data.targets.coding, True)
         self._n_free = sums.n_outputs - self._first
-        self._is_kept = None if fold is None else ~np.isin(np.arange(data.n_rows), fold)
+        self._is_kept = None if fold is None else ~np.isin(data.weighted_rows, fold)
 
     def _repeated(self, columns: Array) -> Array:
         return columns if self._is_kept is None else np.hstack([columns, columns])
 
     def _weighted(self, span: slice, values: Array) -> Array:
-        if (weights := self._passes.data.weights_of(span)) is not None:
+        if (weights := self._passes.data.weights_of(self._passes.selection(span))) is not None:
             values = values * weights[:, None]
         if self._is_kept is not None:
             values = values.copy()
@@ -82,11 +82,12 @@ class SampledSolver:
         (rows, free outputs) residuals."""
         data, (coef, intercept) = self._passes.data, self._scores(start)
         sums, (totals, errors) = np.zeros((len(coef), len(units) + 1)), np.zeros((2, len(units)))
-        residuals = np.empty((data.n_rows, self._n_free), np.float32)
+        residuals = np.empty((data.n_weighted, self._n_free), np.float32)
         for span, products in self._passes.products(progress):
-            left = self._repeated(data.targets.block(span)[:, self._first :]) / units - intercept
+            rows = self._passes.selection(span)
+            left = self._repeated(data.targets.block(rows)[:, self._first :]) / units - intercept
             products.add_scores(-coef, left)
-            residuals[span], weights = left[:, : self._n_free], data.weights_of(span)
+            residuals[span], weights = left[:, : self._n_free], data.weights_of(rows)
             weighted = self._weighted(span, left)
             values = np.column_stack([weighted, np.ones(len(left)) if weights is None else weights])
             products.add_sums(values, sums, squares=True)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base import rules
-from .._base.arrays import EVERY_ROW, Array, spread_places
-from .._base.progress import Progress
+from .._base.arrays import Array, spread_places
+from .._base.progress import SILENT, Progress
 from .._data.targets import Targets, target_array
 from .._data.weights import read_weights
 from .._features import Coordinates
@@ -71,19 +71,16 @@ class LocalPass:
         weights = read_weights(sample_weight, rows.shape[0], allow_all_zero=True)
         data = accumulator.screened(training_set(rows, targets, weights, options), options)[1]
         data = accumulator.with_own_means(data, threads)
-        points = np.empty((data.n_rows, len(self.coordinates.columns)), np.float32)
-        left = data.targets.block(EVERY_ROW)[:, -len(self.units) :] - self.intercept
-        features, keys = accumulator.features, data.keys(EVERY_ROW, threads)
-        for span, block in Passes(features, data, threads).inputs():
-            points[span] = self.coordinates.of(block, np.float32)
-            features.neurons.products(block, features.precision, threads).add_scores(
-                -self.coef, left[span]
-            )
-        kept = data.weighted_rows[spread_places(data.n_weighted, int(self.share * data.n_weighted))]
-        built = features.provenance.built_neurons(keys) if features.provenance else keys == 0
-        weights = np.ones(data.n_rows) if data.weights is None else data.weights
-        whole = points, (left / self.units).astype(np.float32), weights, keys, ~built
-        return Leftovers(*(each[kept] for each in (*whole, data.targets.values)))
+        places = spread_places(data.n_weighted, int(self.share * data.n_weighted))
+        passes, rows_kept = Passes(accumulator.features, data, threads), data.weighted_rows[places]
+        found = passes.residuals(self.coef, self.intercept, self.units, SILENT)
+        points = np.empty((len(places), len(self.coordinates.columns)), np.float32)
+        found.points(self.coordinates, places, points)
+        keys, provenance = data.keys(rows_kept, threads), accumulator.features.provenance
+        built = provenance.built_neurons(keys) if provenance else np.zeros(len(keys), bool)
+        weights = np.ones(len(keys)) if data.weights is None else data.weights[rows_kept]
+        values = data.targets.values[rows_kept]
+        return Leftovers(points, found.values[places], weights, keys, ~built, values)
 
     def finished(
         self, state: TrainerState, parts: list[Leftovers], progress: Progress

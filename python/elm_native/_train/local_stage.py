@@ -21,12 +21,7 @@ def _residuals(path: RidgePath, problem: RowsProblem, first: int, progress: Prog
         features = replace(features, dtype="float32")
     passes = Passes(features, data, problem.threads)
     units = target_units(problem.held_out.targets[:, first:], problem.coding.task)
-    values = np.empty((data.n_rows, len(units)), np.float32)
-    for span, products in passes.products(progress):
-        left = data.targets.block(span)[:, first:] - intercept[first:]
-        products.add_scores(-coef[:, first:], left)
-        values[span] = left / units
-    return Residuals(passes, values, units)
+    return passes.residuals(coef[:, first:], intercept[first:], units, progress)
 
 
 def with_local_neurons(
@@ -41,21 +36,16 @@ def with_local_neurons(
         return replace(path, notes=(*path.notes, *[_TOO_MANY] * plan.is_required))
     found = path.residuals or _residuals(path, problem, first, progress.part(0, 0.2))
     size, n_judges = len(plan.coordinates.columns), len(problem.sample)
-    chosen = data.weighted_rows[spread_places(data.n_weighted, rule.MOST_CELLS // size)]
+    places = spread_places(data.n_weighted, rule.MOST_CELLS // size)
+    chosen = places if data.weights is None else data.weighted_rows[places]
     points = np.empty((n_judges + len(chosen), size), np.float32)
     judged = data.judged_rows or data.rows
     inputs = problem.features.scaling.apply(judged, problem.sample, np.dtype("f"), problem.threads)
     points[:n_judges] = plan.coordinates.of(inputs, np.float32)
-    for span, block in found.passes.inputs():
-        start, stop = np.searchsorted(chosen, [span.start, span.stop])
-        of_span = plan.coordinates.of(block, np.float32)
-        is_whole = stop - start == len(of_span)
-        points[n_judges:][start:stop] = (
-            of_span if is_whole else of_span[chosen[start:stop] - span.start]
-        )
+    found.points(plan.coordinates, places, points[n_judges:])
 
     left = np.nan_to_num((held_out.targets - base)[:, first:] / found.units).astype(np.float32)
-    residuals = np.concatenate([left, found.values[chosen]])
+    residuals = np.concatenate([left, found.values[places]])
     every = np.append(np.zeros(n_judges), data.shares_of(chosen)).astype(np.float32)
     is_aside = np.isin(
         chosen, np.concatenate(problem.folds.parts) if problem.folds else problem.sample
