@@ -110,6 +110,20 @@ def models():
         )
 
 
+def local_neurons():
+    """Solved exactly; fitted cell by cell; and held fixed by an estimator that goes on."""
+    if hasattr(elm.layers, "Local"):
+        X, y, staged = inputs("rows"), targets("rows"), Concat(Dense(3), elm.layers.Local())
+        yield "rows-local", elm.fit(X, y, hidden=elm.layers.Local(9), **OPTIONS)
+        yield "rows-staged", elm.fit(X, y, hidden=staged, **OPTIONS)
+        yield "rows-local-recipe", elm.Trainer(hidden=elm.layers.Local(9), **OPTIONS)
+        many = np.sin(np.arange(8000.0) ** 2).reshape(-1, 4)
+        features = elm.fit(X, y, hidden=staged, **OPTIONS).features
+        trainer = elm.Trainer(hidden=features, **OPTIONS)
+        trainer.update(many, many[:, 0] * many[:, 1])
+        yield "rows-local-trainer", trainer.spawn()
+
+
 def started(kind, **options):
     trainer = elm.Trainer(**OPTIONS | options)
     trainer.update(inputs(kind)[:30], targets(kind)[:30])
@@ -235,7 +249,7 @@ def write_commands(folder):
 def write(folder):
     """Each file is named for its kind of input, and then for what it shows."""
     folder.mkdir(parents=True)
-    for group in (models, trainers, over_time, results, explained, only_pickled):
+    for group in (models, local_neurons, trainers, over_time, results, explained, only_pickled):
         for name, stored in group():
             (folder / f"{name}.pickle").write_bytes(pickle.dumps(stored))
             if group is not only_pickled:

@@ -54,6 +54,7 @@ std::vector<Index> draw_starts(const std::vector<std::int64_t>& rows, const floa
 }
 
 // For each of the coordinates x count `starts`, its nearest and second nearest distinct points.
+// Points at the very same distance may be copies, so only the first of them counts.
 Eigen::Array2Xi two_nearest(const Floats& starts, const Floats& points) {
   constexpr float kSame = 0.25f;  // In squared steps. Rounding makes nearer points one.
   const Index count = starts.cols(), size = std::min(points.rows(), kMostNeighbours);
@@ -72,9 +73,9 @@ Eigen::Array2Xi two_nearest(const Floats& starts, const Floats& points) {
       const float square = lengths[j] + length - 2 * dots[j];
       const float far = square > kSame ? square : INFINITY, best = a[j], other = b[j];
       const int best_row = i[j], other_row = k[j];
-      const bool is_first = far < best, is_second = far < other;
+      const bool is_first = far < best, is_second = (far < other) & (far != best);
       const int runner_up = is_second ? row : other_row;
-      b[j] = std::min(other, std::max(best, far)), k[j] = is_first ? best_row : runner_up;
+      b[j] = is_second ? std::max(best, far) : other, k[j] = is_first ? best_row : runner_up;
       a[j] = std::min(best, far), i[j] = is_first ? row : best_row;
     }
   }

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import elm_native as elm
+from elm_native._base import rules
 from elm_native._stream import accumulator
 from elm_native._stream.late_neurons import MOST_LATE_NEURONS
 from streams import feed
@@ -34,7 +35,8 @@ def test_single_rows_are_seldom_solved_for(smooth, monkeypatch):
     solves, solve = [], accumulator.solve
     monkeypatch.setattr(accumulator, "solve", lambda *given: solves.append(1) or solve(*given))
     predicted = answers(trainer := elm.Trainer(random_state=0), *smooth, 1, start=1)
-    assert len(solves) < 20
+    # Each of the first rows is summed at once, until there are enough to know a wild target by.
+    assert len(solves) < rules.WildTargets.FEWEST_ROWS + 10
     assert np.std(predicted[-200:] - smooth[1][-200:]) < 0.25
     assert_allclose(trainer.predict(smooth[0]), trainer.solve().predict(smooth[0]), atol=1e-6)
 
@@ -101,7 +103,7 @@ def test_late_neurons_keep_the_sums_exact(shops):
 
 def test_late_neurons_are_limited(rng):
     X = pd.DataFrame(
-        {"tag": [f"t{max(at - 1000, 0)}" for at in range(2000)], "x": rng.random(2000)}
+        {"tag": [f"t{max(at - 500, 0) // 2}" for at in range(2000)], "x": rng.random(2000)}
     )
     model = feed(elm.Trainer(hidden=10), X, X["x"].to_numpy(), 200).solve()
     assert model.n_hidden == 10 + MOST_LATE_NEURONS

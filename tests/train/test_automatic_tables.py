@@ -179,3 +179,12 @@ def test_the_estimate_on_thirty_rows_allows_for_the_choice_of_alpha(smooth):
     given = elm.fit(X, y, alpha=chosen.alpha, random_state=0)
     ratio = chosen.report.estimated_error / given.report.estimated_error
     assert ratio == pytest.approx(np.exp(1 / 30))
+
+
+def test_target_means_are_never_warped(rng):
+    """Most categories have none of a rare class. A warp would spread their folds' means apart."""
+    codes = rng.integers(40, size=6000)
+    X = pd.DataFrame({"soil": np.char.add("s", codes.astype(str))})
+    model = elm.fit(X, (codes < 2) & (rng.random(6000) < 0.5), random_state=0)
+    assert model.features.schema.n_inputs > 8
+    assert "compressed" not in model.report.scale

@@ -37,7 +37,7 @@ def ripples(n_rows, seed=0, task="regression"):
     rng = np.random.default_rng(seed)
     X = rng.uniform(-1, 1, (n_rows, 5))
     y = np.sin(7 * X[:, 0] + 3 * X[:, 2]) * np.sin(7 * X[:, 1]) + np.sin(9 * X[:, 2] * X[:, 0])
-    y += 0.05 * rng.normal(size=n_rows)
+    y += 0.3 * np.sin(3 * X[:, :3]).sum(axis=1) + 0.05 * rng.normal(size=n_rows)
     return X, y if task == "regression" else np.digitize(y, [-0.4, 0.4])
 
 

@@ -22,6 +22,8 @@ class HeldOut:
     # The automatic layer gains from more rows, so it holds out less once that is still enough.
     # Worth 0.7%, and 9% on sick.
     AUTOMATIC_SHARE, ENOUGH_ROWS = 1 / 7, 300
+    # Of a large table, it holds out at least the first share, and draws the second for its trees.
+    LEAST_SHARE, DRAWN_SHARE, MOST_AUTOMATIC_ROWS = 0.04, 0.6, 100_000
     # A class is brought up to this many judges, or to SHARE of its rows if that is fewer.
     ROWS_OF_A_CLASS = 25
     SURPLUS = 8  # So many times more are drawn where most may turn out to have built neurons.
@@ -294,6 +296,10 @@ class Boxes:
 
     # Worth 10%, and 106% on pol.
     COUNT = 12
+    # The learning rate, the boxes that are kept from a round, the splits of a tree, and the share
+    # of the inputs that a split may choose from. As in `Trees`, a small table takes smaller steps.
+    SMALL_STEPS, LARGE_STEPS = (0.2, 10, 23, 0.8), (0.3, 14, 23, 0.8)
+    MOST_CELLS = 2**22  # Trees see more rows than `Trees.MOST_ROWS`, within so many cells.
     PENALTY = 2500  # Like the other penalties, this is a first guess, relative to the kernel's.
 
 
@@ -375,18 +381,20 @@ class Local:
     """Local neurons. Gains are shares of the squared error on held-out rows."""
 
     FEWEST_ROWS, MOST_OUTPUTS = 2000, 16
-    # A cell has about so many rows, neurons, and sampled rows to draw its borders by. It has more
-    # rows where a table of more than so many would take more than these bytes a row in a file.
-    ROWS, NEURONS, SAMPLED_A_CELL, FEW_ROWS, BYTES_A_ROW = 280, 64, 24, 40_000, 64
+    # A cell has about so many rows, neurons, and sampled rows to draw its borders by.
+    ROWS, NEURONS, SAMPLED_A_CELL = 200, 64, 24
+    # Cells are larger where the neurons would take more than both of these in a file.
+    FREE_BYTES, BYTES_A_ROW = 2**26, 64
     # The length scale over the usual distance in a cell, the penalty in the weight of a usual row,
     # and the share of its fit that a partition takes off the residuals.
-    WIDTH, ALPHA, RATE = 0.7, 0.15, 0.6
+    WIDTH, ALPHA, RATE = 0.7, 0.07, 0.6
     # Inputs are weighted by this power of their relevance. The best are taken, until they hold this
     # share of the squared weights.
     RELEVANCE_POWER, KEPT_SHARE, MOST_COORDINATES = 0.375, 0.98, 24
     # The most cells of all the points, in a fit and in a gathering pass. More are sampled.
     MOST_CELLS, MOST_GATHERED_CELLS = 2**26, 2**25
     # A table of more than FEW_ROWS first tries cells of so many rows, of which this share judge.
+    FEW_ROWS = 40_000
     PROBED_ROWS, JUDGING_SHARE, LEAST_GAIN_OF_A_PROBE = 20_000, 0.25, 0.004
     # The first partitions must gain this much, by so many standard errors. A clear gain earns more.
     FIRST_ROUNDS, LEAST_GAIN, LEAST_EVIDENCE, CLEAR_GAIN = 2, 0.004, 1.5, 0.05

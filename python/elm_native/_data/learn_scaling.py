@@ -7,6 +7,7 @@ from .._base.arrays import Array, spans
 from .._base.kernels import native
 from .._base.linalg import multiply
 from .._base.triangle import Triangle, cholesky
+from .rows import WithOwnMeans
 from .scaling import FACTOR, FILL, SHIFT, WARP_FACTOR, WARP_SHIFT, Scaling, linear_table
 from .schema import Schema
 from .split import RowSplit
@@ -139,6 +140,8 @@ def _by_column(
     spread = np.where(two_valued, span / 2, summary.deviation)
     varying = np.flatnonzero(summary.varies)
     columns, warps = np.empty(0, int), np.empty((5, 0))
+    # Target means differ a little from fold to fold. A warp would magnify that where they crowd.
+    means = data.rows.inputs if isinstance(data.rows, WithOwnMeans) else columns
     if data.rows.shape[1] > rules.Scaling.MOST_INSPECTED_COLUMNS:
         # Too many to look at one by one: those that are mostly at their minimum are counts.
         few_values = summary.mean - summary.low < rules.Scaling.COUNT_MEAN * summary.deviation
@@ -150,7 +153,7 @@ def _by_column(
         ) + 1 < rules.Scaling.FEWEST_WARPED_VALUES
         ranges = quantiles[:, -1] - quantiles[:, 0]
         has_outliers = (ranges > 0) & (rules.Scaling.OUTLIER_RANGES * ranges < span[varying])
-        tried = has_outliers | ~few_values[varying]
+        tried = (has_outliers | ~few_values[varying]) & ~np.isin(varying, means)
         gains, warps = _best_warps(quantiles[tried], summary.deviation[varying[tried]])
         pays = gains >= rules.Scaling.WORTHWHILE_WARP
         columns, warps = varying[tried][pays], warps[:, pays]

@@ -84,18 +84,12 @@ class _Rounds:
     """The partitions so far, each with its coefficients."""
 
     def __init__(self, plan: LocalPlan, rows: LocalRows, rng: np.random.Generator, threads: int):
-        rule, self._plan, self._rows, self._rng, self._threads = (
-            rules.Local,
-            plan,
-            rows,
-            rng,
-            threads,
-        )
-        # Where neurons take much room, a cell has more rows.
-        n_bytes = rows.points.shape[1] + 8 * (rows.residuals.shape[1] + 1)
-        cell_rows = max(rule.ROWS, rule.MOST_ROUNDS * rule.NEURONS * n_bytes / rule.BYTES_A_ROW)
-        n_rows = np.count_nonzero(rows.weights)
-        self.n_cells = max(round(n_rows / (cell_rows if n_rows > rule.FEW_ROWS else rule.ROWS)), 1)
+        self._plan, self._rows, self._rng, self._threads = plan, rows, rng, threads
+        rule, n_rows = rules.Local, np.count_nonzero(rows.weights)
+        neuron_bytes = rows.points.shape[1] + 8 * (rows.residuals.shape[1] + 1)
+        room = max(rule.FREE_BYTES, rule.BYTES_A_ROW * n_rows)
+        most_cells = room / (rule.MOST_ROUNDS * rule.NEURONS * neuron_bytes)
+        self.n_cells = max(round(min(n_rows / rule.ROWS, most_cells)), 1)
         self.partitions: list[Partition] = []
         self.coefs: list[Array] = []
 

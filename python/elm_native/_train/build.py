@@ -40,6 +40,7 @@ from .held_out import (
     may_have_copies,
     rows_of_rare_classes,
     split_rows,
+    tuned_judges,
 )
 from .options import Options
 
@@ -63,7 +64,7 @@ class Design:
             only_first = self.pool_built_neurons or options.policy.first_solver == "svd"
             folds, sample = folds_to_leave_out(data, split, width, only_first=only_first)
         elif self.has_open_penalties:
-            sample = judges_to_leave_out(data, split.held_out, width, selecting=False)
+            sample = tuned_judges(data, split.held_out)
             tuning_rows = np.append(sample, split.held_out[~np.isin(split.held_out, sample)])
         else:
             selecting = selecting or options.policy.selects_alpha
@@ -222,7 +223,7 @@ def _build_automatic(
     schema: Schema, data: TrainingSet, options: Options, progress: Progress, draw: int
 ) -> Design:
     data = _merged(data, options, rules.Duplicates.FEWEST_DISTINCT_ROWS)
-    split = for_automatic_layer(data, split_rows(data, options.seed), options.seed)
+    split = for_automatic_layer(data, options.seed)
     schema, data = encode_table(schema, data, split, options.impute, options.seed)
     building = replace(data, rows=data.judged_rows or data.rows)
     summary = summarise_columns(building.rows, building.weights, options.threads)

@@ -26,16 +26,16 @@ def _draw_from(rows: Array, count: int, rng: np.random.Generator) -> Array:
     return rng.choice(rows, min(count, len(rows)), replace=False)
 
 
-def split_rows(data: TrainingSet, seed: Seed) -> RowSplit:
+def split_rows(data: TrainingSet, seed: Seed, n_drawn: int = 0) -> RowSplit:
     """Keeps a share of the rows, or else a fold, out of the making of neurons."""
-    rule = rules.HeldOut
-    order = _draw(data, rule.MOST_DRAWN_ROWS, seed.stream("rows"))
+    rule, n_drawn = rules.HeldOut, max(n_drawn, rules.HeldOut.MOST_DRAWN_ROWS)
+    order = _draw(data, n_drawn, seed.stream("rows"))
     if data.is_independent:
         return RowSplit.of(order, held_out_count(len(order)))
     folds, judges = make_folds(data)
     held_out = _draw_from(judges, rule.MOST_ROWS, seed.stream("judges"))
     others = np.setdiff1d(data.weighted_rows, folds.parts[0], assume_unique=True)
-    pool = _draw_from(others, rule.MOST_DRAWN_ROWS, seed.stream("pool"))
+    pool = _draw_from(others, n_drawn, seed.stream("pool"))
     return RowSplit(order, held_out, pool, folds)
 
 
@@ -43,15 +43,27 @@ def held_out_count(n_rows: int) -> int:
     return min(int(rules.HeldOut.SHARE * n_rows), rules.HeldOut.MOST_ROWS)
 
 
-def for_automatic_layer(data: TrainingSet, split: RowSplit, seed: Seed) -> RowSplit:
-    """It holds out a smaller share of a large table, but enough of every class."""
-    if split.folds:
-        return split
+def for_automatic_layer(data: TrainingSet, seed: Seed) -> RowSplit:
+    """It draws more rows of a large table and holds out a smaller share, but enough of every class."""
     rule = rules.HeldOut
+    n_drawn = min(int(rule.DRAWN_SHARE * data.n_to_fit), rule.MOST_AUTOMATIC_ROWS)
+    if (split := split_rows(data, seed, n_drawn)).folds:
+        return split
     count = max(int(rule.AUTOMATIC_SHARE * len(split.order)), rule.ENOUGH_ROWS)
-    held_out = split.held_out[:count]
+    held_out = split.order[: max(min(count, len(split.held_out)), _judges_of_a_large_table(data))]
     added = rows_of_rare_classes(data, held_out, seed, share=rule.SHARE)
     return split.holding_out(np.append(added, held_out))
+
+
+def _judges_of_a_large_table(data: TrainingSet) -> int:
+    rule = rules.HeldOut
+    return min(int(rule.LEAST_SHARE * data.n_weighted), rule.MOST_CALIBRATION_ROWS)
+
+
+def tuned_judges(data: TrainingSet, held_out: Array) -> Array:
+    """Those of the rows that tune the automatic layer which also estimate its error."""
+    count = max(rules.HeldOut.CALIBRATION_ROWS, _judges_of_a_large_table(data))
+    return _rare_classes_first(data, held_out)[: sample_size(data.n_versions, count)]
 
 
 def fewest_judges(provenance: Provenance | None) -> int:

@@ -1,6 +1,7 @@
 """Boxes, and the relevance of each input, from boosted trees."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,15 +18,27 @@ from ._source import MOST_DENSE_INPUTS, Forest, Source
 _PARENT, _IS_ABOVE, _INPUT, _THRESHOLD, _WEIGHT_BELOW, _WEIGHT_ABOVE, _GAIN, _KEPT_GAIN = range(8)
 
 
+class Boosting(NamedTuple):
+    """Each round grows two trees."""
+
+    rate: float
+    boxes_a_round: int
+    splits: int  # The most in a tree.
+    share_of_inputs: float  # That a node may choose from.
+    most_rows: int
+
+
 def grow_forest(
-    source: Source, n_boxes: int, *, stops_early: bool = False, thorough: bool = False
+    source: Source, n_boxes: int, *, stops_early: bool = False, boosting: Boosting | None = None
 ) -> Forest:
     """Up to so many boxes. With the same seed, more boxes start with the same ones."""
-    split, n_inputs, threads = source.split, source.n_inputs, source.threads
-    rule = rules.Trees
-    is_small = len(split.order) < rule.SMALL_TABLE_ROWS
-    rate, quota = rule.SMALL_STEPS if thorough or is_small else rule.LARGE_STEPS
-    pool = split.pool[: min(rule.MOST_ROWS, rule.MOST_CELLS // min(n_inputs, MOST_DENSE_INPUTS))]
+    split, n_inputs, threads, rule = source.split, source.n_inputs, source.threads, rules.Trees
+    if boosting is None:
+        steps = rule.SMALL_STEPS if len(split.order) < rule.SMALL_TABLE_ROWS else rule.LARGE_STEPS
+        boosting = Boosting(*steps, rule.SPLITS, rule.SHARE_OF_INPUTS, rule.MOST_ROWS)
+    pool = split.pool[
+        : min(boosting.most_rows, rule.MOST_CELLS // min(n_inputs, MOST_DENSE_INPUTS))
+    ]
     rows, count = np.append(pool, split.held_out), len(pool)
     block, shares = source.rough_inputs(rows), source.data.shares_of(pool)
     targets = source.data.condensed_targets(rows, native.most_tree_outputs)
@@ -39,8 +52,8 @@ def grow_forest(
         block = dense_columns(block, used).astype(np.float32)
     sample = block[: min(count, rule.SORTED_ROWS)].T.copy()
     sample.sort()
-    residuals, rounds = targets.astype(np.float32), math.ceil(n_boxes / quota)
-    splits = np.empty((2 * rounds * rule.SPLITS, 8))
+    residuals, rounds = targets.astype(np.float32), math.ceil(n_boxes / boosting.boxes_a_round)
+    splits = np.empty((2 * rounds * boosting.splits, 8))
     bins_by_rows = max(count // rule.ROWS_A_BIN, rule.FEWEST_BINS)
     bins_by_inputs = max(rule.ALL_BINS // len(used), rule.FEWEST_SHARED_BINS)
     native.boost_trees(
@@ -51,12 +64,12 @@ def grow_forest(
         residuals,
         bins=min(rule.MOST_BINS, bins_by_rows, bins_by_inputs),
         rounds=rounds,
-        splits=rule.SPLITS,
+        splits=boosting.splits,
         depth=rule.DEPTH,
-        rate=rate,
+        rate=boosting.rate,
         least_weight=min(rule.LEAST_WEIGHT, count / 16),
         penalty=rule.LEAST_WEIGHT,
-        share_of_inputs=rule.SHARE_OF_INPUTS if len(used) > 2 else 1,
+        share_of_inputs=boosting.share_of_inputs if len(used) > 2 else 1,
         least_kept=rule.LEAST_SHARE_KEPT if stops_early else -math.inf,
         seed=int(source.seed.stream("trees").integers(2**63)),
         out=splits,
@@ -73,7 +86,7 @@ def grow_forest(
     error = float(np.square(residuals[count:]).sum()) / max(len(split.held_out), 1)
     if stops_early:
         made = made[splits[made, _KEPT_GAIN] > rule.LEAST_KEPT_GAIN * error]
-    boxes = _best_boxes(splits, made, quota, n_boxes, n_inputs) if len(made) else None
+    boxes = _best_boxes(splits, made, boosting, n_boxes, n_inputs) if len(made) else None
     return Forest(boxes, relevance, is_graded, error)
 
 
@@ -94,9 +107,9 @@ def _linear_relevance(block: Block, targets: Array, shares: Array, threads: int)
     return np.asarray(np.divide(explained, squares, out=np.zeros(len(squares)), where=squares > 0))
 
 
-def _best_boxes(splits: Array, made: Array, quota: int, most: int, n_inputs: int) -> BoxNeurons:
+def _best_boxes(splits: Array, made: Array, boosting: Boosting, most: int, n_inputs: int) -> BoxNeurons:
     """A split's box is its lighter side. Each round adds the best of the boxes found so far."""
-    rule = rules.Trees
+    rule, quota = rules.Trees, boosting.boxes_a_round
     columns = np.full((len(made), rule.DEPTH), -1, np.int64)
     lows, highs = np.full(columns.shape, -np.inf), np.full(columns.shape, np.inf)
     at, is_above = made, splits[made, _WEIGHT_ABOVE] < splits[made, _WEIGHT_BELOW]
@@ -111,7 +124,7 @@ def _best_boxes(splits: Array, made: Array, quota: int, most: int, n_inputs: int
     distinct = np.unique(hashes.reshape(columns.shape).sum(axis=1), return_index=True)[1]
     merits = splits[made[distinct], _KEPT_GAIN]
     waiting = distinct[np.argsort(-merits, kind="stable")]
-    rounds, picked, n_picked = made // (2 * rule.SPLITS), [], 0
+    rounds, picked, n_picked = made // (2 * boosting.splits), [], 0
     for last in range(rounds[-1] + 1):
         places = np.flatnonzero(rounds[waiting] <= last)[: quota * (last + 1) - n_picked]
         picked.append(waiting[places])

@@ -24,7 +24,7 @@ from ...layers import (
     rvfl,
 )
 from ...layers._base import Size
-from ...layers._forest import grow_forest
+from ...layers._forest import Boosting, grow_forest
 from ...layers._metric import learn_metric
 from ...layers._source import Forest, Metric, Source
 from .trends import levelling_inputs
@@ -103,7 +103,7 @@ def _plan_table(source: Source, is_high: bool, progress: Progress) -> Plan:
     if source.data.keeps_up and not is_high:
         root = min(root, rules.Width.LARGEST_ROOT_IN_A_STREAM)
     most_boxes = int(rules.Boxes.COUNT * root)
-    forest = grow_forest(source, most_boxes, stops_early=True, thorough=is_high)
+    forest = grow_forest(source, most_boxes, stops_early=True, boosting=_boosting(source, is_high))
     progress.reach(0.6)
     source = replace(source, forest=forest)
     metric = learn_metric(source, rules.Width.HIGH_EFFORT_ROUNDS if is_high else None)
@@ -126,6 +126,12 @@ def _plan_table(source: Source, is_high: bool, progress: Progress) -> Plan:
         has_open_penalties=True,
         tries_local=tries_local,
     )
+
+
+def _boosting(source: Source, is_high: bool) -> Boosting:
+    rule, is_small = rules.Boxes, len(source.split.order) < rules.Trees.SMALL_TABLE_ROWS
+    steps = rule.SMALL_STEPS if is_high or is_small else rule.LARGE_STEPS
+    return Boosting(*steps, max(rules.Trees.MOST_ROWS, rule.MOST_CELLS // source.n_inputs))
 
 
 def _growth(source: Source, is_high: bool) -> float:
