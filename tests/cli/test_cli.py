@@ -191,7 +191,9 @@ def test_an_update_that_fails_late_changes_nothing(cli, monkeypatch):
     before = Path("model").read_bytes()
     many = text([HEADER, *([f"k{at}", 1, 2, "red", 3] for at in range(999))])
     assert "over 1000 classes" in cli.fails("update", "model", write("many", many), "--new-classes")
-    monkeypatch.setattr("elm_native._cli.update.show", lambda *_: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(
+        "elm_native._cli.update.show", lambda *_: signal.raise_signal(signal.SIGTERM)
+    )
     assert "interrupted" in cli.fails("update", "model", "table")
     assert Path("model").read_bytes() == before
     assert not list(Path().glob(".*partial"))

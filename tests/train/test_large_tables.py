@@ -18,7 +18,7 @@ from elm_native._readout.iterative import conjugate_gradients
 from elm_native.layers import Concat, Dense, Local
 from elm_native.sklearn import ELMClassifier, ELMRegressor
 
-N_ROWS, N_NEW = 12_000, 3000
+N_ROWS, N_NEW, NOISE = 12_000, 3000, 0.25
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -28,7 +28,7 @@ def low_thresholds():
         patch.setattr(rules.Large, "ROWS_A_NEURON", 4)
         patch.setattr(rules.Large, "FEWEST_ROWS", 2000)
         patch.setattr(rules.Local, "FEW_ROWS", 8000)
-        patch.setattr(rules.Files, "MOST_SAMPLE_ROWS", 5000)
+        patch.setattr(rules.Files, "MOST_SAMPLE_ROWS", 8000)
         yield
 
 
@@ -37,7 +37,7 @@ def ripples(n_rows, seed=0, task="regression"):
     rng = np.random.default_rng(seed)
     X = rng.uniform(-1, 1, (n_rows, 5))
     y = np.sin(7 * X[:, 0] + 3 * X[:, 2]) * np.sin(7 * X[:, 1]) + np.sin(9 * X[:, 2] * X[:, 0])
-    y += 0.3 * np.sin(3 * X[:, :3]).sum(axis=1) + 0.05 * rng.normal(size=n_rows)
+    y += 0.6 * np.sin(3 * X[:, :3]).sum(axis=1) + NOISE * rng.normal(size=n_rows)
     return X, y if task == "regression" else np.digitize(y, [-0.4, 0.4])
 
 
@@ -50,6 +50,11 @@ def error(model, X=None, y=None):
     if model.task == "classification":
         return 1 - model.score(X, y)
     return np.sqrt(np.mean((model.predict(X) - y) ** 2))
+
+
+def excess(model):
+    """The squared error beyond that of the noise."""
+    return error(model) ** 2 - NOISE**2
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +96,7 @@ def test_a_sampled_solve_is_as_good_as_the_exact_one(monkeypatch, rng, kind):
 def test_the_model_grows_with_the_rows(model):
     fewer = fit(*ripples(N_ROWS // 4))
     assert model.features.width > 3 * fewer.features.width
-    assert error(model) < 0.65 * error(fewer)
+    assert excess(model) < 0.65 * excess(fewer)
 
 
 def test_noise_gets_no_local_neurons(rng):
@@ -207,7 +212,7 @@ def test_a_number_of_local_neurons_is_solved_exactly(count):
 def test_named_local_neurons_grow_with_the_rows(layer):
     few, many = (fit(*ripples(count), hidden=layer) for count in (N_ROWS // 4, N_ROWS))
     assert many.features.width > 3 * few.features.width
-    assert error(many) < 0.75 * error(few)
+    assert excess(many) < 0.65 * excess(few)
     assert many.report.estimated_error == pytest.approx(error(many), rel=0.15)
 
 

@@ -64,7 +64,18 @@ class LocalRows:
     weights: Array  # (rows,): zero for the judges, and for the rows that are left out with them.
     judge_weights: Array  # (judges,)
     # (rows,): the weights of the last partitions, if those are to learn from every row.
-    final_weights: Array | None = None
+    final_weights: Array | None
+
+    @classmethod
+    def of(
+        cls, points: Array, residuals: Array, judge_weights: Array, shares: Array, is_aside: Array
+    ) -> "LocalRows":
+        """The last two have an entry for each row after the judges: its weight over the usual one,
+        and whether it is a judge or is left out with them."""
+        every = np.append(np.zeros(len(judge_weights)), shares).astype(np.float32)
+        weights = every * np.append(np.zeros(len(judge_weights), bool), ~is_aside)
+        is_much = is_aside.mean() > rules.Local.NEGLIGIBLE_SHARE
+        return cls(points, residuals, weights, judge_weights, every if is_much else None)
 
 
 def _trust_and_gain(before: Array, after: Array, weights: Array) -> tuple[float, float]:

@@ -18,6 +18,7 @@ from .._model.assessment import assess
 from .._readout.local import LocalPlan, LocalRows, fit_local, in_target_units
 from .._readout.passes import Passes, n_tied_outputs, target_units, with_tied_output
 from .._readout.problem import LEAVE_ONE_OUT
+from .._train.held_out import held_out_count, n_tuned_judges
 from .._train.options import Options
 from .._train.training import training_set
 from .accumulator import Accumulator
@@ -94,14 +95,15 @@ class LocalPass:
         found = Leftovers(*map(np.concatenate, zip(*parts, strict=True)))
         parts.clear()
         candidates = np.flatnonzero(found.may_judge)
-        judges = candidates[spread_places(len(candidates), rules.HeldOut.MOST_CALIBRATION_ROWS)]
+        count = min(n_tuned_judges(len(found.keys)), held_out_count(len(found.keys)))
+        judges = candidates[spread_places(len(candidates), count)]
         is_aside = np.zeros(len(found.keys), bool)
         is_aside[judges] = True
         if accumulator.merges_copies:
             is_aside = np.isin(found.keys, found.keys[judges])
-        weights = np.append(np.zeros(len(judges)), found.weights / found.weights.mean() * ~is_aside)
+        shares = found.weights / found.weights.mean()
         points, residuals = (np.concatenate([each[judges], each]) for each in found[:2])
-        rows = LocalRows(points, residuals, weights.astype(np.float32), found.weights[judges])
+        rows = LocalRows.of(points, residuals, found.weights[judges], shares, is_aside)
         before, of_sample = found.residuals[judges], accumulator.chosen_alpha.assessment
         # Rows of one group or time would flatter these judges, so the sample's verdict then stands.
         is_independent = of_sample.validation == LEAVE_ONE_OUT

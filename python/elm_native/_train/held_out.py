@@ -44,26 +44,32 @@ def held_out_count(n_rows: int) -> int:
 
 
 def for_automatic_layer(data: TrainingSet, seed: Seed) -> RowSplit:
-    """It draws more rows of a large table and holds out a smaller share, but enough of every class."""
+    """Of a large table it draws more rows, and holds out a smaller share, with every class."""
     rule = rules.HeldOut
     n_drawn = min(int(rule.DRAWN_SHARE * data.n_to_fit), rule.MOST_AUTOMATIC_ROWS)
     if (split := split_rows(data, seed, n_drawn)).folds:
         return split
     count = max(int(rule.AUTOMATIC_SHARE * len(split.order)), rule.ENOUGH_ROWS)
-    held_out = split.order[: max(min(count, len(split.held_out)), _judges_of_a_large_table(data))]
+    count = max(min(count, len(split.held_out)), _judges_of_a_large_table(data.n_weighted))
+    held_out = split.order[:count]
     added = rows_of_rare_classes(data, held_out, seed, share=rule.SHARE)
     return split.holding_out(np.append(added, held_out))
 
 
-def _judges_of_a_large_table(data: TrainingSet) -> int:
+def _judges_of_a_large_table(n_rows: int) -> int:
     rule = rules.HeldOut
-    return min(int(rule.LEAST_SHARE * data.n_weighted), rule.MOST_CALIBRATION_ROWS)
+    return min(int(rule.LEAST_SHARE * n_rows), rule.MOST_CALIBRATION_ROWS)
+
+
+def n_tuned_judges(n_rows: int) -> int:
+    """How many rows estimate the error of an automatic layer, if so many are held out."""
+    return max(rules.HeldOut.CALIBRATION_ROWS, _judges_of_a_large_table(n_rows))
 
 
 def tuned_judges(data: TrainingSet, held_out: Array) -> Array:
     """Those of the rows that tune the automatic layer which also estimate its error."""
-    count = max(rules.HeldOut.CALIBRATION_ROWS, _judges_of_a_large_table(data))
-    return _rare_classes_first(data, held_out)[: sample_size(data.n_versions, count)]
+    count = sample_size(data.n_versions, n_tuned_judges(data.n_weighted))
+    return _rare_classes_first(data, held_out)[:count]
 
 
 def fewest_judges(provenance: Provenance | None) -> int:

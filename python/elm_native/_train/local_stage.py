@@ -46,13 +46,9 @@ def with_local_neurons(
 
     left = np.nan_to_num((held_out.targets - base)[:, first:] / found.units).astype(np.float32)
     residuals = np.concatenate([left, found.values[places]])
-    every = np.append(np.zeros(n_judges), data.shares_of(chosen)).astype(np.float32)
-    is_aside = np.isin(
-        chosen, np.concatenate(problem.folds.parts) if problem.folds else problem.sample
-    )
-    weights = every * np.append(np.zeros(n_judges, bool), ~is_aside)
-    is_much = problem.folds is not None or is_aside.mean() > rule.NEGLIGIBLE_SHARE
-    rows = LocalRows(points, residuals, weights, held_out.weights, every if is_much else None)
+    aside = np.concatenate(problem.folds.parts) if problem.folds else problem.sample
+    given = held_out.weights, data.shares_of(chosen), np.isin(chosen, aside)
+    rows = LocalRows.of(points, residuals, *given)
     path, units = replace(path, residuals=None), found.units
     del found  # Frees the scaled inputs.
     rng = options.seed.stream("cells")

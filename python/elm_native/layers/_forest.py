@@ -107,7 +107,9 @@ def _linear_relevance(block: Block, targets: Array, shares: Array, threads: int)
     return np.asarray(np.divide(explained, squares, out=np.zeros(len(squares)), where=squares > 0))
 
 
-def _best_boxes(splits: Array, made: Array, boosting: Boosting, most: int, n_inputs: int) -> BoxNeurons:
+def _best_boxes(
+    splits: Array, made: Array, boosting: Boosting, most: int, n_inputs: int
+) -> BoxNeurons:
     """A split's box is its lighter side. Each round adds the best of the boxes found so far."""
     rule, quota = rules.Trees, boosting.boxes_a_round
     columns = np.full((len(made), rule.DEPTH), -1, np.int64)

@@ -84,6 +84,9 @@ def coordinates_for(source: Source) -> Coordinates:
     best = np.argsort(-weights, kind="stable")[: rule.MOST_COORDINATES]
     squares = np.square(weights[best]).cumsum()
     count = int(np.searchsorted(squares, rule.KEPT_SHARE * squares[-1])) + 1
-    best = best[: count - count % -native.point_step]
+    # The kernels pad the coordinates anyway, so further inputs are free. One that has no effect
+    # would still blur the smallest cells.
+    spare = best[count : count - count % -native.point_step]
+    best = np.append(best[:count], spare[shares[spare] > rules.Metric.LEAST_RELEVANCE])
     padding = 0, -len(best) % native.point_step
     return Coordinates(np.pad(best, padding), np.pad(weights[best], padding))
