@@ -29,7 +29,8 @@ void bind_tables(py::module_& module) {
       [](const Array& rows, const Array& sample, const Array& row_weights, const Array& row_groups,
          Array targets, Index bins, Index rounds, Index splits, Index depth, float rate,
          float least_weight, float penalty, float share_of_inputs, float least_kept,
-         std::uint64_t seed, Array result, int threads) {
+         std::uint64_t seed, const std::string& link, float dispersion, float longest_step,
+         Array scores, Array result, int threads) {
         const auto inputs = input_matrix<float>(rows), sorted = input_matrix<float>(sample);
         const auto residuals =
             output_matrix<float>(targets, inputs.rows(), input_matrix<float>(targets).cols());
@@ -47,14 +48,22 @@ void bind_tables(py::module_& module) {
         const auto out = output_matrix<double>(result, 2 * rounds * splits, kSplitFields);
         const Boosting options{rounds,  splits,          depth,      rate, least_weight,
                                penalty, share_of_inputs, least_kept, seed};
+        constexpr std::array kLinks{"identity", "sigmoid", "softmax", "exponential"};
+        const auto found = std::find(kLinks.begin(), kLinks.end(), link);
+        require(found != kLinks.end() && dispersion > 0 && longest_step > 0,
+                "there is no such link");
+        const Reweighting reweighting{
+            Link(found - kLinks.begin()), dispersion, longest_step,
+            output_matrix<float>(scores, residuals.rows(), residuals.cols())};
         run(threads, [&](Team& team) {
           boost_trees(Binned(inputs, sorted, bins, team), weights, groups, n_grown, options,
-                      residuals, out, team);
+                      reweighting, residuals, out, team);
         });
       },
       "inputs"_a, "sorted"_a, "weights"_a, "groups"_a, "residuals"_a, "bins"_a, "rounds"_a,
       "splits"_a, "depth"_a, "rate"_a, "least_weight"_a, "penalty"_a, "share_of_inputs"_a,
-      "least_kept"_a, "seed"_a, "out"_a, "threads"_a);
+      "least_kept"_a, "seed"_a, "link"_a, "dispersion"_a, "longest_step"_a, "scores"_a, "out"_a,
+      "threads"_a);
 
   module.def(
       "ramp_layer",

@@ -1,6 +1,8 @@
 #include "trees/trees.hpp"
 
 #include <array>
+#include <numeric>
+#include <optional>
 
 #include "runtime/random.hpp"
 
@@ -204,14 +206,91 @@ class Grower {
   std::vector<std::uint8_t> leaf_of_;
 };
 
+// The scores of every row under a link, from which each round's weights and residuals follow.
+template <int Size>
+class Scores {
+ public:
+  Scores(Reweighting options, MatrixView<float> targets, const float* weights, Index n_grown)
+      : options_(options),
+        targets_(targets.transpose()),
+        scores_(options.scores.transpose()),
+        weights_(weights),
+        n_grown_(n_grown) {}
+
+  // Adds step(row) to the scores, writes the sums of the rows that trees are grown on, and keeps
+  // the scores if they are the best so far.
+  template <typename Step>
+  void advance(const Step& step, std::vector<Sums<Size>>& rows, Team& team) {
+    const Index count = scores_.cols(), outputs = scores_.rows();
+    std::vector<double> losses(ceil_div(count, kTaskRows));
+    team.run(Index(losses.size()), 512.0 * double(scores_.size()), [&](Index task) {
+      const Span span(task, kTaskRows, count);
+      auto scores = scores_.middleCols(span.start, span.size);
+      for (Index r = 0; r < span.size; ++r) {
+        const Sums<Size> values = step(span.start + r);
+        for (Index at = 0; at < outputs; ++at) scores(at, r) += values[at + 1];
+      }
+      const auto targets = targets_.middleCols(span.start, span.size);
+      const Table means = expected(scores), left = targets - means;
+      const Table curvatures = curvatures_of(means).max(left.abs() / options_.longest_step);
+      const Index n_own = std::clamp<Index>(n_grown_ - span.start, 0, span.size);
+      for (Index r = 0; r < n_own; ++r) {
+        const float weight = weights_[span.start + r] / options_.dispersion;
+        rows[span.start + r][0] = weight * curvatures.col(r).maxCoeff();
+        for (Index at = 0; at < outputs; ++at) rows[span.start + r][at + 1] = weight * left(at, r);
+      }
+      losses[task] = loss(targets.rightCols(span.size - n_own), means.rightCols(span.size - n_own));
+    });
+    const double total = std::accumulate(losses.begin(), losses.end(), 0.0);
+    if (total <= least_) least_ = total, options_.scores = scores_.matrix().transpose();
+  }
+
+ private:
+  static constexpr Index kTaskRows = 2048;
+  static constexpr float kLargestScore = 30, kTiny = 1e-12f;
+  using Table = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+  Table expected(const Table& scores) const {
+    const Table odds = scores.min(kLargestScore).max(-kLargestScore).exp();
+    if (options_.link == Link::kExponential) return odds;
+    if (options_.link == Link::kSigmoid) return odds / (1 + odds);
+    return odds.rowwise() / odds.colwise().sum();
+  }
+  Table curvatures_of(const Table& means) const {
+    if (options_.link == Link::kExponential) return means;
+    const float count = float(means.rows());
+    return means * (1 - means) * (options_.link == Link::kSoftmax ? count / (count - 1) : 1);
+  }
+  // Half the deviance, but for a constant.
+  double loss(const Table& targets, const Table& means) const {
+    const double total = -(targets * (means + kTiny).log()).sum();
+    if (options_.link == Link::kSoftmax) return total;
+    if (options_.link == Link::kExponential) return total + means.sum();
+    return total - ((1 - targets) * (1 - means + kTiny).log()).sum();
+  }
+
+  Reweighting options_;
+  Table targets_, scores_;  // outputs x rows
+  const float* weights_;
+  Index n_grown_;
+  double least_ = INFINITY;
+};
+
 template <int Size>
 void boost(const Binned& binned, const float* weights, const std::int64_t* groups, Index n_grown,
-           Boosting options, MatrixView<float> residuals, MatrixView<double> splits, Team& team) {
+           Boosting options, Reweighting reweighting, MatrixView<float> residuals,
+           MatrixView<double> splits, Team& team) {
   const Index outputs = residuals.cols();
   std::vector<Sums<Size>> rows(binned.rows(), Sums<Size>::Zero());
-  for (Index row = 0; row < n_grown; ++row) {
-    rows[row][0] = weights[row];
-    rows[row].segment(1, outputs) = weights[row] * residuals.row(row).transpose().array();
+  std::optional<Scores<Size>> scores;
+  if (reweighting.link == Link::kIdentity) {
+    for (Index row = 0; row < n_grown; ++row) {
+      rows[row][0] = weights[row];
+      rows[row].segment(1, outputs) = weights[row] * residuals.row(row).transpose().array();
+    }
+  } else {
+    scores.emplace(reweighting, residuals, weights, n_grown);
+    scores->advance([](Index) -> Sums<Size> { return Sums<Size>::Zero(); }, rows, team);
   }
   std::array growers{Grower<Size>(binned, rows, groups, n_grown, options),
                      Grower<Size>(binned, rows, groups, n_grown, options)};
@@ -227,10 +306,14 @@ void boost(const Binned& binned, const float* weights, const std::int64_t* group
     const auto step = [&](Index row) -> Sums<Size> {
       return options.rate / 2 * (growers[0].value_at(row) + growers[1].value_at(row));
     };
-    for (Index row = 0; row < n_grown; ++row) rows[row] -= weights[row] * step(row);
-    for (Index row = n_grown; row < binned.rows(); ++row) {
-      const Sums<Size> values = step(row);
-      for (Index at = 0; at < outputs; ++at) residuals(row, at) -= values[at + 1];
+    if (scores) {
+      scores->advance(step, rows, team);
+    } else {
+      for (Index row = 0; row < n_grown; ++row) rows[row] -= weights[row] * step(row);
+      for (Index row = n_grown; row < binned.rows(); ++row) {
+        const Sums<Size> values = step(row);
+        for (Index at = 0; at < outputs; ++at) residuals(row, at) -= values[at + 1];
+      }
     }
     if (round + 1 < kJudgedRounds) continue;
     const Index count = 2 * kJudgedRounds * options.splits;
@@ -242,14 +325,14 @@ void boost(const Binned& binned, const float* weights, const std::int64_t* group
 }  // namespace
 
 void boost_trees(const Binned& binned, const float* weights, const std::int64_t* groups,
-                 Index n_grown, Boosting options, MatrixView<float> residuals,
-                 MatrixView<double> splits, Team& team) {
+                 Index n_grown, Boosting options, Reweighting reweighting,
+                 MatrixView<float> residuals, MatrixView<double> splits, Team& team) {
   const Index outputs = residuals.cols();
   const auto kernel = outputs < 2   ? boost<2>
                       : outputs < 4 ? boost<4>
                       : outputs < 8 ? boost<8>
                                     : boost<16>;
-  kernel(binned, weights, groups, n_grown, options, residuals, splits, team);
+  kernel(binned, weights, groups, n_grown, options, reweighting, residuals, splits, team);
 }
 
 }  // namespace elm

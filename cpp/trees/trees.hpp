@@ -1,4 +1,4 @@
-// Least-squares boosting of small trees, whose nodes become boxes.
+// Boosting of small trees, whose nodes become boxes.
 #pragma once
 
 #include "trees/binned.hpp"
@@ -37,11 +37,24 @@ enum SplitField {
   kSplitFields
 };
 
+// Under a link other than the identity, each round is a Newton step on the deviance.
+enum class Link { kIdentity, kSigmoid, kSoftmax, kExponential };
+
+struct Reweighting {
+  Link link;
+  float dispersion;    // The variance of a target over the curvature of its loss.
+  float longest_step;  // A row's curvature is raised until its own Newton step is no longer.
+  // Rows x outputs. It holds the scores to start from, and gets those of the round after which the
+  // rows that no tree is grown on had the least deviance.
+  MatrixView<float> scores;
+};
+
 // Trees are grown on the first n_grown rows, whose weights have a mean of about 1. Those with the
 // same number in `groups` stay in one half. `residuals` is rows x outputs, and holds the centred
-// targets. The trees' values are taken off its other rows.
+// targets. The trees' values are taken off its other rows. Under another link than the identity it
+// holds the targets themselves, and stays as it is.
 void boost_trees(const Binned& binned, const float* weights, const std::int64_t* groups,
-                 Index n_grown, Boosting options, MatrixView<float> residuals,
-                 MatrixView<double> splits, Team& team);
+                 Index n_grown, Boosting options, Reweighting reweighting,
+                 MatrixView<float> residuals, MatrixView<double> splits, Team& team);
 
 }  // namespace elm

@@ -74,11 +74,17 @@ class _Start:
     def __init__(self, options: Options, like: Accumulator) -> None:
         self.options, self.features, self.coding = options, like.features, like.coding
         self.merges_copies, self.limits = like.merges_copies, like.limits
+        self.linearisation = like.linearisation
         self.threads = options.threads  # Pickled options do not keep theirs.
 
     def state(self) -> TrainerState:
         empty = Accumulator.empty(self.features, self.coding, self.options)
-        accumulator = replace(empty, merges_copies=self.merges_copies, limits=self.limits)
+        accumulator = replace(
+            empty,
+            merges_copies=self.merges_copies,
+            limits=self.limits,
+            linearisation=self.linearisation,
+        )
         return TrainerState(self.options, self.coding.task, accumulator=accumulator).on_threads(
             self.threads
         )
@@ -227,6 +233,8 @@ def fit(
     hidden: str | int | Layer | Features = "auto",
     alpha: str | float | Sequence[float] | Array = "auto",
     task: str = "auto",
+    loss: str = "auto",
+    monotone: Mapping[str | int, int] | None = None,
     scale: str | None = "auto",
     fit_intercept: bool = True,
     solver: str = "auto",
@@ -254,6 +262,8 @@ def fit(
         hidden=hidden,
         alpha=alpha,
         task=task,
+        loss=loss,
+        monotone=monotone,
         scale=scale,
         fit_intercept=fit_intercept,
         solver=solver,

@@ -14,9 +14,12 @@ from ._base.progress import Progress, ProgressOption, reporting
 from ._base.seeds import RandomState
 from ._data.augment import Augment
 from ._data.provenance import Provenance
+from ._data.targets import Coding, Targets
+from ._data.training_set import TrainingSet
 from ._features import Features
 from ._model.model import Model, check_model
 from ._readout.alpha import Criterion
+from ._readout.loss import SQUARED
 from ._readout.precision import Accuracy
 from ._readout.solve import RidgePath, solve
 from ._readout.sources import RowsProblem
@@ -51,6 +54,7 @@ def grow(
     tol: float = 1e-3,
     alpha: str | float | Sequence[float] | Array = "auto",
     task: str = "auto",
+    loss: str = "auto",
     scale: str | None = "auto",
     fit_intercept: bool = True,
     solver: str = "auto",
@@ -76,6 +80,7 @@ def grow(
         hidden=hidden,
         alpha=alpha,
         task=task,
+        loss=loss,
         scale=scale,
         fit_intercept=fit_intercept,
         solver=solver,
@@ -126,7 +131,7 @@ def _grow(
         if held_out is None:
             errors = [criterion.error(solution.scores()) for solution in solutions]
         else:
-            errors = held_out.errors(problem.features, solutions, problem.threads).tolist()
+            errors = held_out.errors(problem, solutions).tolist()
         for width, solution, error in zip(widths, solutions, errors, strict=True):
             if best is None or error < (1 - tol) * least_error:
                 best, least_error, stalls = (width, replace(path, best=solution)), error, 0
@@ -167,6 +172,7 @@ def prune(
         hidden=model.features,
         alpha=alpha,
         task=model.task,
+        loss=model._loss.name,
         fit_intercept=model.report.fit_intercept,
         class_weight=class_weight,
         augment=augment,
@@ -187,7 +193,7 @@ def prune(
             held_out = split.held_out[: held_out_count(len(split.order))]
             design = replace(design, split=split.holding_out(held_out))
         count = None if isinstance(n_hidden, str) else int(n_hidden)
-        kept = np.sort(_most_useful(design, options, model.alpha, count, whole.part(0, 0.8)))
+        kept = np.sort(_most_useful(design, options, model, count, whole.part(0, 0.8)))
         features = replace(design.features.take(kept), provenance=_after_ranking(design, options))
         problem = replace(design, features=features, pool_built_neurons=True).problem(options)
         path = solve(problem, options.policy, progress=whole.part(0.8, 0.9))
@@ -205,18 +211,32 @@ def _after_ranking(design: Design, options: Options) -> Provenance:
     return ranked if earlier is None else earlier.followed_by(ranked)
 
 
+def _as_newton_step(data: TrainingSet, design: Design, model: Model, threads: int) -> TrainingSet:
+    """The least-squares problem that the model's loss poses near its own scores."""
+    aims, weights = np.empty((data.n_rows, len(model.intercept))), np.empty(data.n_rows)
+    for span, hidden in design.features.blocks(data.rows, threads):
+        scores = model._dense_readout.outputs(hidden, np.float64, threads)
+        terms = design.loss.terms(data.targets.block(span), scores)
+        aims[span], weights[span] = scores + terms.steps(), terms.weights
+    targets = Targets(Coding("regression", aims.shape[1]), aims)
+    assert data.weights is not None  # The held-out rows have none.
+    return replace(data, targets=targets, weights=weights * data.weights)
+
+
 def _most_useful(
-    design: Design, options: Options, alpha: float, count: int | None, progress: Progress
+    design: Design, options: Options, model: Model, count: int | None, progress: Progress
 ) -> Array:
     """The numbers of the neurons to keep, the most useful first."""
     width, threads = design.features.width, options.threads
     data, sample = set_aside(design.data, design.split)
+    if design.loss is not SQUARED:
+        data = _as_newton_step(data, design, model, threads)
     problem = RowsProblem(data, design.features, options.fit_intercept, threads, sample)
     equations = problem.equations("float64", progress)
     criterion = replace(Criterion.of(problem), weights=np.ones(len(sample)))
     square = equations.dense_gram()
     least = max(1e-12 * float(square.trace()), 1e-300)
-    alpha = max(alpha, least)
+    alpha = max(model.alpha, least)
     order = np.empty(count or width, np.int64)
     if not (penalty := equations.penalty).is_plain:
         square += alpha * (penalty.off_diagonal() + np.diag(penalty.diagonal))

@@ -112,6 +112,8 @@ class _Predictor(_Estimator):
         *,
         hidden: str | int | Layer | Features = "auto",
         alpha: str | float | Sequence[float] | Array = "auto",
+        loss: str = "auto",
+        monotone: Mapping[str | int, int] | None = None,
         scale: str | None = "auto",
         fit_intercept: bool = True,
         solver: str = "auto",
@@ -126,6 +128,8 @@ class _Predictor(_Estimator):
     ) -> None:
         self.hidden = hidden
         self.alpha = alpha
+        self.loss = loss
+        self.monotone = monotone
         self.scale = scale
         self.fit_intercept = fit_intercept
         self.solver = solver
@@ -209,6 +213,8 @@ class _Predictor(_Estimator):
         return read_options(
             hidden=self.hidden,
             alpha=self.alpha,
+            loss=self.loss,
+            monotone=self.monotone,
             task=task,
             scale=self.scale,
             fit_intercept=self.fit_intercept,
@@ -264,7 +270,8 @@ class _Predictor(_Estimator):
                     "Call fit on the first rows.",
                     stacklevel=3,
                 )
-            state = replace(TrainerState.new(self._options(task), task), declared_classes=classes)
+            options = self._options(task).for_new_trainer()
+            state = replace(TrainerState.new(options, task), declared_classes=classes)
             trainer = Trainer._of(state, self.n_threads, self.progress)
         trainer.update(X, y, sample_weight=sample_weight)
         self._trainer, self._model, self._fitted_settings = trainer, None, self._settings()
@@ -291,6 +298,7 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.loss == "poisson"
         return tags
 
     def fit(
@@ -321,6 +329,9 @@ class ELMRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
         lower, upper = self._ask("predict_interval", X, coverage=coverage)
         return lower, upper
 
+    def predict_quantiles(self, X: Any, levels: ArrayLike) -> Array:
+        return np.asarray(self._ask("predict_quantiles", X, levels=levels))
+
 
 class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     """An Extreme Learning Machine for classes, or for a multilabel matrix of 0 and 1.
@@ -334,6 +345,8 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         *,
         hidden: str | int | Layer | Features = "auto",
         alpha: str | float | Sequence[float] | Array = "auto",
+        loss: str = "auto",
+        monotone: Mapping[str | int, int] | None = None,
         scale: str | None = "auto",
         fit_intercept: bool = True,
         solver: str = "auto",
@@ -350,6 +363,8 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         super().__init__(
             hidden=hidden,
             alpha=alpha,
+            loss=loss,
+            monotone=monotone,
             scale=scale,
             fit_intercept=fit_intercept,
             solver=solver,
@@ -431,7 +446,8 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         """A score a class. For two classes, one score that is positive for the second."""
         scores: Array = self._ask("decision_function", X)
         if (self._model or self._trainer._current.state).task == "multilabel":
-            return scores - 0.5
+            link = self._model._link if self._model else self._trainer._accumulator().link
+            return np.asarray(scores - link.loss.scores_of(np.array(0.5)))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
 

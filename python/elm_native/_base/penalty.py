@@ -45,6 +45,7 @@ class Penalty:
     diagonal: Array  # (neurons,), above zero.
     corner: Triangle | None = None
     weight: float = 1.0
+    signs: Array | None = None  # (neurons,): that each coefficient must keep, or 0 if it is free.
 
     @classmethod
     def plain(cls, width: int) -> "Penalty":
@@ -54,8 +55,12 @@ class Penalty:
     def joined(cls, parts: Sequence["Penalty"]) -> "Penalty":
         """For neurons side by side."""
         diagonal = np.concatenate([part.diagonal for part in parts])
+        signs = None
+        if any(part.signs is not None for part in parts):
+            own = [0 * part.diagonal if part.signs is None else part.signs for part in parts]
+            signs = np.concatenate(own)
         if not any(part.corner for part in parts[1:]):
-            return cls(diagonal, parts[0].corner, parts[0].weight)
+            return cls(diagonal, parts[0].corner, parts[0].weight, signs)
         starts = np.cumsum([0, *(len(part.diagonal) for part in parts)]).tolist()
         blocks = [
             (slice(start, start + part.corner.size), part.weight * part.corner.dense())
@@ -65,16 +70,17 @@ class Penalty:
         corner = np.zeros((blocks[-1][0].stop,) * 2)
         for span, block in blocks:
             corner[span, span] = block
-        return cls(diagonal, Triangle.of(corner))
+        return cls(diagonal, Triangle.of(corner), 1.0, signs)
 
     @cached_property
     def is_plain(self) -> bool:
         return self.corner is None and bool((self.diagonal == 1).all())
 
     def scaled(self, factor: float) -> "Penalty":
-        return Penalty(factor * self.diagonal, self.corner, factor * self.weight)
+        return Penalty(factor * self.diagonal, self.corner, factor * self.weight, self.signs)
 
     def leading(self, width: int) -> "Penalty":
+        """Without the signs, as is the next."""
         corner = self.corner and self.corner.leading(min(width, self.corner.size))
         return Penalty(self.diagonal[:width], corner, self.weight)
 

@@ -377,6 +377,49 @@ class Large:
     KEPT_BYTES = 2**27  # Of scaled inputs, from one pass to the next.
 
 
+class Reweighting:
+    """The loop that fits a loss other than the squared one, or a monotone column."""
+
+    # A row's curvature is raised until its own Newton step is no longer than this.
+    LONGEST_STEP = 4
+    # H'H is formed on so many rows. Each row counts with this share of the mean curvature at least.
+    ROWS_A_NEURON, FEWEST_ROWS, LEAST_CURVATURE = 6, 6000, 0.02
+    STALE = 0.6  # It is formed anew once the curvatures have moved by this share of their sum.
+    # Steps go on while they promise these shares of the objective: under the automatic layer, in a
+    # fit without a fold, and in a final fit by the precision of H.
+    TOLERANCE, TOLERANCE_OF_A_FOLD = 2e-3, 1e-4
+    TOLERANCES = {"float32": 1e-8, "float64": 1e-13}  # noqa: RUF012
+    MOST_STEPS, LEAST_DEVIANCE = 500, 1e-4  # A share of the first objective is added to the last.
+    TRIALS = 3  # Factorisations in each of the two searches for the penalties of a layer's parts.
+    # New rows are weighted anew, at most so many times, while their scores move by more than this.
+    MOST_UPDATES, SETTLED = 8, 0.15
+
+
+class Losses:
+    """What `loss="auto"` chooses."""
+
+    FIRST = 1.0
+    TREE = (1.0, 2.0)
+    FORCE = ""
+
+
+class TargetRange:
+    """When a target is taken to be from zero up, or from 0 to 1."""
+
+    ROWS, FEWEST_ROWS, ROWS_ON_A_BOUND = 10_000, 20, 3
+    # It is skewed if the upper of these tails reaches so many times as far as the lower one.
+    TAIL, SKEW = 0.05, 1.4
+    NEAR_BOUND = 0.12  # Shares come this near to both 0 and 1.
+    NOISELESS = 0.01  # With less of its variance unexplained, a target's trend is trusted.
+    MOST_GROWTH = 4  # Under the Poisson loss, predictions stop about so far beyond the targets.
+
+
+class Monotone:
+    """The steps of a monotone column."""
+
+    ROWS, ROWS_A_STEP, MOST_STEPS = 4096, 20, 24
+
+
 class Local:
     """Local neurons. Gains are shares of the squared error on held-out rows."""
 

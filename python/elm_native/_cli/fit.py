@@ -101,7 +101,7 @@ def _train(
         threads = options.threads
         parts = [local_pass.leftovers(b.X, as_targets(b.y, coding), None, threads) for b in batches]
         state = local_pass.finished(state, parts, progress.part(0.85, 1))
-    state = replace(state, grows=True)
+    state = state.filled()
     return state.solve(), state
 
 

@@ -16,6 +16,7 @@ from .blocks import with_entries
 from .rows import ExtendedRows, Rows
 from .schema import MISSING, UNSEEN, FrameRows, Schema
 from .summary import ColumnSummary, summarise_columns
+from .target_range import TargetRange
 from .training_set import TrainingSet
 
 _NAMED_COLUMNS, _FEW_ROWS = 5, 64
@@ -87,6 +88,7 @@ class Domain(Immutable):
     # (2, columns): the share of training rows whose cell was missing, or of an unknown category.
     lacking_shares: Array
     alarms: bool  # Whether the rows were enough to tell a value that is far out.
+    target_range: TargetRange | None = None  # Of a regression.
 
     def _is_consistent(self) -> bool:
         count = len(self.low)
@@ -131,19 +133,23 @@ class Domain(Immutable):
 
     def covering(self, schema: Schema, data: TrainingSet, threads: int) -> "Domain":
         """For features that go on to learn these rows."""
-        rows = data.rows
+        rows, domain, known = data.rows, self, self.target_range
+        if known is not None and (wider := known.covering(data)) is not known:
+            domain = replace(self, target_range=wider)
         is_small = rows.shape[0] <= _FEW_ROWS and not rows.is_sparse
         if is_small and not native.any_outside(rows.block(EVERY_ROW), self.low, self.high, 1):
-            return self
+            return domain
         summary = summarise_columns(rows, data.weights, threads)
         summary = summary if data.is_stream else _without_faults(schema, data, summary)
         low, high = (
             np.where(summary.weight == 0, np.nan, each) for each in (summary.low, summary.high)
         )
-        return self._reaching(low, high)
+        return domain._reaching(low, high)
 
     def merged(self, other: "Domain") -> "Domain":
-        return self._reaching(other.low, other.high)
+        ours, theirs = self.target_range, other.target_range
+        both = replace(self, target_range=ours and theirs and ours.merged(theirs))
+        return both._reaching(other.low, other.high)
 
     def _reaching(self, low: Array, high: Array) -> "Domain":
         moves = (low < self.low) | (high > self.high)
@@ -165,7 +171,7 @@ class Domain(Immutable):
         shares[0, blank_columns] = 1
         idle_values = np.append(self.idle_values, np.full(len(low), np.nan))
         ends = np.append(self.low, low), np.append(self.high, high)
-        return Domain(*ends, idle_values, shares, self.alarms)
+        return Domain(*ends, idle_values, shares, self.alarms, self.target_range)
 
     def strangeness(self, schema: Schema, rows: Rows, span: slice) -> tuple[Array, Array]:
         """Two of (rows, inputs), for a span of rows.

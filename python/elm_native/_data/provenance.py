@@ -93,6 +93,7 @@ class Provenance(Immutable):
     unexplained: float = 0.0  # The share of the targets' variance that was left on those rows.
     # With few groups: the residuals of whole refits over those of the groups that were held out.
     optimism: float = 1.0
+    loss: str = "squared"  # That the neurons were built under, and that alpha belongs to.
 
     def _is_consistent(self) -> bool:
         is_usable = 0 <= self.n_choices < 1e3 and 0 < self.optimism < np.inf

@@ -128,6 +128,12 @@ class Targets:
         one_hot.ravel()[np.arange(0, one_hot.size, one_hot.shape[1]) + values] = 1
         return one_hot
 
+    def means(self, shares: Array) -> Array:
+        """(outputs,): the mean of T, under (rows,) weights that sum to 1."""
+        if self.coding.task == "classification":
+            return self.class_weights(shares)
+        return np.asarray(np.einsum("i,ij->j", shares, self.values))
+
     def class_weights(self, weights: Array | None) -> Array:
         """(classes,): the total weight of each, from (rows,) weights."""
         totals = np.zeros(self.coding.n_outputs)

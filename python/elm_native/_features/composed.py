@@ -1,7 +1,7 @@
 """Built layers that pass values on, or are made of others."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -90,9 +90,10 @@ class Penalised(Neurons):
 
     neurons: Neurons
     factor: float
+    sign: int = 0  # 1 or -1, if those weights must keep that sign.
 
     def _is_consistent(self) -> bool:
-        return 0 < self.factor < np.inf
+        return 0 < self.factor < np.inf and self.sign in (-1, 0, 1)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -103,7 +104,8 @@ class Penalised(Neurons):
         return self.neurons.widest
 
     def penalty(self, threads: int) -> Penalty:
-        return self.neurons.penalty(threads).scaled(self.factor)
+        penalty = self.neurons.penalty(threads).scaled(self.factor)
+        return replace(penalty, signs=np.full(self.shape[1], self.sign)) if self.sign else penalty
 
     def output_layout(self, layout: ImageLayout | None) -> ImageLayout | None:
         return self.neurons.output_layout(layout)
@@ -122,7 +124,7 @@ class Penalised(Neurons):
         return self.neurons.connections()
 
     def take(self, indices: Array) -> "Penalised":
-        return Penalised(self.neurons.take(indices), self.factor)
+        return replace(self, neurons=self.neurons.take(indices))
 
     def describe(self) -> str:
         return _bracketed(self.neurons)
@@ -208,6 +210,16 @@ class InSequence(Neurons):
 
     def penalty(self, threads: int) -> Penalty:
         return self.stages[-1].penalty(threads)
+
+    @property
+    def widest_in_products(self) -> int:
+        earlier = (stage.widest for stage in self.stages[:-1])
+        return max([self.stages[-1].widest_in_products, *earlier])
+
+    def products(self, inputs: Block, dtype: np.dtype, threads: int) -> Products:
+        for stage in self.stages[:-1]:
+            inputs = stage.outputs(inputs, dtype, threads)
+        return self.stages[-1].products(inputs, dtype, threads)
 
     def apply(self, inputs: Block, out: Array, threads: int) -> None:
         for stage in self.stages[:-1]:

@@ -19,6 +19,7 @@ from .._data.provenance import Provenance
 from .._data.rows import Rows
 from .._data.scaling import FACTOR, Scaling
 from .._data.schema import Schema
+from .._data.target_range import TargetRange
 from .._data.training_set import TrainingSet
 from .base import Neurons
 from .composed import SideBySide
@@ -50,6 +51,8 @@ class Features(Immutable, Views):
     provenance: Provenance | None = None
     domain: Domain | None = None  # Only the automatic layer of a table has one.
     stores_rows: bool = False  # Whether training rows can be read out of the neurons.
+    # (columns,): 1 or -1 for those that the neurons are monotone in, and 0 for the others.
+    directions: Array | None = None
 
     def _is_consistent(self) -> bool:
         inputs = {self.schema.n_inputs, self.scaling.n_inputs, self.neurons.shape[0]}
@@ -80,6 +83,8 @@ class Features(Immutable, Views):
                 for each in zip(schema.column_categories, schema.column_calendars, strict=True)
             ]
         )
+        # A monotone column can get no late neurons, whose weights would be free.
+        is_seen |= self.directions is not None and self.directions != 0
         return np.flatnonzero(is_number & ~is_seen & (np.diff(schema.starts) == 1))
 
     @cached_property
@@ -128,6 +133,10 @@ class Features(Immutable, Views):
         yield (rows := self.confined(self.schema.read_new(X)))
         if isinstance(rows, ConfinedRows):
             rows.warn()
+
+    @property
+    def target_range(self) -> TargetRange | None:
+        return self.domain.target_range if self.domain else None
 
     def confined(self, rows: Rows) -> Rows:
         return rows if self.domain is None else ConfinedRows(rows, self.schema, self.domain)

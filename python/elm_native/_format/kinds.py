@@ -20,6 +20,7 @@ from .._data.images import ImageLayout
 from .._data.provenance import Provenance, RowRoles
 from .._data.scaling import Scaling
 from .._data.schema import Schema
+from .._data.target_range import TargetRange
 from .._data.targets import Coding
 from .._data.wild_targets import TargetLimits
 from .._features import (
@@ -49,14 +50,16 @@ from .._model.model import Model
 from .._model.novelty import Novelty
 from .._model.profile import Profile
 from .._model.quantile_curve import Curve
+from .._model.ratios import Ratios
 from .._model.report import Report
 from .._model.residual_scale import ResidualScale
 from .._readout.local import LocalFit
-from .._readout.loss import LOSSES
+from .._readout.loss import loss_for
 from .._readout.statistics import GramStatistics, QrStatistics, Statistics
 from .._stream.accumulator import Accumulator, ChosenAlpha
 from .._stream.drift import Drift
 from .._stream.far_rows import FarRows
+from .._stream.linearised import Linearisation
 from .._stream.prequential import RecentErrors
 from .._stream.raw_rows import RawRows
 from .._stream.reservoir import Reservoir
@@ -120,7 +123,7 @@ def _model(
     return Model(
         _verdict=Deferred.done((report, _uncertainty)),
         _profile=_profile or Profile.known(),
-        _loss=LOSSES[_loss],
+        _loss=loss_for(_loss, parts["_coding"]),
         **parts,
     )
 
@@ -179,7 +182,9 @@ _NEURONS = [
     Kind("boxes", BoxNeurons, {
         "n_inputs": int, "columns": ndarray, "lows": ndarray, "highs": ndarray,
     }),
-    Kind("penalised", Penalised, {"neurons": Neurons, "factor": float}),
+    Kind("penalised", Penalised, {
+        "neurons": Neurons, "factor": float, "sign": Field(int, default=0),
+    }),
     Kind("hadamard", HadamardNeurons, {
         "n_inputs": int, "diagonals": ndarray, "picks": ndarray, "bias": ndarray, "activation": str,
     }),
@@ -203,16 +208,17 @@ _NEURONS = [
     Kind("features", Features, {
         "schema": Schema, "scaling": Scaling, "neurons": Neurons, "dtype": str,
         "provenance": Provenance | None, "domain": Field(Domain | None, default=None),
-        "stores_rows": bool,
+        "stores_rows": bool, "directions": Field(ndarray | None, default=None),
     }),
     Kind("domain", Domain, {
         "low": ndarray, "high": ndarray, "idle_values": ndarray, "lacking_shares": ndarray,
-        "alarms": bool,
+        "alarms": bool, "target_range": TargetRange | None,
     }),
+    Kind("target range", TargetRange, {"low": ndarray, "high": ndarray, "largest": ndarray}),
     Kind("provenance", Provenance, {
         "roles": RowRoles | None, "fingerprint": str | None, "held_out_rows": ndarray | None,
         "alpha": float | None, "n_choices": float, "unexplained": Field(float, default=0.0),
-        "optimism": Field(float, default=1.0),
+        "optimism": Field(float, default=1.0), "loss": Field(str, default="squared"),
     }),
     Kind("row roles", RowRoles, {
         "keys": ndarray, "built_neurons": ndarray, "mean_inputs": ndarray, "own_means": ndarray,
@@ -253,7 +259,10 @@ _MODELS = [
     Kind("calibration", Calibration, {"slopes": ndarray, "floor": Field(float, default=0.05)}),
     Kind("misses", Intervals, {
         "sizes": ndarray, "scales": Field(tuple[ResidualScale | None, ...], default=(None,)),
+        "signed": Field(ndarray | None, default=None), "is_lopsided": Field(bool, default=False),
+        "ratios": Field(tuple[Ratios | None, ...], default=(None,)),
     }),
+    Kind("ratios", Ratios, {"knots": ndarray, "table": ndarray, "least": float}),
     Kind("residual scale", ResidualScale, {
         "of_score": Curve | None, "of_neurons": Curve | None, "coef": ndarray | None,
     }),
@@ -266,7 +275,7 @@ _MODELS = [
         "n_held_out": int, "notes": Texts,
         "precision": Field(str | None, default=None),
         "validation": Field(str, default="leave-one-out"),
-        "baseline_error": Field(float | None, default=None),
+        "baseline_error": Field(float | None, default=None), "loss": Field(str, default="squared"),
     }),
     Kind("novelty", Novelty, {
         "inputs": ndarray, "whiteners": ndarray, "shifts": ndarray, "offsets": ndarray,
@@ -307,7 +316,8 @@ _TRAINERS = [
         "scale": str | None, "fit_intercept": bool, "solver": str,
         "class_weight": tuple[tuple[Any, float], ...], "impute": bool, "augment": Augment | None,
         "dtype": str | None, "seed": Seed, "effort": Field(str, default="normal"),
-        "ordered": Field(bool | str, default=False),
+        "ordered": Field(bool | str, default=False), "loss": Field(str, default="squared"),
+        "monotone": Field(tuple[tuple[str | int, int], ...], default=()),
     }),
     Kind("gram statistics", GramStatistics, _SUMS | {
         "precision": str, "square": ndarray, "cross": ndarray,
@@ -329,7 +339,9 @@ _TRAINERS = [
         "far_rows": Field(FarRows | None, default=None),
         "local": Field(LocalFit | None, default=None),
         "seen_once": Field(ndarray | None, default=None),
+        "linearisation": Field(Linearisation | None, default=None),
     }, build=_accumulator),
+    Kind("linearisation", Linearisation, {"loss": str, "readout": DenseNeurons, "follows": bool}),
     Kind("local fit", LocalFit, {"neurons": LocalNeurons, "coef": ndarray, "trust": float}),
     Kind("far rows", FarRows, {
         "numbers": ndarray, "hashes": ndarray, "n_recent": float, "counted_at": int,

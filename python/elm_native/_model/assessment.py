@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._base.arrays import Array
-from .._base.checks import as_number
+from .._base.checks import as_finite, as_number
 from .._base.immutable import Immutable
 from .._base.linalg import column_means
 from .._data.targets import Coding
+from .._readout.loss import SQUARED
 from .._readout.problem import LEAVE_ONE_OUT
-from .calibration import Calibration, calibrate
+from .calibration import UNCHANGED, Calibration, calibrate
 from .intervals import Intervals, fit_intervals
+from .link import Link
 from .metrics import row_losses
 
 # With very many classes, fewer rows are enough for two slopes.
@@ -46,25 +49,32 @@ def assess(
     *,
     hidden: Array | None,
     units: Array | None,
+    link: Link,
     threads: int = 1,
     unjudged_share: float = 0.0,
+    growth: float = 1.0,
 ) -> Assessment:
     """From (rows, outputs) targets and held-out residuals.
 
     Intervals also use the rows' (rows, neurons) `hidden` outputs, if they are known. Rows that are
     not independent have (rows,) `units`: their groups, or their times. Classes that none of
-    the rows has make up `unjudged_share` of all rows, and count as wrong.
+    the rows has make up `unjudged_share` of all rows, and count as wrong. On new rows, the
+    residuals will be `growth` times as large.
     """
-    count, scores = len(targets), targets - residuals
+    count, predictions, residuals = len(targets), targets - residuals, residuals * growth
     if coding.task == "regression":
-        intervals = fit_intervals(scores, residuals, weights, hidden, units, threads)
+        intervals = fit_intervals(
+            targets, predictions, residuals, weights, hidden, units, link, threads
+        )
         if count == 0:
             return Assessment(intervals, None, 0, validation)
         deviations = targets - column_means(targets, weights, 1)
         rmse, baseline = _rmse(residuals, weights), _rmse(deviations, weights)
         return Assessment(intervals, rmse, count, validation, baseline)
+    scores = targets - residuals
     some = slice(max(_MOST_SCORES // coding.n_outputs, _FEWEST_ROWS))
-    calibration = calibrate(scores[some], targets[some], weights[some], coding.task == "multilabel")
+    given = scores[some], targets[some], weights[some], coding.task == "multilabel"
+    calibration = calibrate(*given) if link.loss is SQUARED else UNCHANGED
     if count == 0:
         return Assessment(calibration, None, 0, validation)
     truth = coding.decode(targets).reshape(count, -1)
@@ -91,6 +101,18 @@ def _rmse(residuals: Array, weights: Array) -> float:
 def check_probabilities(coding: Coding) -> None:
     if coding.task == "regression":
         raise TypeError("A regression has no probabilities. Use predict_interval.")
+
+
+def read_levels(coding: Coding, levels: ArrayLike) -> Array:
+    """The (levels,) of quantiles."""
+    if coding.task != "regression":
+        raise TypeError(f"A {coding.task} model has no quantiles. Use predict_proba.")
+    found = np.atleast_1d(as_finite("levels", levels)).astype(np.float64)
+    if found.ndim > 1 or found.size == 0 or not ((found > 0) & (found < 1)).all():
+        raise ValueError(
+            f"levels must be shares between 0 and 1, as in [0.1, 0.9], not {levels!r}."
+        )
+    return found
 
 
 def check_intervals(coding: Coding, coverage: float) -> None:

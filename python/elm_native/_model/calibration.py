@@ -46,6 +46,9 @@ class Calibration(Immutable):
         return np.ascontiguousarray(shares[1].reshape(scores.shape) if multilabel else shares.T)
 
 
+UNCHANGED = Calibration(np.array([0.0, 1.0]), 1e-300)  # For scores that are probabilities already.
+
+
 def calibrate(scores: Array, truth: Array, weights: Array, multilabel: bool) -> Calibration:
     """The slopes of greatest likelihood, by Newton's method within their bounds."""
     slopes, lowest = np.array([2.0, 1.0]), np.array([_LEAST_SLOPE, 0])

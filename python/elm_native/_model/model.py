@@ -20,9 +20,10 @@ from .._data.weights import read_weights
 from .._features import DenseNeurons, Features
 from .._readout.local import LocalFit
 from .._readout.loss import SQUARED, Loss
-from .assessment import Assessment, Uncertainty, check_intervals, check_probabilities
+from .assessment import Assessment, Uncertainty, check_intervals, check_probabilities, read_levels
 from .calibration import Calibration
 from .intervals import Intervals
+from .link import Link
 from .metrics import default_score
 from .profile import Profile, novelty_of, widened
 from .report import Report, describe_error, describe_judges
@@ -55,6 +56,10 @@ class Model(Immutable):
     @property
     def _uncertainty(self) -> Uncertainty:
         return self._verdict()[1]
+
+    @cached_property
+    def _link(self) -> Link:
+        return Link(self._loss, self.features.target_range)
 
     @property
     def coef(self) -> Array:
@@ -101,6 +106,7 @@ class Model(Immutable):
         facts = [
             ("task", f"{self.task}, {self._outputs}"),
             ("data", f"{report.n_samples} rows, {self.features.schema}"),
+            ("loss", report.loss),
             ("layers", report.hidden),
             ("alpha", f"{self.alpha:.3g}"),
             ("estimated error", f"{describe_error(report)}, from {describe_judges(report)}"),
@@ -132,7 +138,10 @@ class Model(Immutable):
             return self.features.transform(rows, thread_count(n_threads))
 
     def decision_function(self, X: Any, *, n_threads: int | None = None) -> Array:
-        """`transform(X) @ coef + intercept`, (rows, outputs), without holding H whole."""
+        """`transform(X) @ coef + intercept`, (rows, outputs), without holding H whole.
+
+        These are the scores before the link of the loss, and before any clipping.
+        """
         with self.features.reading(X) as rows:
             return self._scores(rows, n_threads)
 
@@ -177,7 +186,7 @@ class Model(Immutable):
             scores = self._dense_readout.outputs(hidden, np.float64, threads)
             if self._local is not None:
                 self._local.add_scores(features, rows, span, scores, threads)
-            yield span, hidden, self._loss.expected(scores)
+            yield span, hidden, self._link.expected(scores)
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """Values shaped as y was, class labels, or a matrix of 0 and 1 for a multilabel task."""
@@ -187,7 +196,7 @@ class Model(Immutable):
     def _predictions(self, rows: Rows, n_threads: int | None) -> Array:
         coding = self._coding
         if coding.task != "classification" or rows.shape[0] * coding.n_outputs <= _MOST_SCORES:
-            return coding.decode(self._loss.expected(self._scores(rows, n_threads)))
+            return coding.decode(self._link.expected(self._scores(rows, n_threads)))
         blocks = self._blocks(rows, thread_count(n_threads))
         return np.concatenate([coding.decode(expected) for *_, expected in blocks])
 
@@ -203,9 +212,9 @@ class Model(Immutable):
     ) -> tuple[Array, Array]:
         """Lower and upper bounds that hold the share `coverage` of new targets, for each output.
 
-        They are wider where errors have been larger, and infinite if the fit had too few rows to
-        promise that share. Under the automatic layer they also widen for a row unlike the training
-        rows.
+        They need not be symmetric. They are wider where errors have been larger, and infinite if
+        the fit had too few rows to promise that share. Under the automatic layer they also widen
+        for a row unlike the training rows, and stay within what the target can be.
         """
         check_intervals(self._coding, coverage)
         assert isinstance(self._uncertainty, Intervals)
@@ -215,7 +224,30 @@ class Model(Immutable):
             for span, hidden, expected in self._blocks(rows, threads):
                 usual = self._uncertainty.bounds(expected, hidden, coverage, threads)
                 bounds[:, span] = widened(usual, rows, span, coverage, lambda: self._doubt)
-        return self._coding.decode(bounds[0]), self._coding.decode(bounds[1])
+        lower, upper = self._link.clipped(bounds)
+        return self._coding.decode(lower), self._coding.decode(upper)
+
+    def predict_quantiles(
+        self, X: Any, levels: ArrayLike, *, n_threads: int | None = None
+    ) -> Array:
+        """(rows, levels): the values that new targets stay below, each with its level's chance.
+
+        They never cross. Several outputs add a last axis.
+        """
+        levels = read_levels(self._coding, levels)
+        assert isinstance(self._uncertainty, Intervals)
+        threads, n_outputs = thread_count(n_threads), self._coding.n_outputs
+        with self.features.reading(X) as rows:
+            found = np.empty((len(levels), rows.shape[0], n_outputs))
+            for span, hidden, expected in self._blocks(rows, threads):
+                for at, level in enumerate(levels.tolist()):
+                    pair = np.array(sorted([level, 1 - level]))
+                    usual = self._uncertainty.quantiles(expected, hidden, pair, threads)
+                    wider = widened(usual, rows, span, pair[1] - pair[0], lambda: self._doubt)
+                    found[at, span] = wider[int(level > 0.5)]
+        order = np.argsort(levels, kind="stable")
+        found[order] = np.maximum.accumulate(self._link.clipped(found[order]))
+        return np.ascontiguousarray(found[:, :, 0].T if n_outputs == 1 else found.swapaxes(0, 1))
 
     @property
     def _doubt(self) -> tuple[Array | None, bool]:

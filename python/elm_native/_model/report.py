@@ -8,6 +8,7 @@ from .._base.labels import printable
 # For each kind of validation, the rows that it rests on.
 _JUDGES = {
     "leave-one-out": "rows left out in turn",
+    "cross-validation": "rows left out in folds",
     "other groups": "rows left out with their groups",
     "later rows": "later rows, predicted from earlier ones",
     "later rows of other groups": "later rows, predicted from earlier ones of other groups",
@@ -42,6 +43,7 @@ class Report(Immutable):
     validation: str = "leave-one-out"  # A key of `_JUDGES`.
     # The error of the best constant, on the same rows as `estimated_error`.
     baseline_error: float | None = None
+    loss: str = "squared"
 
     def __str__(self) -> str:
         solver = self.solver + (", dual form" if self.dual else "")
@@ -50,6 +52,7 @@ class Report(Immutable):
         chosen = f", {how} by {self.criterion}" if self.criterion else ""
         lines = [
             ("task", self.task),
+            ("loss", self.loss),
             ("data", f"{self.n_samples} rows, {self.n_columns} columns"),
             ("scale", self.scale),
             ("hidden", f"{self.hidden}, {self.dtype}"),

@@ -9,7 +9,7 @@ import numpy as np
 from .._base import rules
 from .._base.arrays import Array
 from .._base.progress import Progress
-from .loss import Loss
+from .loss import SQUARED, Loss
 from .precision import Accuracy
 from .problem import EarlierAlpha, Problem, System
 from .solution import Solution
@@ -19,7 +19,7 @@ _USUAL_TRIALS = 7
 
 @dataclass(frozen=True)
 class Criterion:
-    """The weighted mean square of left-out residuals, over the variance of those rows' targets."""
+    """The weighted mean deviance of left-out scores, over that of a constant on those rows."""
 
     targets: Array  # (rows, outputs)
     weights: Array  # (rows,)
@@ -69,11 +69,24 @@ class Criterion:
     def _caps(self) -> Array:
         return self.caps_for(self._deviations[0].T)
 
+    @np.errstate(over="ignore", invalid="ignore")
+    def deviance(self, scores: Array) -> float:
+        deviances = self.loss.terms(self.targets, scores).deviances
+        return float(np.average(deviances, weights=self.weights))
+
+    @cached_property
+    def _null_deviance(self) -> float:
+        constant = self.loss.scores_of(np.average(self.targets, axis=0, weights=self.weights))
+        return max(self.deviance(np.broadcast_to(constant, self.targets.shape)), 1e-300)
+
     def error(self, scores: Array) -> float:
         if len(self.targets) == 0:
             return math.inf
+        if self.loss is not SQUARED:
+            error = self.deviance(scores) / self._null_deviance
+            return math.inf if math.isnan(error) else error
         with np.errstate(over="ignore", invalid="ignore"):
-            sizes = self.loss.residuals(self.targets, scores) / self.units
+            sizes = (self.targets - scores) / self.units
             if self.robust:
                 np.minimum(np.abs(sizes, out=sizes), self._caps, out=sizes)
             total = float((np.einsum("ij,ij->i", sizes, sizes) * self.weights).sum())

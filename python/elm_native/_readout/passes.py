@@ -13,14 +13,21 @@ from .._data.targets import Coding
 from .._data.training_set import TrainingSet
 from .._features import Coordinates, Features
 from .._features.products import Products
+from .loss import SQUARED, Loss
 
 
 class Passes:
     """The scaled inputs are kept from one pass to the next, within a bound on memory."""
 
-    def __init__(self, features: Features, data: TrainingSet, threads: int) -> None:
+    def __init__(
+        self, features: Features, data: TrainingSet, threads: int, *, keeps_products: bool = False
+    ) -> None:
+        """With `keeps_products`, so are the outputs of the dense neurons."""
         self.features, self.data, self.threads = features, data, threads
         self._kept: list[Block] = []
+        self._kept_products: list[Products] = []
+        row_bytes = features.neurons.widest_in_products * features.precision.itemsize
+        self._most_with_products = keeps_products * rules.Large.KEPT_BYTES // row_bytes
 
     def selection(self, span: slice) -> Selection:
         """The rows of the training set at this span of those with weight."""
@@ -42,19 +49,32 @@ class Passes:
 
     def products(self, progress: Progress = SILENT) -> Iterator[tuple[slice, Products]]:
         neurons, dtype = self.features.neurons, self.features.precision
-        for span, block in self.inputs(progress):
-            yield span, neurons.products(block, dtype, self.threads)
+        for at, (span, block) in enumerate(self.inputs(progress)):
+            if at < len(self._kept_products):
+                yield span, self._kept_products[at]
+            else:
+                yield span, (products := neurons.products(block, dtype, self.threads))
+                self._kept_products += [products] * (span.stop <= self._most_with_products)
 
     def residuals(
-        self, coef: Array, intercept: Array, units: Array, progress: Progress
+        self, coef: Array, intercept: Array, loss: Loss, units: Array, progress: Progress
     ) -> "Residuals":
-        """For (neurons, free outputs) coefficients. The other two are (free outputs,)."""
-        values = np.empty((self.data.n_weighted, len(units)), np.float32)
+        """For (neurons, outputs) coefficients. `units` is (free outputs,)."""
+        free, count = slice(-len(units), None), self.data.n_weighted
+        values = np.empty((count, len(units)), np.float32)
+        curvatures = None if loss is SQUARED else np.empty(count)
         for span, products in self.products(progress):
-            left = self.data.targets.block(self.selection(span))[:, -len(units) :] - intercept
-            products.add_scores(-coef, left)
-            values[span] = left / units
-        return Residuals(self, values, units)
+            targets = self.data.targets.block(self.selection(span))
+            scores = np.tile(intercept[free], (len(targets), 1))
+            products.add_scores(np.ascontiguousarray(coef[:, free]), scores)
+            if curvatures is None:
+                values[span] = (targets[:, free] - scores) / units
+            else:
+                terms = loss.terms(
+                    targets, with_tied_output(scores, 0) if loss.sums_to_zero else scores
+                )
+                values[span], curvatures[span] = terms.steps()[:, free] / units, terms.weights
+        return Residuals(self, values, units, curvatures)
 
 
 @dataclass(frozen=True)
@@ -64,6 +84,8 @@ class Residuals:
     passes: Passes
     values: Array  # (rows with weight, free outputs), in float32 and in `units`.
     units: Array  # (free outputs,)
+    # (rows with weight,). Under another loss, the values are Newton steps with these weights.
+    curvatures: Array | None = None
 
     def points(self, coordinates: Coordinates, chosen: Array, out: Array) -> None:
         """Writes the (chosen, coordinates) points of some rising places among those rows."""
@@ -84,7 +106,8 @@ def with_tied_output(free: Array, total: float) -> Array:
     return np.concatenate([total - free.sum(axis=-1, keepdims=True), free], axis=-1)
 
 
-def target_units(targets: Array, task: str) -> Array:
+def target_units(targets: Array, task: str, loss: Loss = SQUARED) -> Array:
     """(outputs,): sizes that keep residuals in the range of float32, from (rows, outputs)."""
-    sizes = np.ptp(targets, axis=0) if task == "regression" else np.ones(targets.shape[1])
+    has_units = task == "regression" and loss is SQUARED
+    sizes = np.ptp(targets, axis=0) if has_units else np.ones(targets.shape[1])
     return np.where(sizes > 0, sizes, 1.0)

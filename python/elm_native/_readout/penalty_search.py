@@ -1,7 +1,8 @@
 """A penalty for each part of a layer, chosen by the error on rows that the sums leave out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from .._base.linalg import multiply
 from .._base.penalty import Penalty
 from .alpha import Criterion
 from .equations import Equations
+from .loss import SQUARED
 from .precision import FLOAT32_FLOOR
 
 _SWEEPS = 30
@@ -48,6 +50,47 @@ def _output_mix(criterion: Criterion) -> Array:
     return np.diag(1 / units)[:, 1:] if is_binary else np.diag(1 / units)
 
 
+class _Misfit(NamedTuple):
+    """Near some scores, the error changes as the sum of squares of `residuals - roots * step`."""
+
+    error: float
+    residuals: Array  # (rows, mixed outputs), as are the roots.
+    roots: Array
+
+
+class _Judge:
+    """The error of the held-out rows, from their scores less the centre of the equations."""
+
+    def __init__(self, equations: Equations, criterion: Criterion) -> None:
+        sample, self._criterion = equations.sample, criterion
+        self._is_squared, self._level = (
+            criterion.loss is SQUARED,
+            equations.centre[equations.width :],
+        )
+        self.mix = _output_mix(criterion) if self._is_squared else np.eye(len(self._level))
+        self._targets = multiply(sample.targets, self.mix, equations.threads)
+        self._roots = np.sqrt(sample.weights / sample.weights.sum())[:, None]
+        # How many rows of a regression would tell as much. The first scores settle it.
+        self.count: float = len(self._targets) if self._is_squared else 0
+
+    def misfit(self, scores: Array) -> _Misfit:
+        criterion, roots = self._criterion, self._roots
+        if self._is_squared:
+            raw, caps = self._targets - scores, criterion.caps_for(self._targets)
+            residuals = roots * np.clip(raw, -caps, caps)
+            error = float(np.square(residuals).sum()) + 1e-30
+            return _Misfit(error, residuals, roots * (np.abs(raw) < caps))
+        terms = criterion.loss.terms(criterion.targets, scores + self._level)
+        error, sizes = (
+            float((roots.ravel() ** 2 * terms.deviances).sum()),
+            np.sqrt(terms.curvatures),
+        )
+        if not self.count:
+            dispersion = np.square(roots * terms.pulls).sum() / np.square(roots * sizes).sum()
+            self.count = len(roots) * min(error / (dispersion + 1e-300), 1) or 1
+        return _Misfit(max(error, 1e-30), roots * terms.pulls / sizes, roots * sizes)
+
+
 @np.errstate(over="ignore", invalid="ignore")
 def search_penalties(
     equations: Equations,
@@ -57,7 +100,7 @@ def search_penalties(
     floor: float,
     n_trials: int,
 ) -> PartPenalties | None:
-    """Minimises the sample's squared error by Gauss-Newton steps, each one factorisation.
+    """Minimises the sample's error by Gauss-Newton steps, each one factorisation.
 
     The readout is `B = inv(H'H + sum_k w_k P_k) H'T`, so its derivative by `log w_k` is one more
     solve, for `-w_k P_k B`. Each part's penalty also gets the share `floor` of its neurons'
@@ -77,16 +120,15 @@ def search_penalties(
     )
     shifts = floors.repeat(widths)
     in_part = np.arange(n_parts).repeat(widths)[:, None] == np.arange(n_parts)
-    mix = _output_mix(criterion)
-    cross, targets = (multiply(each, mix, threads) for each in (equations.cross, sample.targets))
-    roots, caps = np.sqrt(sample.weights / sample.weights.sum()), criterion.caps_for(targets)
+    judge = _Judge(equations, criterion)
+    cross = multiply(equations.cross, judge.mix, threads)
 
     def combined(weights: Array) -> tuple[Penalty, Penalty]:
         """Without the floors, and with them."""
         whole = Penalty.joined(list(map(Penalty.scaled, parts, weights)))
-        return whole, Penalty(whole.diagonal + shifts, whole.corner, whole.weight)
+        return whole, replace(whole, diagonal=whole.diagonal + shifts)
 
-    origin, count = np.log(start), len(targets)
+    origin = np.log(start)
     prior = rule.PRIOR_PRECISION * np.eye(n_parts)
     prior -= (rule.PRIOR_PRECISION - rule.SHARED_PRECISION) / n_parts
     logs, reach, least = origin, rule.LONGEST_STEP, np.inf
@@ -98,9 +140,8 @@ def search_penalties(
             factor = penalty.factor(*given, extra_row=equations.extra_row, dtype="float32")
         if factor := factor or penalty.factor(*given, extra_row=equations.extra_row):
             coef = factor.solve(cross, threads)
-            raw = targets - multiply(sample.hidden, coef, threads)
-            residuals = roots[:, None] * np.clip(raw, -caps, caps)
-            error = float(np.square(residuals).sum()) + 1e-30
+            error, residuals, roots = judge.misfit(multiply(sample.hidden, coef, threads))
+            count = judge.count
             loss = count * np.log(error) + (logs - origin) @ prior @ (logs - origin)
         if factor and loss < least:
             least, best = loss, logs
@@ -109,7 +150,7 @@ def search_penalties(
             pulls = in_part[:, None] * whole.times(coef, threads)[:, :, None]
             moves = factor.solve(pulls.reshape(len(coef), -1), threads)
             slopes = multiply(sample.hidden, moves, threads).reshape(-1, n_parts)
-            slopes *= (roots[:, None] * (np.abs(raw) < caps)).reshape(-1, 1)
+            slopes *= roots.reshape(-1, 1)
             curvature = count / error * np.einsum("ij,ik->jk", slopes, slopes)
             # An error near zero would make the prior vanish in the rounding of the curvature.
             hessian = curvature + prior + 1e-12 * curvature.trace() * np.eye(n_parts)

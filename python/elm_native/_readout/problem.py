@@ -19,7 +19,8 @@ from .memory import ProblemSize
 from .precision import Ladder, Policy
 from .solution import Solution
 
-LEAVE_ONE_OUT = "leave-one-out"
+# The two ways in which independent rows judge. The reweighting loop has no leverages.
+LEAVE_ONE_OUT, IN_FOLDS = "leave-one-out", "cross-validation"
 
 
 class System(ABC):
@@ -86,7 +87,7 @@ class Problem(ABC):
     features: Features
     fit_intercept: bool
     threads: int
-    loss: Loss = SQUARED
+    loss: Loss
 
     @property
     @abstractmethod
@@ -116,13 +117,18 @@ class Problem(ABC):
     @property
     def earlier_alpha(self) -> EarlierAlpha | None:
         provenance = self.features.provenance
-        if provenance is None or provenance.alpha is None:
+        if provenance is None or provenance.alpha is None or provenance.loss != self.loss.name:
             return None
         return EarlierAlpha(provenance.alpha * self.mean_weight, not provenance.knows_its_rows)
 
     @property
     def penalty(self) -> Penalty:
         return self.features.penalty(self.threads)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether one linear solve gives the readout."""
+        return self.loss is SQUARED and self.features.directions is None
 
     @abstractmethod
     def precisions(self, policy: Policy) -> Ladder: ...

@@ -27,6 +27,8 @@ class Solution:
     coefficients: Callable[[], tuple[Array, Array]]
     rank: int | None = None
     nested: "Nested | None" = None
+    # From the reweighting loop: sums whose ridge solution is this one, for a stream to go on from.
+    sums: Callable[[], Statistics] | None = None
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Nested:
     """What a solution keeps in order to solve for fewer neurons, or to be extended to more."""
 
     prefixes: Callable[[Sequence[int]], list[Solution]]
-    statistics: Statistics
+    statistics: Statistics | None  # None if the widths share no sums.
     alpha: float
     factor: Factor | None
 

@@ -11,6 +11,7 @@ from .local import LocalFit
 from .passes import Residuals
 from .precision import Accuracy, Ladder, Policy, Rung, ladder_for_tuning
 from .problem import Problem, System
+from .reweighted_tuning import ReweightedTuner
 from .solution import Solution
 from .sources import RowsProblem
 from .tuning import PenaltyTuner
@@ -60,7 +61,8 @@ def solve(
     if not (isinstance(problem, RowsProblem) and problem.open_penalties):
         ladder = problem.precisions(policy)
         return _climb(ladder, partial(_search_alpha, problem, policy, ladder, hint), progress)
-    tuner, augment = PenaltyTuner(problem), problem.data.augment
+    tuner = PenaltyTuner(problem) if problem.is_linear else ReweightedTuner(problem)
+    augment = problem.data.augment
     ladder = ladder_for_tuning(problem.open_penalties.asked_dtype, tuner.size)
     # Tuning ends with a Cholesky solve at an alpha of its own, on the rows without altered copies.
     is_final = policy.alphas is None and policy.solver != "svd" and augment is None
@@ -108,6 +110,8 @@ def _search_alpha(
         search.choose(hint, problem.earlier_alpha, ladder.steep_fall(rung.precision))
     else:
         search.try_each(policy.alphas)
+    if search.best is not None and search.best.sums is not None:
+        search.best.coefficients()  # The loop ends on all rows only for the alpha that is best.
     return _path(problem, system, search, rung), search.limited
 
 

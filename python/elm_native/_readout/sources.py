@@ -18,9 +18,12 @@ from .equations import Equations, Sample, equations_of
 from .folded import Folded
 from .full_rank import TallFullRank, WideFullRank
 from .hidden_rows import training_blocks
+from .loss import SQUARED, Loss
 from .memory import ProblemSize, require_fit_memory
-from .precision import Ladder, Policy, solver_of
-from .problem import LEAVE_ONE_OUT, HeldOut, Problem, System
+from .precision import Ladder, Policy, Rung, solver_of
+from .problem import IN_FOLDS, LEAVE_ONE_OUT, HeldOut, Problem, System
+from .reweighted import Reweighted, folds_of
+from .signs import SignedSystem, signs_by_output
 from .solution import Nested
 from .statistics import GramStatistics, Statistics
 from .tall import tall_system
@@ -38,6 +41,8 @@ class OpenPenalties:
     asked_dtype: str | None
     is_thorough: bool
     pool: Array  # Rows that are not held out, in random order, for a sample of a large table.
+    scores: Array | None = None  # (rows, outputs): those of the trees, for the first of the pool.
+    noise: float = 1.0  # The first guess at the penalties, over that for the squared loss.
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class RowsProblem(Problem):
     folds: Folds | None = None  # A row of the sample is left out with its fold, or else alone.
     is_stratified: bool = False  # Whether each class of the sample stands for all its rows.
     open_penalties: OpenPenalties | None = None
+    loss: Loss = SQUARED
 
     @property
     def coding(self) -> Coding:
@@ -59,7 +65,9 @@ class RowsProblem(Problem):
 
     @property
     def size(self) -> ProblemSize:
-        size = ProblemSize.of(self.data, self.features.width, nested=self.nested)
+        size = ProblemSize.of(
+            self.data, self.features.width, nested=self.nested or not self.is_linear
+        )
         return size._replace(n_folds=len(self.folds.parts)) if self.folds else size
 
     @cached_property
@@ -83,7 +91,7 @@ class RowsProblem(Problem):
             targets=data.targets.block(self.sample),
             weights=self.sample_weights,
             is_every_row=len(self.sample) == data.n_weighted,
-            kind=self.folds.kind if self.folds else LEAVE_ONE_OUT,
+            kind=self.folds.kind if self.folds else LEAVE_ONE_OUT if self.is_linear else IN_FOLDS,
             units=units[self.sample] if self.folds and units is not None else None,
             is_unlearnt=self._is_unlearnt(),
         )
@@ -119,9 +127,17 @@ class RowsProblem(Problem):
         return data.rows.plain.take(rows if data.weights is None else data.weighted_rows[rows])
 
     def precisions(self, policy: Policy) -> Ladder:
+        if not self.is_linear:
+            return Ladder((Rung(self.features.dtype),))
         return policy.for_rows(self.features.dtype, self.size, self.data.n_to_fit, self.penalty)
 
     def system(self, precision: str, policy: Policy, progress: Progress) -> System:
+        if not self.is_linear:
+            require_fit_memory(self.size, "cholesky")
+            folds = self.folds.parts if self.folds else folds_of(self.sample, self.data.n_weighted)
+            fitted = self.features, self.data, self.loss, self.threads
+            hidden = self.held_out_hidden(len(self.sample))
+            return Reweighted(fitted, self.fit_intercept, self.sample, hidden, folds)
         if not self.size.dual:
             if self.folds:
                 return self._folded(self.folds, precision, policy, progress)
@@ -218,6 +234,7 @@ class StatisticsProblem(Problem):
     sample: Sample
     is_every_row: bool
     inputs: Array  # (sampled rows, kept inputs)
+    loss: Loss = SQUARED  # Under another, the sums are those of its Newton steps.
 
     @property
     def coding(self) -> Coding:
@@ -231,7 +248,7 @@ class StatisticsProblem(Problem):
     def held_out(self) -> HeldOut:
         targets = self.sample.targets[:: self.sample.n_versions]
         held_out = HeldOut(targets, self.sample.weights, self.is_every_row)
-        if self.coding.task != "classification":
+        if self.coding.task != "classification" or self.loss is not SQUARED:
             return held_out
         return held_out.stratified(self.statistics.mean[self.features.width :])
 
@@ -250,6 +267,7 @@ class StatisticsProblem(Problem):
 
     def system(self, precision: str, policy: Policy, progress: Progress) -> System:
         statistics = self.statistics.in_precision(precision, self.threads)
-        return tall_system(
-            equations_of(statistics, self.sample, self.penalty, self.fit_intercept, self.threads)
-        )
+        given = self.sample, self.penalty, self.fit_intercept, self.threads
+        if (signs := self.penalty.signs) is None:
+            return tall_system(equations_of(statistics, *given))
+        return SignedSystem(equations_of(statistics, *given), signs_by_output(signs, self.coding))

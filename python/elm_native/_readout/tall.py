@@ -31,7 +31,8 @@ class TallCholesky(System):
     def __init__(self, equations: Equations, nested: bool, narrower: Nested | None) -> None:
         statistics = equations.statistics
         self.equations, self._nested = equations, nested
-        is_alike = narrower and narrower.statistics.precision == statistics.precision
+        known = narrower and narrower.statistics
+        is_alike = known and known.precision == statistics.precision
         self._narrower = narrower if is_alike else None
         assert isinstance(statistics, GramStatistics)
         self._gram = replace(

@@ -11,14 +11,14 @@ from .._base.penalty import Penalty
 from .._base.progress import SILENT, Progress
 from .._features import InSequence, KernelNeurons, Neurons, Penalised, SideBySide, penalised
 from .alpha import Criterion
-from .equations import Sample, equations_of
+from .equations import Equations, Sample, equations_of
 from .folded import Folded
 from .hidden_rows import HiddenRows, training_blocks
 from .memory import ProblemSize, require_fit_memory
 from .passes import Passes, Residuals
-from .penalty_search import search_penalties
+from .penalty_search import PartPenalties, search_penalties
 from .precision import LARGEST_FLOOR_COST, Rung
-from .problem import System
+from .problem import HeldOut, System
 from .sampled import SampledSolver
 from .sources import RowsProblem
 from .statistics import GramStatistics, Statistics
@@ -49,7 +49,7 @@ class PenaltyTuner:
         )
         require_fit_memory(self.size, "cholesky")
         self._penalties = [part.penalty(problem.threads) for part in self._parts]
-        first = rules.Penalties.FIRST_ALPHA * problem.data.usual_weight
+        first = rules.Penalties.FIRST_ALPHA * problem.data.usual_weight * self._open.noise
         self._start = np.full(len(self._parts), first)
 
     @property
@@ -77,16 +77,9 @@ class PenaltyTuner:
         hidden = features.transform(data.judged_rows or data.rows, threads, held)
         given = self._penalties[0], problem.fit_intercept, threads
         unseen = equations_of(statistics, Sample(hidden, judges.targets, judges.weights), *given)
-        rule = rules.Penalties
-        n_trials = rule.LAST_TRIALS if is_last else rule.CHEAP_TRIALS
-        n_trials += rule.HIGH_EFFORT_TRIALS if self._open.is_thorough else 0
-        criterion = Criterion(judges.targets, judges.weights, problem.coding.task, problem.loss)
-        found = search_penalties(
-            unseen, self._penalties, self._start, criterion, rung.floor, n_trials
-        )
-        if found is None:
+        n_trials = rules.Penalties.LAST_TRIALS if is_last else rules.Penalties.CHEAP_TRIALS
+        if (found := self._search(unseen, judges, rung, n_trials)) is None:
             return None
-        self._start = found.weights
         if found.floor_cost > LARGEST_FLOOR_COST and not is_last:
             return None
 
@@ -118,6 +111,25 @@ class PenaltyTuner:
             rows = HiddenRows(hidden, judges.targets, data.weights_of(held))
             statistics.add(rows, threads, workspace)
             system = tall_system(equations_of(statistics, sample, *given))
+        return self._tuned(found, floors, system, residuals)
+
+    def _search(
+        self, unseen: Equations, judges: HeldOut, rung: Rung, n_trials: int
+    ) -> PartPenalties | None:
+        """The sample of the equations is the judges, which their sums lack."""
+        n_trials += rules.Penalties.HIGH_EFFORT_TRIALS if self._open.is_thorough else 0
+        problem = self._problem
+        criterion = Criterion(judges.targets, judges.weights, problem.coding.task, problem.loss)
+        found = search_penalties(
+            unseen, self._penalties, self._start, criterion, rung.floor, n_trials
+        )
+        self._start = found.weights if found else self._start
+        return found
+
+    def _tuned(
+        self, found: PartPenalties, floors: Array, system: System, residuals: Residuals | None
+    ) -> Tuned:
+        problem, alpha = self._problem, float(found.weights[0])
         factors = (found.weights / alpha).tolist(), (floors / alpha).tolist()
         neurons = SideBySide(tuple(map(_with_penalty, self._parts, *factors)))
         tuned = replace(problem, features=replace(problem.features, neurons=neurons))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,13 +16,15 @@ from .._data.rows import Rows
 from .._data.targets import Coding, Targets
 from .._data.training_set import TrainingSet, row_keys
 from .._data.wild_targets import TargetLimits, first_limits, may_have_limits
-from .._features import Features
+from .._features import DenseNeurons, Features
 from .._model.assessment import Assessment
+from .._model.link import Link
 from .._model.model import Model
 from .._model.profile import Profile
 from .._readout.factor import is_accurate
 from .._readout.hidden_rows import HiddenRows, training_blocks
 from .._readout.local import LocalFit
+from .._readout.loss import SQUARED, Loss, loss_for
 from .._readout.memory import ProblemSize, require_fit_memory
 from .._readout.precision import Policy, survives_removal
 from .._readout.solve import solve
@@ -35,6 +37,7 @@ from .drift import Drift
 from .far_rows import FarRows, far_rows_of
 from .labels import notes_on_classes
 from .late_neurons import grown, late_blanks, late_labels
+from .linearised import Linearisation
 from .reservoir import Reservoir, Sampling, priorities
 
 # Makes the blocks anew on each call, so that they can be read again in a higher precision.
@@ -93,6 +96,7 @@ class Accumulator(Immutable):
     # Local neurons stay as they were fitted, and their scores are added to those of the readout.
     local: LocalFit | None = None
     seen_once: Array | None = None  # Hashes of the latest unknown categories that came only once.
+    linearisation: Linearisation | None = None  # None under the squared loss.
 
     def _is_consistent(self) -> bool:
         widths = {self.features.width, self.statistics.n_hidden, self.reservoir.hidden.shape[2]}
@@ -102,6 +106,14 @@ class Accumulator(Immutable):
             self.reservoir.targets.shape[1],
         }
         return len(widths) == len(outputs) == 1 and 0 <= self.n_arrived < 2**62
+
+    @property
+    def loss(self) -> Loss:
+        return loss_for(self.linearisation.loss, self.coding) if self.linearisation else SQUARED
+
+    @cached_property
+    def link(self) -> Link:
+        return Link(self.loss, self.features.target_range)
 
     @classmethod
     def empty(cls, features: Features, coding: Coding, options: Options) -> "Accumulator":
@@ -124,6 +136,7 @@ class Accumulator(Immutable):
             merges_copies=self.merges_copies,
             limits=limits,
             local=self.local,
+            linearisation=self.linearisation,
         )
 
     def recoded(self, coding: Coding) -> "Accumulator":
@@ -188,11 +201,18 @@ class Accumulator(Immutable):
         places, chosen = (neurons, outputs, (features.width, coding.n_outputs)), self.chosen_alpha
         if chosen and chosen.assessment:
             chosen = replace(chosen, assessment=chosen.assessment.widened(neurons, features.width))
+        statistics, level = self.statistics.widened(*places), -math.log(self.n_arrived + 1)
+        if self.linearisation is not None:
+            # A score of zero would make a new class as likely as the others in the earlier rows.
+            statistics.mean[features.width + np.delete(np.arange(coding.n_outputs), outputs)] = (
+                level
+            )
         return replace(
             self,
             features=features,
             coding=coding,
-            statistics=self.statistics.widened(*places),
+            statistics=statistics,
+            linearisation=self.linearisation and self.linearisation.widened(*places, level),
             reservoir=self.reservoir.widened(*places).with_inputs_of(features),
             chosen_alpha=chosen,
             drift=self.drift and self.drift.widened(*places),
@@ -251,6 +271,8 @@ class Accumulator(Immutable):
     def plus(self, blocks: Blocks, options: Options, forgetting: float) -> "Accumulator":
         """Adds the blocks. If alpha turns out too small for the precision of the sums, it reads
         them again in a higher one."""
+        if self.linearisation is not None and self.linearisation.follows:
+            return self._plus_reweighted(blocks, options)
         added = self._plus(blocks(), forgetting, options.threads)
         statistics, trace = added.statistics, added.statistics.trace
         check = options.policy.stream_check(statistics.precision, trace, self.checked_trace)
@@ -261,6 +283,27 @@ class Accumulator(Immutable):
             return replace(added, checked_trace=trace)
         before = self.statistics.in_precision(higher, options.threads)
         return replace(self, statistics=before).plus(blocks, options, forgetting)
+
+    def _plus_reweighted(self, blocks: Blocks, options: Options) -> "Accumulator":
+        """Weights the new rows anew while they move their own scores much."""
+        some, at = next(iter(blocks())).hidden[: rules.HeldOut.CALIBRATION_ROWS].copy(), self
+        for _ in range(rules.Reweighting.MOST_UPDATES):
+            added = at._plus(blocks(), 1, options.threads).following(options)
+            assert at.linearisation is not None
+            assert added.linearisation is not None
+            if (moved := at.linearisation.towards(added.linearisation.readout, some)) is None:
+                break
+            at = replace(self, linearisation=moved)
+        return added
+
+    def following(self, options: Options) -> "Accumulator":
+        """With new rows to be weighted by the readout of the present sums."""
+        if self.linearisation is None:
+            return self
+        policy = Policy(options.solver, (self.alpha(options.policy) or 0,))
+        best = solve(self._problem(options, self.n_arrived), policy).best
+        readout = DenseNeurons(*best.coefficients(), "identity")
+        return replace(self, linearisation=Linearisation(self.linearisation.loss, readout))
 
     def _plus(self, blocks: Iterable[HiddenRows], forgetting: float, threads: int) -> "Accumulator":
         statistics, workspace = self.statistics.copy(), Workspace()
@@ -276,7 +319,10 @@ class Accumulator(Immutable):
                 weights = decay if weights is None else decay * weights
                 statistics.decay(forgetting**count)
                 reservoir = reservoir.decayed(forgetting**count)
-            statistics.add(HiddenRows(hidden, targets, weights, waited=waited), threads, workspace)
+            rows = HiddenRows(hidden, targets, weights, waited=waited)
+            if self.linearisation is not None:
+                rows = self.linearisation.rows(rows, self.coding, threads)
+            statistics.add(rows, threads, workspace)
             arrivals = self._arrivals(block._replace(weights=weights), numbers, forgetting < 1)
             reservoir = reservoir.merged(arrivals, sampling)
         statistics.check_finite()
@@ -370,6 +416,8 @@ class Accumulator(Immutable):
     def alpha(self, policy: Policy, n_waiting: int = 0) -> float | None:
         """The fixed or chosen alpha, or None if a search is due. `n_waiting` counts the rows that
         are not yet summed."""
+        if self.linearisation is not None and self.chosen_alpha is not None:
+            return self.chosen_alpha.alpha
         if not policy.selects_alpha:
             return policy.alphas[0] if policy.alphas else None
         chosen = self.chosen_alpha
@@ -403,7 +451,8 @@ class Accumulator(Immutable):
             self.chosen_alpha,
             len(problem.inputs) >= rules.Novelty.FEWEST_STREAMED_ROWS,
         )
-        chosen = chosen if chosen and (chosen.is_final or not has_sample) else None
+        is_kept = self.linearisation is not None or not has_sample
+        chosen = chosen if chosen and (chosen.is_final or is_kept) else None
         assessment = assessment or (chosen.assessment if chosen else None)
         model = make_model(
             replace(path, local=self.local), options, dict.fromkeys(notes), assessment
@@ -417,7 +466,9 @@ class Accumulator(Immutable):
         unseen_first = np.argsort(self.reservoir.seen, kind="stable")
         weighted = self.reservoir.take(unseen_first[self.reservoir.weights[unseen_first] > 0])
         sample = weighted.with_duplicates_merged().judges(fewest_judges(self.features.provenance))
-        if len(sample.weights) == 0 and self.alpha(options.policy) is None:
+        if self.linearisation is not None:
+            sample = sample.take(np.arange(0))  # These sums cannot leave a row out.
+        elif len(sample.weights) == 0 and self.alpha(options.policy) is None:
             raise ValueError(
                 "Every sampled row has been removed, so alpha cannot be chosen. Add rows."
             )
@@ -431,6 +482,7 @@ class Accumulator(Immutable):
             sample=sample.sampled(),
             is_every_row=np.count_nonzero(~self.reservoir.seen) == n_rows,
             inputs=weighted.inputs[~np.isinf(weighted.inputs).any(axis=1)],
+            loss=self.loss,
         )
 
 

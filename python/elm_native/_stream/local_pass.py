@@ -13,7 +13,7 @@ from .._base.arrays import Array, spread_places
 from .._base.progress import SILENT, Progress
 from .._data.targets import Targets, target_array
 from .._data.weights import read_weights
-from .._features import Coordinates
+from .._features import Coordinates, DenseNeurons
 from .._model.assessment import assess
 from .._readout.local import LocalPlan, LocalRows, fit_local, in_target_units
 from .._readout.passes import Passes, n_tied_outputs, target_units, with_tied_output
@@ -43,8 +43,7 @@ class LocalPass:
     empty: Accumulator
     options: Options
     coordinates: Coordinates
-    coef: Array  # (dense neurons, free outputs)
-    intercept: Array  # (free outputs,)
+    readout: DenseNeurons  # Of the dense neurons.
     units: Array  # (free outputs,)
     share: float  # Of the rows that are kept, so that memory stays bounded.
 
@@ -54,14 +53,20 @@ class LocalPass:
         if accumulator is None or accumulator.local is None:
             return None
         model, coordinates = state.solve(), accumulator.local.neurons.coordinates
-        free = slice(n_tied_outputs(accumulator.coding, options.fit_intercept), None)
+        free = slice(
+            n_tied_outputs(
+                accumulator.coding, options.fit_intercept or accumulator.loss.sums_to_zero
+            ),
+            None,
+        )
         return cls(
             replace(accumulator.emptied(options), local=None),
             options,
             coordinates,
-            model.coef[: accumulator.features.width, free],
-            model.intercept[free],
-            target_units(accumulator.reservoir.targets[:, free], accumulator.coding.task),
+            model._dense_readout,
+            target_units(
+                accumulator.reservoir.targets[:, free], accumulator.coding.task, accumulator.loss
+            ),
             min(rules.Local.MOST_GATHERED_CELLS / len(coordinates.columns) / state.n_samples, 1),
         )
 
@@ -74,12 +79,15 @@ class LocalPass:
         data = accumulator.with_own_means(data, threads)
         places = spread_places(data.n_weighted, int(self.share * data.n_weighted))
         passes, rows_kept = Passes(accumulator.features, data, threads), data.weighted_rows[places]
-        found = passes.residuals(self.coef, self.intercept, self.units, SILENT)
+        found = passes.residuals(
+            self.readout.weights, self.readout.bias, accumulator.loss, self.units, SILENT
+        )
         points = np.empty((len(places), len(self.coordinates.columns)), np.float32)
         found.points(self.coordinates, places, points)
         keys, provenance = data.keys(rows_kept, threads), accumulator.features.provenance
         built = provenance.built_neurons(keys) if provenance else np.zeros(len(keys), bool)
         weights = np.ones(len(keys)) if data.weights is None else data.weights[rows_kept]
+        weights = weights if found.curvatures is None else weights * found.curvatures[places]
         values = data.targets.values[rows_kept]
         return Leftovers(points, found.values[places], weights, keys, ~built, values)
 
@@ -105,10 +113,11 @@ class LocalPass:
         points, residuals = (np.concatenate([each[judges], each]) for each in found[:2])
         rows = LocalRows.of(points, residuals, found.weights[judges], shares, is_aside)
         before, of_sample = found.residuals[judges], accumulator.chosen_alpha.assessment
-        # Rows of one group or time would flatter these judges, so the sample's verdict then stands.
-        is_independent = of_sample.validation == LEAVE_ONE_OUT
+        # Rows of one group or time would flatter these judges, and the steps of another loss are no
+        # residuals. The sample's verdict then stands.
+        is_judged = of_sample.validation == LEAVE_ONE_OUT
         plan = LocalPlan(accumulator.features.scaling.n_inputs, self.coordinates, is_required=True)
-        plan = plan if is_independent else replace(plan, most_trust=accumulator.local.trust)
+        plan = plan if is_judged else replace(plan, most_trust=accumulator.local.trust)
         targets = Targets(accumulator.coding, found.values).block(judges)
         del found
         result = fit_local(plan, rows, options.seed.stream("cells"), options.threads, progress)
@@ -118,10 +127,16 @@ class LocalPass:
             len(self.units) < accumulator.coding.n_outputs,
             (before - result[1]) * self.units,
         )
-        given = accumulator.coding, targets, with_tied_output(left, 0) if is_tied else left
-        assessment = assess(*given, rows.judge_weights, LEAVE_ONE_OUT, hidden=None, units=None)
-        chosen = replace(
-            accumulator.chosen_alpha, assessment=assessment if is_independent else of_sample
-        )
+        chosen, link = accumulator.chosen_alpha, accumulator.link
+        if is_judged:
+            expected = link.expected(targets - (with_tied_output(left, 0) if is_tied else left))
+            given = (
+                accumulator.coding,
+                targets,
+                targets - expected,
+                rows.judge_weights,
+                LEAVE_ONE_OUT,
+            )
+            chosen = replace(chosen, assessment=assess(*given, hidden=None, units=None, link=link))
         local = in_target_units(result[0], self.units, has_tied_output=is_tied)
         return replace(state, accumulator=replace(accumulator, local=local, chosen_alpha=chosen))

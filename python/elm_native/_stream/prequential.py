@@ -10,6 +10,7 @@ from .._base.arrays import Array
 from .._base.immutable import Immutable
 from .._data.targets import Coding
 from .._model.assessment import Assessment, assess
+from .._model.link import Link
 from .._readout.hidden_rows import HiddenRows
 
 # An assessment uses the latest half of the errors, within these limits. It takes in new errors
@@ -65,7 +66,7 @@ class RecentErrors(Immutable):
         targets, residuals, weights = (each[-MOST_ERRORS - STEP :] for each in parts)
         return RecentErrors(targets, residuals, weights, count, hidden)
 
-    def assessed(self, coding: Coding, width: int) -> Assessment | None:
+    def assessed(self, coding: Coding, width: int, link: Link) -> Assessment | None:
         """The error and uncertainty that these errors show, or None while they are too few."""
         n_usable = self.count // STEP * STEP
         if n_usable < FEWEST_ERRORS or self.targets.shape[1] != coding.n_outputs:
@@ -79,8 +80,10 @@ class RecentErrors(Immutable):
             hidden = hidden[start - first_with_hidden : stop - first_with_hidden]
         else:
             hidden = None
-        errors = self.targets[start:stop], self.residuals[start:stop], self.weights[start:stop]
-        return assess(coding, *errors, "prequential", hidden=hidden, units=np.arange(start, stop))
+        targets, residuals = self.targets[start:stop], self.residuals[start:stop]
+        residuals = residuals if link.is_plain else targets - link.expected(targets - residuals)
+        given = targets, residuals, self.weights[start:stop], "prequential"
+        return assess(coding, *given, hidden=hidden, units=np.arange(start, stop), link=link)
 
 
 def _keys(hidden: Array) -> list[int]:

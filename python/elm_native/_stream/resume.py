@@ -13,6 +13,7 @@ from .._train.held_out import sample_size
 from .._train.options import Options
 from .._train.training import read_training
 from .accumulator import Accumulator, ChosenAlpha
+from .linearised import Linearisation
 from .raw_rows import RawRows
 from .reservoir import Reservoir
 from .state import TrainerState
@@ -44,18 +45,27 @@ def train_resumably(
     model, solved = train(training, progress)
     n_rows, equations, data = len(y), solved.path.equations, solved.design.data
     state = TrainerState.new(training.options, model.task)
-    options = replace(state.options, hidden=model.features)
+    # A loss that was chosen stays open, since later targets need not suit it.
+    options = replace(
+        state.options,
+        hidden=model.features,
+        loss=state.options.loss if model._loss.name != "squared" else "squared",
+    )
     state = replace(state, options=options, n_samples=n_rows)
     chosen = None
-    # A stream can judge neither groups nor local neurons by its sample, so their estimates stay.
-    if not data.is_independent or model._local:
+    linearisation, sums = Linearisation.of(model), solved.path.best.sums
+    # A stream's sample cannot judge groups, local neurons or another loss, so their estimates stay.
+    if not data.is_independent or model._local or linearisation:
         chosen = ChosenAlpha(model.alpha, n_rows, model._assessment)
     elif solved.design.pool_built_neurons:
         chosen = ChosenAlpha(model.alpha, n_rows)
-    if equations is None or (smallest and not model._local and rows_are_smaller(n_rows, model)):
+    statistics = equations.statistics if equations else sums() if sums and linearisation else None
+    prefers_rows = (
+        smallest and not (model._local or linearisation) and rows_are_smaller(n_rows, model)
+    )
+    if statistics is None or prefers_rows:
         raw_rows = (RawRows.of(X, y, weights),)
         return model, replace(state, raw_rows=raw_rows, n_building_rows=n_rows, chosen_alpha=chosen)
-    statistics = equations.statistics
     features, dtype, threads = model.features.dense, model.features.dtype, options.threads
     state = replace(state, options=replace(options, hidden=features))
     precision = highest(statistics.precision, options.policy.stream_precision(dtype))
@@ -69,6 +79,7 @@ def train_resumably(
         limits=training.limits,
         notes=solved.notes,
         local=model._local,
+        linearisation=linearisation,
         merges_copies=not recur_by_nature(data, solved.design.split.order, threads),
     )
     return model, replace(state, accumulator=accumulator.with_sample_of(data, threads))

@@ -186,6 +186,8 @@ class SmallBatches:
         state = self._current.state
         if state.accumulator is None or state.options.augment is not None or not is_small(y):
             return False
+        if state.accumulator.linearisation is not None:
+            return False
         if self._current.backlog.tally.n_rows >= LONGEST_BACKLOG:
             self._summed()
         return True
@@ -308,6 +310,8 @@ class SmallBatches:
         options = state.options
         assert state.accumulator is not None
         state.accumulator.check_not_empty()
+        if state.accumulator.linearisation or state.accumulator.features.directions is not None:
+            return None
         accumulator = state.accumulator.with_alpha(options)
         no_sample = accumulator.reservoir.take(np.empty(0, int)).sampled()
         penalty = accumulator.features.penalty(options.threads)
@@ -354,7 +358,7 @@ class SmallBatches:
                     scores = solved.outputs(hidden, np.float64, threads)
                 if accumulator.local is not None:
                     accumulator.local.add_scores(features, rows, span, scores, threads)
-                if (span.start or 0) < MOST_ERRORS:
+                if (span.start or 0) < MOST_ERRORS and accumulator.linearisation is None:
                     self._current.predictions.add(hidden, scores)
                 yield Scored(rows, span, hidden, scores)
 

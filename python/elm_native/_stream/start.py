@@ -10,12 +10,14 @@ from .._base.arrays import Array
 from .._data.duplicates import recur_by_nature
 from .._data.groups import read_groups
 from .._data.targets import Coding
+from .._readout.loss import SQUARED
 from .._train.build import build_design, read_rows, with_reserve
 from .._train.driver import train
 from .._train.options import Options
 from .._train.training import Training, training_set
 from .accumulator import Accumulator, ChosenAlpha
 from .drift import Drift
+from .linearised import Linearisation
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def empty_accumulator(
     data, threads = training.data, options.threads
     design = build_design(training.schema, data, training.options)
     features, chosen, notes = design.features, None, training.notes
-    local = None
+    local = linearisation = None
     if design.local and design.local.given and data.n_weighted < rules.Local.FEWEST_ROWS:
         notes += ("the local neurons are not used, since the first rows were too few to fit them",)
         design = replace(design, local=None)
@@ -48,17 +50,18 @@ def empty_accumulator(
         or design.has_open_penalties
         or training.order_is_open
         or not data.is_independent
+        or design.loss is not SQUARED
     ):
         # A Trainer's first rows only tune the penalties, so its alpha and solver do not apply.
         asked = options if rows.n_whole else replace(options, alphas=None, solver="auto")
         model, solved = train(replace(training, options=asked), design=design)
         design, features, notes = solved.design, model.features.dense, (*notes, *solved.notes)
-        local = solved.path.local
+        local, linearisation = solved.path.local, Linearisation.of(model, follows=False)
         if not design.data.is_independent:
             # Rows of the same groups add little that is new, so the penalty grows with the sums.
             alpha = model.alpha * rows.n_whole / data.n_rows
             chosen = ChosenAlpha(alpha, rows.n_whole, model._assessment)
-        elif local is not None:
+        elif local is not None or linearisation is not None:
             chosen = ChosenAlpha(model.alpha, data.n_rows, model._assessment)
         elif design.has_open_penalties:
             chosen = ChosenAlpha(model.alpha, data.n_rows)
@@ -71,6 +74,7 @@ def empty_accumulator(
         Accumulator.empty(features, coding, options),
         notes=notes,
         local=local,
+        linearisation=linearisation,
         limits=training.limits and training.limits.without_rows(),
         chosen_alpha=chosen,
         drift=Drift.empty(features.width, coding.n_outputs, reserve) if follows_drift else None,

@@ -74,6 +74,10 @@ class TrainerState(Immutable):
         follows_drift = isinstance(forgetting, str)
         if follows_drift and options.policy.has_zero_alpha:
             raise ValueError("forgetting='auto' needs an alpha above zero.")
+        if follows_drift and (
+            options.monotone or getattr(options.hidden, "directions", None) is not None
+        ):
+            raise ValueError("forgetting='auto' cannot keep a column monotone. Pass a number.")
         return cls(
             options.for_stream(),
             task,
@@ -148,7 +152,9 @@ class TrainerState(Immutable):
         recent = self.recent_errors if self.has_fresh_errors else None
         for errors in (recent, drift and drift.errors):
             if errors and (
-                assessment := errors.assessed(accumulator.coding, accumulator.features.width)
+                assessment := errors.assessed(
+                    accumulator.coding, accumulator.features.width, accumulator.link
+                )
             ):
                 return assessment
         return None
@@ -160,6 +166,11 @@ class TrainerState(Immutable):
         earlier = self.recent_errors if self.has_fresh_errors else None
         errors = RecentErrors.of(answered, keeps_hidden=self.task == "regression").after(earlier)
         return replace(self, recent_errors=errors, n_recorded=n_samples)
+
+    def filled(self) -> "TrainerState":
+        """After the last rows of a table that a sample stood for. New rows may bring new things."""
+        accumulator = self.accumulator and self.accumulator.following(self.options)
+        return replace(self, accumulator=accumulator, grows=True)
 
     def with_errors_of(self, earlier: "TrainerState") -> "TrainerState":
         """Takes over the errors of an earlier state, without their H if the neurons differ."""
@@ -195,6 +206,8 @@ class TrainerState(Immutable):
             accumulator, rows = wider, wider.features.schema.read(X)
         accumulator = accumulator.recoded(accumulator.coding.including(values))
         data = training_set(rows, accumulator.coding.encode(values), weights, options)
+        if options.loss != "auto":
+            accumulator.loss.check(data.targets)
         accumulator, data = accumulator.screened(data, options)
         blocks = accumulator.blocks_of(data, options.threads, progress)
         if accumulator.drift is not None:

@@ -52,6 +52,8 @@ class Trainer(SmallBatches):
     forgetting: each new row multiplies the weight of all earlier ones by this. "auto" follows
         drift at the rate that has lately predicted best.
 
+    loss: only the squared one, which "auto" means here.
+
     The other options are those of `fit`. The first rows, up to 32,768 of them, are kept until the
     features can be built for good; a trainer predicts meanwhile too. Categories and columns that
     come to life later get neurons of their own. A call that fails or is interrupted leaves the
@@ -64,6 +66,8 @@ class Trainer(SmallBatches):
         hidden: str | int | Layer | Features = "auto",
         alpha: str | float | Sequence[float] | Array = "auto",
         task: str = "auto",
+        loss: str = "auto",
+        monotone: Mapping[str | int, int] | None = None,
         scale: str | None = "auto",
         fit_intercept: bool = True,
         solver: str = "auto",
@@ -81,6 +85,8 @@ class Trainer(SmallBatches):
             hidden=hidden,
             alpha=alpha,
             task=task,
+            loss=loss,
+            monotone=monotone,
             scale=scale,
             fit_intercept=fit_intercept,
             solver=solver,
@@ -91,7 +97,7 @@ class Trainer(SmallBatches):
             effort=effort,
             random_state=random_state,
             n_threads=n_threads,
-        )
+        ).for_new_trainer()
         check_progress(progress)
         if isinstance(forgetting, str):
             check_choice("forgetting", forgetting, ("auto",))
@@ -207,8 +213,14 @@ class Trainer(SmallBatches):
     def predict(self, X: Any) -> Array:
         """As `solve().predict(X)`. Unless alpha is zero, a row's update and a prediction cost only
         L^2; under a given forgetting, the penalty here may then be below alpha."""
-        parts = [self._accumulator().coding.decode(each.scores) for each in self._scored(X)]
+        parts = [
+            self._accumulator().coding.decode(self._expected(each.scores))
+            for each in self._scored(X)
+        ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _expected(self, scores: Array) -> Array:
+        return self._accumulator().link.expected(scores)
 
     @_locked
     def predict_proba(self, X: Any) -> Array:
@@ -217,7 +229,7 @@ class Trainer(SmallBatches):
         check_probabilities(coding := self._accumulator().coding)
         scores, calibration = self.decision_function(X), self._uncertainty()
         assert isinstance(calibration, Calibration)
-        return calibration.probabilities(scores, coding.task == "multilabel")
+        return calibration.probabilities(self._expected(scores), coding.task == "multilabel")
 
     @_locked
     def predict_interval(self, X: Any, *, coverage: float = 0.9) -> tuple[Array, Array]:
@@ -230,11 +242,21 @@ class Trainer(SmallBatches):
             return self._model()._doubt
 
         parts = [
-            widened(intervals.bounds(scores, hidden, coverage, 1), rows, span, coverage, doubt)
+            widened(
+                intervals.bounds(self._expected(scores), hidden, coverage, 1),
+                rows,
+                span,
+                coverage,
+                doubt,
+            )
             for rows, span, hidden, scores in self._scored(X)
         ]
-        lower, upper = np.concatenate(parts, axis=1)
+        lower, upper = self._accumulator().link.clipped(np.concatenate(parts, axis=1))
         return coding.decode(lower), coding.decode(upper)
+
+    def predict_quantiles(self, X: Any, levels: ArrayLike) -> Array:
+        """As `solve().predict_quantiles(X, levels)`."""
+        return self.solve().predict_quantiles(X, levels, n_threads=self._n_threads)
 
     @_locked
     def spawn(self) -> "Trainer":

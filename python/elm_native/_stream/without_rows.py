@@ -19,6 +19,7 @@ from .._readout.statistics import GramStatistics, Statistics
 from .._train.training import training_set
 from ..layers._centres import blended
 from .accumulator import Accumulator, ChosenAlpha
+from .linearised import Linearisation
 from .raw_rows import joined
 from .state import TrainerState
 
@@ -147,5 +148,6 @@ class StateWithoutRows(Immutable):
             merges_copies=self.merges_copies,
             limits=self.limits,
             local=model._local,
+            linearisation=Linearisation.of(model),
         )
         return replace(state, accumulator=accumulator)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base import rules
 from .._base.arrays import Array
+from .._base.immutable import are_equal
 from .._base.progress import SILENT, Progress
 from .._data.domain import Domain, check_sizes
 from .._data.duplicates import merge_duplicates
@@ -19,9 +20,11 @@ from .._data.schema import Schema
 from .._data.split import RowSplit
 from .._data.summary import ColumnSummary, summarise_columns
 from .._data.target_means import with_means_made_again
+from .._data.target_range import TargetRange
 from .._data.training_set import TrainingSet
 from .._features import Features, Neurons, SideBySide, penalised
 from .._readout.local import LocalPlan
+from .._readout.loss import SQUARED, Loss, loss_for
 from .._readout.memory import require_layer_memory
 from .._readout.precision import Policy
 from .._readout.solve import solve
@@ -30,6 +33,7 @@ from ..layers import Layer
 from ..layers._base import Size
 from ..layers._local import coordinates_for, without_staged_part
 from ..layers._source import Source
+from .auto.losses import noise_under
 from .auto.plan import largest_size, plan_layer, reserve_layer
 from .held_out import (
     fewest_judges,
@@ -42,6 +46,7 @@ from .held_out import (
     split_rows,
     tuned_judges,
 )
+from .monotone import directions_of, hiding, monotone_neurons
 from .options import Options
 
 
@@ -55,6 +60,8 @@ class Design:
     pool_built_neurons: bool = False  # If it did, only the held-out rows may judge.
     has_open_penalties: bool = False  # As in `Plan`.
     local: LocalPlan | None = None  # For the neurons that follow the features, if any do.
+    loss: Loss = SQUARED
+    first_scores: Array | None = None  # As in `Forest`.
 
     def problem(self, options: Options, *, selecting: bool = False) -> RowsProblem:
         """`selecting` leaves out enough rows to choose by, even where alpha is given."""
@@ -70,7 +77,12 @@ class Design:
             selecting = selecting or options.policy.selects_alpha
             sample = judges_to_leave_out(data, self._judges(options), width, selecting=selecting)
         open_penalties = OpenPenalties(
-            tuning_rows, options.dtype, options.effort == "high", split.pool
+            tuning_rows,
+            options.dtype,
+            options.effort == "high",
+            split.pool,
+            self.first_scores,
+            noise_under(self.loss, data) if self.has_open_penalties else 1,
         )
         return RowsProblem(
             data,
@@ -81,6 +93,7 @@ class Design:
             folds=folds,
             is_stratified=folds is None,
             open_penalties=open_penalties if self.has_open_penalties else None,
+            loss=self.loss,
         )
 
     def _judges(self, options: Options) -> Array:
@@ -142,12 +155,19 @@ def build_design(
     """
     size, hidden = expected_size(options, schema.n_inputs), options.hidden
     require_layer_memory(size.width, size.n_weights)
+    loss = _asked_loss(options, data)
+    directions = directions_of(options.monotone, schema, data.targets.coding)
     if isinstance(hidden, Features):
+        if directions is not None and not are_equal(directions, hidden.directions):
+            raise ValueError(
+                "monotone cannot change features that were built without it. Pass it to the fit "
+                "that builds them."
+            )
         design, given = _reuse(hidden.dense, data, options), hidden.local
         plan = None if given is None else LocalPlan(given.n_inputs, given.coordinates, given)
-        return replace(design, local=plan)
+        return replace(design, local=plan, loss=loss or _earlier_loss(hidden, data))
     if hidden is None:
-        return _build_automatic(schema, data, options, progress, draw)
+        return _build_automatic(schema, data, options, loss, directions, progress, draw)
     # A layer that the user names keeps its neurons, whatever is found out about the rows. So it is
     # built without a time order that was only found, and before a large table's copies are merged.
     merges_first = (
@@ -158,16 +178,40 @@ def build_design(
     as_given = merge_duplicates(as_given, options.threads) if merges_first else as_given
     source = _source(hidden, schema, as_given, split_rows(as_given, options.seed), options)
     others = without_staged_part(hidden) if is_for_a_fit and not data.is_stream else None
-    design = _build(others or hidden, source, as_given, has_local=others is not None)
+    free = source if directions is None else hiding(source, directions)
+    design = _build(others or hidden, source, free, directions, as_given, has_local=bool(others))
     if has_found_order or (not merges_first and _needs_merging(data, options)):
         design = _reuse(design.features, data, options)
-    plan = None if others is None else _local_plan(source, options, is_required=True)
-    return replace(design, local=plan)
+    plan = _local_plan(free, options, is_required=True) if others and free else None
+    return replace(design, local=plan, loss=loss or SQUARED)
+
+
+def _asked_loss(options: Options, data: TrainingSet) -> Loss | None:
+    if options.loss == "auto":
+        return None
+    loss = loss_for(options.loss, data.targets.coding)
+    loss.check(data.targets)
+    if loss.name == "poisson" and not data.targets.values[data.weighted_rows].any():
+        raise ValueError("y is zero in every row, so the Poisson loss has no rate to fit.")
+    if loss is not SQUARED and options.solver == "svd":
+        raise ValueError(f"solver='svd' solves the squared loss only, not the {loss.name} loss.")
+    return loss
+
+
+def _earlier_loss(features: Features, data: TrainingSet) -> Loss:
+    """That which the automatic layer chose for these features, if these targets suit it."""
+    name, targets = features.provenance.loss if features.provenance else "squared", data.targets
+    if targets.coding.task != "regression":
+        return loss_for(name, targets.coding) if name == "logistic" else SQUARED
+    is_fit = name == "poisson" and targets.values.min() >= 0 and targets.values.any()
+    return loss_for(name, targets.coding) if is_fit else SQUARED
 
 
 def _local_plan(source: Source, options: Options, *, is_required: bool) -> LocalPlan:
     coordinates, is_thorough = coordinates_for(source), options.effort == "high"
-    return LocalPlan(source.n_inputs, coordinates, None, is_required, is_thorough)
+    if source.visible is not None:
+        coordinates = replace(coordinates, columns=source.visible[coordinates.columns])
+    return LocalPlan(source.scaling.n_inputs, coordinates, None, is_required, is_thorough)
 
 
 def _needs_merging(data: TrainingSet, options: Options) -> bool:
@@ -208,19 +252,44 @@ def _source(
     )
 
 
-def _build(layer: Layer, source: Source, data: TrainingSet, *, has_local: bool = False) -> Design:
-    """`data` is what the readout will be fitted to."""
-    features, is_built = (
-        source.features(layer._build(source)),
-        has_local or layer._is_built_from_rows(),
-    )
+def _build(
+    layer: Layer,
+    source: Source,
+    free: Source | None,
+    directions: Array | None,
+    data: TrainingSet,
+    *,
+    has_local: bool = False,
+    is_tuned: bool = False,
+) -> Design:
+    """The layer is built from `free`, which is `source` without any monotone columns, or None if
+    there are no others. `data` is what the readout will be fitted to."""
+    if directions is None:
+        neurons = layer._build(free or source)
+    else:
+        built = free and layer._build(free)
+        parts = built.parts if isinstance(built, SideBySide) else (built,)
+        others = [free.from_inputs(each) for each in parts if free and each]
+        neurons = SideBySide((*others, *monotone_neurons(source, directions, is_tuned=is_tuned)))
+    is_built = has_local or layer._is_built_from_rows()
     provenance = Provenance.of(data, source.split, source.threads, built_neurons=is_built)
-    features = replace(features, provenance=provenance, stores_rows=layer._stores_rows())
+    features = replace(
+        source.features(neurons),
+        provenance=provenance,
+        stores_rows=layer._stores_rows(),
+        directions=directions,
+    )
     return Design(features, data, source.split, is_built)
 
 
 def _build_automatic(
-    schema: Schema, data: TrainingSet, options: Options, progress: Progress, draw: int
+    schema: Schema,
+    data: TrainingSet,
+    options: Options,
+    loss: Loss | None,
+    directions: Array | None,
+    progress: Progress,
+    draw: int,
 ) -> Design:
     data = _merged(data, options, rules.Duplicates.FEWEST_DISTINCT_ROWS)
     split = for_automatic_layer(data, options.seed)
@@ -233,14 +302,46 @@ def _build_automatic(
         source = source.branch(f"draw {draw}")
         pool = source.seed.stream("rows").permutation(split.pool)
         source = replace(source, split=replace(split, pool=pool))
-    plan = plan_layer(source, options.effort, progress, penalised=not options.policy.has_zero_alpha)
-    design = _build(plan.layer, plan.source, data)
+    free = source if directions is None else hiding(source, directions)
+    # A given alpha or solver is meant for the squared loss, which it has always belonged to.
+    is_open = options.alphas is None and options.solver != "svd" and options.fit_intercept
+    loss, is_penalised = loss or (None if is_open else SQUARED), not options.policy.has_zero_alpha
+    # Where every column is monotone, the plan only serves to choose the loss.
+    plan = plan_layer(free or source, options.effort, loss, progress, penalised=is_penalised)
+    free, loss = free and plan.source, plan.loss or loss or SQUARED
+    design = _build(plan.layer, source, free, directions, data, is_tuned=plan.has_open_penalties)
+    features = design.features
+    if features.provenance is not None:
+        features = replace(features, provenance=replace(features.provenance, loss=loss.name))
     if schema.image is None and not schema.series:
-        domain = Domain.of(schema, data, summary, plan.idle_inputs)
-        design = replace(design, features=replace(design.features, domain=domain))
+        is_idle = np.zeros(source.n_inputs, bool)
+        if free:
+            is_idle[slice(None) if free.visible is None else free.visible] = plan.idle_inputs
+        domain = Domain.of(schema, data, summary, is_idle)
+        target_range = TargetRange.of(data, plan.unexplained)
+        features = replace(features, domain=replace(domain, target_range=target_range))
     progress.reach(1)
-    local = _local_plan(plan.source, options, is_required=False) if plan.tries_local else None
-    return replace(design, has_open_penalties=plan.has_open_penalties, local=local)
+    return replace(
+        design,
+        features=features,
+        has_open_penalties=plan.has_open_penalties,
+        local=_local_plan(free, options, is_required=False) if free and plan.tries_local else None,
+        loss=loss,
+        first_scores=plan.source.forest.scores if plan.source.forest else None,
+    )
+
+
+def _with_target_range(features: Features, data: TrainingSet) -> Features:
+    """Features may be used again for another target. A stream's first rows are too few to tell."""
+    if (domain := features.domain) is None:
+        return features
+    known, coding = domain.target_range, data.targets.coding
+    fits = known is not None and coding.task == "regression" and len(known.low) == coding.n_outputs
+    if data.keeps_up and fits:
+        return features
+    unexplained = features.provenance.unexplained if features.provenance else 0
+    found = TargetRange.of(data, unexplained or 1)
+    return replace(features, domain=replace(domain, target_range=found))
 
 
 def _reuse(features: Features, data: TrainingSet, options: Options) -> Design:
@@ -252,7 +353,7 @@ def _reuse(features: Features, data: TrainingSet, options: Options) -> Design:
     if options.dtype not in (None, features.dtype):
         features = replace(features, dtype=str(options.dtype))
     provenance, seed, threads = features.provenance, options.seed, options.threads
-    features = features.covering(replace(data, is_stream=False), threads)
+    features = _with_target_range(features, data).covering(replace(data, is_stream=False), threads)
     if provenance is None:
         data = _merged(data, options)
         return Design(features, data, split_rows(data, seed))

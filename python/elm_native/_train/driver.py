@@ -5,6 +5,7 @@ a stream takes them on its first rows, and then poses its problems from statisti
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,9 +15,12 @@ from .._base.progress import SILENT, Progress
 from .._features import Features, SideBySide, penalised
 from .._model.model import Model
 from .._readout.alpha import Criterion
-from .._readout.problem import HeldOut
+from .._readout.deviance import Deviance
+from .._readout.problem import Problem
+from .._readout.reweighting import sums_leading_to
 from .._readout.solve import RidgePath, solve
 from .._readout.sources import RowsProblem
+from .._readout.statistics import Statistics
 from ..layers import Dense
 from .build import Design, build_design
 from .held_out import judges_in
@@ -83,7 +87,7 @@ def train(
         judges = Judges.of(problem, has_hidden=False)
         assessment = judges.assess(scores)
         notes += tuple(judges.notes(assessment))
-        solved = _with_optimism(solved, _mean_square(problem.held_out, scores))
+        solved = _with_optimism(solved, _mean_square(problem, scores))
     if training.options.hidden is None:
         unexplained = Criterion.of(solved.path.problem).error(solved.path.best.scores())
         leaks = notes_on_leaks(solved.design.features.schema, solved.design.data, unexplained)
@@ -120,6 +124,7 @@ def _solve(training: Training, progress: Progress, design: Design | None = None)
         paths.append(solve(design.problem(options), options.policy, None, part.part(building, 1)))
         if not design.has_open_penalties:
             break
+        options = replace(options, loss=design.loss.name)  # Scores of two links have no mean.
     assert design is not None
     return Solved(design, paths[0] if len(paths) == 1 else _averaged(paths))
 
@@ -137,17 +142,28 @@ def _averaged(paths: list[RidgePath]) -> RidgePath:
     problem = replace(first.problem, features=features)
     coefs, intercepts = zip(*(each.best.coefficients() for each in paths), strict=True)
     scores = np.mean([each.best.scores() for each in paths], axis=0)
+    readout = np.vstack([np.concatenate(coefs) / count, np.mean(intercepts, axis=0)])
     best = replace(
         first.best,
         scores=lambda: scores,
-        coefficients=lambda: (np.concatenate(coefs) / count, np.mean(intercepts, axis=0)),
+        sums=None if first.best.sums is None else partial(_sums_of, problem, readout, alpha),
+        coefficients=lambda: (readout[:-1].copy(), readout[-1].copy()),
     )
     notes = (f"the mean of {count} fits",)
     return replace(first, problem=problem, best=best, equations=None, notes=notes, residuals=None)
 
 
-def _mean_square(judges: HeldOut, scores: Array) -> float:
-    squares = np.square(judges.targets - scores).sum(axis=1)
+def _sums_of(problem: RowsProblem, readout: Array, alpha: float) -> Statistics:
+    """As `Solution.sums`, for a (neurons + 1, outputs) readout that no loop has ended at."""
+    deviance = Deviance(problem.features, problem.data, problem.loss, problem.threads)
+    sums = deviance.sums(deviance.at(readout, deviance.weights).curvatures, "float64")
+    given = problem.penalty.scaled(alpha), problem.fit_intercept, problem.threads
+    return sums_leading_to(sums, readout, *given)
+
+
+def _mean_square(problem: Problem, scores: Array) -> float:
+    judges = problem.held_out
+    squares = np.square(judges.targets - problem.loss.expected(scores)).sum(axis=1)
     return float(np.average(squares, weights=judges.weights))
 
 
@@ -156,7 +172,7 @@ def _with_optimism(solved: Solved, of_refits: float) -> Solved:
     held-out groups flatter them. `of_refits` is the mean squared error of the refits."""
     path, problem = solved.path, solved.path.problem
     assert isinstance(problem, RowsProblem)
-    features, flattered = problem.features, _mean_square(problem.held_out, path.best.scores())
+    features, flattered = problem.features, _mean_square(problem, path.best.scores())
     if features.provenance is None or not 0 < flattered < of_refits < np.inf:
         return solved
     provenance = replace(features.provenance, optimism=(of_refits / flattered) ** 0.5)
@@ -194,7 +210,7 @@ def _scores_of_refits(
     judges = split.order[np.isin(split.order, np.concatenate(parts))]
     judges = judges_in(data, replace(split, held_out=judges), parts)
     scores = np.empty((len(judges), problem.coding.n_outputs))
-    options = replace(training.options, effort="normal")
+    options = replace(training.options, effort="normal", loss=problem.loss.name)
     for at, part in enumerate(parts):
         # Beyond the split's sample, more rows would add time but hardly change the estimate.
         unused = np.append(part, np.delete(np.arange(data.n_rows), split.order))

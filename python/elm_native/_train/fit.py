@@ -24,6 +24,8 @@ def fit(
     hidden: str | int | Layer | Features = "auto",
     alpha: str | float | Sequence[float] | Array = "auto",
     task: str = "auto",
+    loss: str = "auto",
+    monotone: Mapping[str | int, int] | None = None,
     scale: str | None = "auto",
     fit_intercept: bool = True,
     solver: str = "auto",
@@ -41,7 +43,8 @@ def fit(
 ) -> Model:
     """Minimise `sum_i w_i ||t_i - h_i B - c||^2 + alpha ||B||^2` over a fixed hidden layer.
 
-    A `Kernel`, or a layer with its own `penalty`, changes the norm of B.
+    Another `loss` puts its deviance in place of the squared error. A `Kernel`, or a layer with its
+    own `penalty`, changes the norm of B.
 
     X: an array, a pandas, polars or Arrow table, or a SciPy sparse matrix, as rows x columns; or
         images, as (N, H, W) or (N, H, W, C).
@@ -52,6 +55,10 @@ def fit(
         the error on rows that are left out.
     task: "regression", "classification" or "multilabel". "auto" regresses on floats, classifies
         text, booleans and integer codes, and asks about other integers.
+    loss: "squared"; "logistic", for classes or labels; or "poisson", with a log link, for any
+        target from zero up. "auto" lets the automatic layer choose; a named one gets "squared".
+    monotone: `{column: 1 or -1}`, by name or position. The prediction, or the probability of the
+        later of two classes, then never falls (1) or never rises (-1) with that column.
     scale: "auto", "standard", "minmax" (to [0, 1]) or None.
     fit_intercept: whether to fit the unpenalised `c`.
     solver: "cholesky", "svd", or "auto" for the fastest that is accurate. At alpha 0, "auto"
@@ -80,6 +87,8 @@ def fit(
         hidden=hidden,
         alpha=alpha,
         task=task,
+        loss=loss,
+        monotone=monotone,
         scale=scale,
         fit_intercept=fit_intercept,
         solver=solver,

@@ -63,12 +63,12 @@ def _judges_of_a_large_table(n_rows: int) -> int:
 
 def n_tuned_judges(n_rows: int) -> int:
     """How many rows estimate the error of an automatic layer, if so many are held out."""
-    return max(rules.HeldOut.CALIBRATION_ROWS, _judges_of_a_large_table(n_rows))
+    return max(rules.HeldOut.MOST_ROWS, _judges_of_a_large_table(n_rows))
 
 
 def tuned_judges(data: TrainingSet, held_out: Array) -> Array:
-    """Those of the rows that tune the automatic layer which also estimate its error."""
-    count = sample_size(data.n_versions, n_tuned_judges(data.n_weighted))
+    """The rows that tune the automatic layer also estimate its error, up to a limit."""
+    count = sample_size(data.n_versions, rules.HeldOut.MOST_CALIBRATION_ROWS)
     return _rare_classes_first(data, held_out)[:count]
 
 

@@ -20,8 +20,8 @@ def _residuals(path: RidgePath, problem: RowsProblem, first: int, progress: Prog
     if path.precision == "int16":
         features = replace(features, dtype="float32")
     passes = Passes(features, data, problem.threads)
-    units = target_units(problem.held_out.targets[:, first:], problem.coding.task)
-    return passes.residuals(coef[:, first:], intercept[first:], units, progress)
+    units = target_units(problem.held_out.targets[:, first:], problem.coding.task, problem.loss)
+    return passes.residuals(coef, intercept, problem.loss, units, progress)
 
 
 def with_local_neurons(
@@ -31,7 +31,7 @@ def with_local_neurons(
     rule, problem = rules.Local, path.problem
     assert isinstance(problem, RowsProblem)
     data, held_out, base = problem.data, problem.held_out, path.best.scores()
-    first = n_tied_outputs(problem.coding, problem.fit_intercept)
+    first = n_tied_outputs(problem.coding, problem.fit_intercept or problem.loss.sums_to_zero)
     if problem.coding.n_outputs - first > rule.MOST_OUTPUTS:
         return replace(path, notes=(*path.notes, *[_TOO_MANY] * plan.is_required))
     found = path.residuals or _residuals(path, problem, first, progress.part(0, 0.2))
@@ -44,10 +44,12 @@ def with_local_neurons(
     points[:n_judges] = plan.coordinates.of(inputs, np.float32)
     found.points(plan.coordinates, places, points[n_judges:])
 
-    left = np.nan_to_num((held_out.targets - base)[:, first:] / found.units).astype(np.float32)
+    terms = problem.loss.terms(held_out.targets, np.where(np.isnan(base), held_out.targets, base))
+    left = (terms.steps()[:, first:] / found.units).astype(np.float32)
     residuals = np.concatenate([left, found.values[places]])
     aside = np.concatenate(problem.folds.parts) if problem.folds else problem.sample
-    given = held_out.weights, data.shares_of(chosen), np.isin(chosen, aside)
+    shares = data.shares_of(chosen) * (1 if found.curvatures is None else found.curvatures[places])
+    given = held_out.weights * terms.weights, shares / shares.mean(), np.isin(chosen, aside)
     rows = LocalRows.of(points, residuals, *given)
     path, units = replace(path, residuals=None), found.units
     del found  # Frees the scaled inputs.

@@ -14,11 +14,11 @@ from .._base.deferred import Deferred
 from .._data.targets import Coding, distinct
 from .._features import DenseNeurons, Features
 from .._model.assessment import Assessment, Uncertainty, assess
+from .._model.link import Link
 from .._model.model import Model
 from .._model.profile import Profile
 from .._model.report import Report
 from .._readout.alpha import Criterion
-from .._readout.loss import Loss
 from .._readout.precision import solver_of
 from .._readout.problem import LEAVE_ONE_OUT, HeldOut, Problem
 from .._readout.solve import RidgePath
@@ -35,7 +35,7 @@ class Judges:
 
     held_out: HeldOut
     coding: Coding
-    loss: Loss
+    link: Link
     threads: int
     hidden: Array | None  # (rows, neurons), for the width of intervals.
 
@@ -46,7 +46,8 @@ class Judges:
         if has_hidden and problem.coding.task == "regression":
             count = min(len(held_out.weights), rules.HeldOut.MOST_CALIBRATION_ROWS)
             hidden = problem.held_out_hidden(count)
-        return cls(held_out, problem.coding, problem.loss, problem.threads, hidden)
+        link = Link(problem.loss, problem.features.target_range)
+        return cls(held_out, problem.coding, link, problem.threads, hidden)
 
     def assess(self, scores: Array, n_choices: float = 0, optimism: float = 1) -> Assessment:
         """From the (held-out rows, outputs) scores of fits without those rows.
@@ -65,9 +66,9 @@ class Judges:
             is_usable &= ~is_unlearnt[: len(scores)]
         rows = np.flatnonzero(is_usable)
         used = self.held_out.take(rows)
-        residuals = used.targets - self.loss.expected(scores[rows])
+        residuals = used.targets - self.link.expected(scores[rows])
         # By Akaike's argument, residuals are this much larger on rows that made no choice.
-        residuals *= max(math.exp(n_choices / max(len(rows), 1)), optimism)
+        growth = max(math.exp(n_choices / max(len(rows), 1)), optimism)
         return assess(
             self.coding,
             used.targets,
@@ -76,6 +77,8 @@ class Judges:
             used.kind,
             hidden=self.hidden if self.hidden is None or is_usable.all() else self.hidden[rows],
             units=used.units,
+            link=self.link,
+            growth=growth,
             threads=self.threads,
             unjudged_share=used.unjudged_share,
         )
@@ -102,7 +105,11 @@ def _with_choices(path: RidgePath, options: Options) -> Features:
     alpha = path.best.alpha / path.problem.mean_weight if options.alphas is None else None
     unexplained = min(Criterion.of(path.problem).error(path.best.scores()), 1.0)
     provenance = replace(
-        features.provenance, alpha=alpha, n_choices=path.n_penalties, unexplained=unexplained
+        features.provenance,
+        loss=path.problem.loss.name,
+        alpha=alpha,
+        n_choices=path.n_penalties,
+        unexplained=unexplained,
     )
     return replace(features, provenance=provenance)
 
@@ -144,6 +151,7 @@ def make_model(
         alpha=best.alpha,
         criterion=chosen_by if options.policy.selects_alpha else None,
         precision=path.precision,
+        loss=problem.loss.name,
     )
     scores, alpha, errors, known_notes = best.scores, best.alpha, path.errors, (*notes, *path.notes)
 

@@ -15,9 +15,11 @@ from .._data.learn_scaling import SCALES
 from .._data.targets import TASKS, Coding
 from .._data.weights import ClassWeights, balanced_weights, read_class_weight, stream_weights
 from .._features import Features
+from .._readout.loss import LOSSES
 from .._readout.precision import SOLVERS, Policy
 from ..layers import Dense, Layer
 from .auto.plan import EFFORTS
+from .monotone import Monotone, read_monotone
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +39,15 @@ class Options:
     seed: Seed
     effort: str = "normal"
     ordered: bool | str = False
+    loss: str = "auto"
+    monotone: Monotone = ()
     threads: int = 1
 
     def __post_init__(self) -> None:
         check_choice("task", self.task, ("auto", *TASKS))
         check_choice("scale", self.scale, SCALES)
         check_choice("solver", self.solver, SOLVERS)
+        check_choice("loss", self.loss, ("auto", *LOSSES))
         check_choice("effort", self.effort, EFFORTS)
 
     @cached_property
@@ -70,6 +75,15 @@ class Options:
     def for_stream(self) -> "Options":
         return replace(self, class_weight=stream_weights(self.class_weight))
 
+    def for_new_trainer(self) -> "Options":
+        """Only the sums of the squared loss need no first fit."""
+        if self.loss not in ("auto", "squared"):
+            raise ValueError(
+                f"A new stream cannot follow loss={self.loss!r}, whose weights need a fitted "
+                "model. Call an estimator's fit on the first rows, and then its partial_fit."
+            )
+        return replace(self, loss="squared")
+
     def require_layer(self) -> "Options":
         if self.hidden is None:
             raise ValueError("hidden='auto' cannot be used here. Pass a layer such as Dense(1000).")
@@ -92,6 +106,8 @@ def read_options(
     dtype: object = None,
     effort: str = "normal",
     ordered: object = False,
+    loss: str = "auto",
+    monotone: object = None,
 ) -> Options:
     """From the arguments of a public function, as the user gave them."""
     check_choice("missing", missing, ("auto", "error", "impute"))
@@ -99,7 +115,8 @@ def read_options(
     return Options(
         hidden=layer,
         alphas=alphas,
-        task=task,
+        # Only quantities have a Poisson loss, so it settles what integers are.
+        task="regression" if task == "auto" and loss == "poisson" else task,
         scale=scale,
         fit_intercept=as_flag("fit_intercept", fit_intercept),
         solver=solver,
@@ -110,6 +127,8 @@ def read_options(
         seed=read_seed(random_state),
         effort=effort,
         ordered=_read_ordered(ordered),
+        loss=loss,
+        monotone=read_monotone(monotone),
         threads=thread_count(n_threads),
     )
 

@@ -12,8 +12,9 @@ from .._data.rows import Rows
 from .._data.schema import Schema
 from .._data.targets import Coding
 from .._data.training_set import TrainingSet
-from .._features import DenseNeurons, Features
+from .._features import DenseNeurons
 from .._model.metrics import comparable_truth, row_losses
+from .._readout.problem import Problem
 from .._readout.solution import Solution
 from .held_out import validation_rows
 
@@ -25,9 +26,9 @@ class Validation:
     weights: Array | None
     coding: Coding
 
-    def errors(self, features: Features, solutions: Sequence[Solution], threads: int) -> Array:
+    def errors(self, problem: Problem, solutions: Sequence[Solution]) -> Array:
         """The misclassified fraction or the RMSE of readouts on the first neurons, in one pass."""
-        count = self.coding.n_outputs
+        features, threads, count = problem.features, problem.threads, self.coding.n_outputs
         coefs = np.zeros((features.width, len(solutions), count))
         intercepts = np.empty((len(solutions), count))
         for at, solution in enumerate(solutions):
@@ -39,7 +40,8 @@ class Validation:
         for span, hidden in features.blocks(self.rows, threads, intercepts.size):
             scores = np.split(readouts.outputs(hidden, np.float64, threads), len(solutions), axis=1)
             for at, each in enumerate(scores):
-                losses = row_losses(self.coding.task, self.truth[span], self.coding.decode(each))
+                predicted = self.coding.decode(problem.loss.expected(each))
+                losses = row_losses(self.coding.task, self.truth[span], predicted)
                 totals[at] += (losses * weights[span]).sum()
         means = totals / weights.sum()
         return np.asarray(np.sqrt(means) if self.coding.task == "regression" else means)

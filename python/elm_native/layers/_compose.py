@@ -68,8 +68,13 @@ class Columns(Layer):
     def _build(self, source: Source) -> Neurons:
         schema = Schema(source.n_inputs) if source.earlier_stages else source.schema
         positions = [_position(index, schema) for index in self.indices]
-        inputs = [np.flatnonzero(schema.owners == position) for position in positions]
-        return DirectLinks(source.n_inputs, np.concatenate(inputs))
+        owners = schema.owners if source.earlier_stages else source.owners
+        inputs = np.concatenate([np.flatnonzero(owners == position) for position in positions])
+        if len(inputs) == 0:
+            raise ValueError(
+                f"{self!r} has no input, since a monotone column gets its own neurons."
+            )
+        return DirectLinks(source.n_inputs, inputs)
 
 
 def _position(index: int | str, schema: Schema) -> int:

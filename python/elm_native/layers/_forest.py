@@ -1,7 +1,7 @@
 """Boxes, and the relevance of each input, from boosted trees."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -28,8 +28,53 @@ class Boosting(NamedTuple):
     most_rows: int
 
 
+class Link(Protocol):
+    """What the trees need of a loss other than the squared one. Arrays are (rows, outputs)."""
+
+    link: str
+
+    def expected(self, scores: Array) -> Array: ...
+
+    def scores_of(self, means: Array) -> Array: ...
+
+
+class _Newton:
+    """The targets and the scores of trees under a link, in the form that the kernel takes."""
+
+    def __init__(self, loss: Link, source: Source, rows: Array, shares: Array) -> None:
+        self._loss, self._truth = loss, source.data.targets.block(rows)
+        self._means = np.average(self._truth[: len(shares)], axis=0, weights=shares)
+        targets, start = self._truth, loss.scores_of(self._means)
+        self.link, self.dispersion, self._offset = loss.link, 1.0, 0 * start
+        self._is_binary = loss.link == "softmax" and len(start) == 2
+        if self._is_binary:
+            self.link, targets, start = "sigmoid", targets[:, 1:], np.diff(start)
+        elif loss.link == "exponential":
+            targets, self._offset, start = targets / np.exp(start), start, 0 * start
+            squares = np.square(targets[: len(shares)] - 1).mean(axis=1)
+            self.dispersion = max(float(np.average(squares, weights=shares)), 1e-6)
+        self.targets = targets.astype(np.float32)
+        self.scores = np.tile(start.astype(np.float32), (len(rows), 1))
+
+    def result(self, count: int, shares: Array) -> tuple[Array, float]:
+        """The scores of the first rows, and the share of the variance that is left in the others,
+        which have these weights."""
+        scores = self.scores * [-0.5, 0.5] if self._is_binary else self.scores + self._offset
+        truth, unit = self._truth[count:], self._means.max() or 1
+        left, whole = (
+            (shares * np.square((truth - each) / unit).sum(axis=1)).sum()
+            for each in (self._loss.expected(scores[count:]), self._means)
+        )
+        return scores[:count], float(left / whole) if whole else 1.0
+
+
 def grow_forest(
-    source: Source, n_boxes: int, *, stops_early: bool = False, boosting: Boosting | None = None
+    source: Source,
+    n_boxes: int,
+    *,
+    stops_early: bool = False,
+    boosting: Boosting | None = None,
+    loss: Link | None = None,
 ) -> Forest:
     """Up to so many boxes. With the same seed, more boxes start with the same ones."""
     split, n_inputs, threads, rule = source.split, source.n_inputs, source.threads, rules.Trees
@@ -53,6 +98,8 @@ def grow_forest(
     sample = block[: min(count, rule.SORTED_ROWS)].T.copy()
     sample.sort()
     residuals, rounds = targets.astype(np.float32), math.ceil(n_boxes / boosting.boxes_a_round)
+    newton = loss and _Newton(loss, source, rows, shares)
+    least, penalty = rules.Losses.TREE if newton else (rule.LEAST_WEIGHT,) * 2
     splits = np.empty((2 * rounds * boosting.splits, 8))
     bins_by_rows = max(count // rule.ROWS_A_BIN, rule.FEWEST_BINS)
     bins_by_inputs = max(rule.ALL_BINS // len(used), rule.FEWEST_SHARED_BINS)
@@ -61,17 +108,21 @@ def grow_forest(
         sample,
         shares.astype(np.float32),
         np.arange(count) if source.data.groups is None else source.data.groups[pool],
-        residuals,
+        newton.targets if newton else residuals,
         bins=min(rule.MOST_BINS, bins_by_rows, bins_by_inputs),
         rounds=rounds,
         splits=boosting.splits,
         depth=rule.DEPTH,
         rate=boosting.rate,
-        least_weight=min(rule.LEAST_WEIGHT, count / 16),
-        penalty=rule.LEAST_WEIGHT,
+        least_weight=min(least, count / 16),
+        penalty=penalty,
         share_of_inputs=boosting.share_of_inputs if len(used) > 2 else 1,
         least_kept=rule.LEAST_SHARE_KEPT if stops_early else -math.inf,
         seed=int(source.seed.stream("trees").integers(2**63)),
+        link=newton.link if newton else "identity",
+        dispersion=newton.dispersion if newton else 1,
+        longest_step=rules.Reweighting.LONGEST_STEP,
+        scores=newton.scores if newton else residuals,
         out=splits,
         threads=threads,
     )
@@ -84,10 +135,13 @@ def grow_forest(
     is_graded = np.zeros(n_inputs, bool)
     is_graded[used] = np.count_nonzero(sample[:, 1:] != sample[:, :-1], axis=1) > 1
     error = float(np.square(residuals[count:]).sum()) / max(len(split.held_out), 1)
+    scores = None
+    if newton:
+        scores, error = newton.result(count, source.data.shares_of(split.held_out))
     if stops_early:
         made = made[splits[made, _KEPT_GAIN] > rule.LEAST_KEPT_GAIN * error]
     boxes = _best_boxes(splits, made, boosting, n_boxes, n_inputs) if len(made) else None
-    return Forest(boxes, relevance, is_graded, error)
+    return Forest(boxes, relevance, is_graded, error, scores)
 
 
 def _linear_relevance(block: Block, targets: Array, shares: Array, threads: int) -> Array:

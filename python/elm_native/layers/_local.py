@@ -89,4 +89,4 @@ def coordinates_for(source: Source) -> Coordinates:
     spare = best[count : count - count % -native.point_step]
     best = np.append(best[:count], spare[shares[spare] > rules.Metric.LEAST_RELEVANCE])
     padding = 0, -len(best) % native.point_step
-    return Coordinates(np.pad(best, padding), np.pad(weights[best], padding))
+    return Coordinates(np.pad(best, padding, "edge"), np.pad(weights[best], padding))

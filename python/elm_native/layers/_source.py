@@ -13,7 +13,7 @@ from .._data.scaling import Scaling
 from .._data.schema import Schema
 from .._data.split import RowSplit
 from .._data.training_set import TrainingSet
-from .._features import BoxNeurons, Features, InSequence, Neurons
+from .._features import BoxNeurons, DirectLinks, Features, InSequence, Neurons
 
 MOST_DENSE_INPUTS = 2048
 
@@ -26,6 +26,7 @@ class Forest:
     relevance: Array  # (inputs,): about how much of the squared error each one removes.
     is_graded: Array  # (inputs,): whether it has more than two values.
     error: float  # On the held-out rows.
+    scores: Array | None = None  # Under a link: (rows, outputs), for the first rows of the pool.
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,22 @@ class Source:
     # What has been learnt of the target already, for recipes that would learn it again.
     forest: Forest | None = None
     metric: Metric | None = None
+    visible: Array | None = None  # The only scaled inputs that the layer gets.
+
+    @property
+    def owners(self) -> Array:
+        """(inputs,): the column that each input of the first stage comes from."""
+        return self.schema.owners if self.visible is None else self.schema.owners[self.visible]
+
+    @property
+    def _stages(self) -> tuple[Neurons, ...]:
+        if self.visible is None:
+            return self.earlier_stages
+        return DirectLinks(self.scaling.n_inputs, self.visible), *self.earlier_stages
 
     @property
     def n_inputs(self) -> int:
-        return self.earlier_stages[-1].shape[1] if self.earlier_stages else self.scaling.n_inputs
+        return self._stages[-1].shape[1] if self._stages else self.scaling.n_inputs
 
     @property
     def layout(self) -> ImageLayout | None:
@@ -82,7 +95,7 @@ class Source:
     def inputs(self, rows: Array, dtype: type = np.float64) -> Block:
         """The (rows, n_inputs) that the layer gets for these row numbers."""
         block = self.scaling.apply(self.data.rows, rows, np.dtype(dtype), self.threads)
-        for stage in self.earlier_stages:
+        for stage in self._stages:
             block = stage.outputs(block, dtype, self.threads)
         return block
 
@@ -98,8 +111,11 @@ class Source:
 
     def features(self, neurons: Neurons, dtype: str | None = None) -> Features:
         """All that lies between X and the outputs of these neurons."""
-        whole = InSequence((*self.earlier_stages, neurons)) if self.earlier_stages else neurons
-        return Features(self.schema, self.scaling, whole, dtype or self.dtype)
+        return Features(self.schema, self.scaling, self.from_inputs(neurons), dtype or self.dtype)
+
+    def from_inputs(self, neurons: Neurons) -> Neurons:
+        """With all the stages between the scaled inputs and these neurons."""
+        return InSequence((*self._stages, neurons)) if self._stages else neurons
 
     def branch(self, name: str) -> "Source":
         """The same rows with independent random streams."""

@@ -8,7 +8,9 @@ from .._data.domain import Domain
 from .._data.scaling import Scaling
 from .._data.schema import MISSING, UNSEEN, Schema
 from .._model.calibration import Calibration
+from .._model.link import Link
 from .._model.model import Model
+from .._readout.loss import LARGEST_SCORE
 from ._graph import Graph
 
 
@@ -111,9 +113,23 @@ def label_array(classes: Array) -> Array:
     )
 
 
+def _expected(graph: Graph, scores: str, link: Link) -> str:
+    """As `Link.expected`."""
+    if link.loss.link == "softmax":
+        return graph("Softmax", scores, axis=1)
+    if link.loss.link == "sigmoid":
+        return graph("Sigmoid", scores)
+    if link.loss.link == "exponential":
+        scores = graph("Exp", graph("Min", scores, float(LARGEST_SCORE)))
+    if link.limits is None:
+        return scores
+    return graph("Min", graph("Max", scores, link.limits[0]), link.limits[1])
+
+
 def add_outputs(graph: Graph, scores: str, model: Model) -> dict[str, tuple[np.dtype, list[int]]]:
     """The type of each output, and its shape after the rows."""
     count, calibration = model.coef.shape[1], model._uncertainty
+    scores = _expected(graph, scores, model._link)
     if model.classes is None or not isinstance(calibration, Calibration):
         shape = [] if model._coding.flat else [count]
         graph("Reshape", scores, np.array([-1, *shape]), name="prediction")

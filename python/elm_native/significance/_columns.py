@@ -64,7 +64,7 @@ def columns(
     require_memory(16 * repeats * n_rows, f"{repeats} shuffles of the rows", "Use fewer repeats.")
     rng = seed.stream("shuffles")
     shuffles = np.array([rng.permutation(n_rows) for _ in range(repeats)])
-    names, inputs_of = _columns_of(schema)
+    (names, inputs_of), expected = _columns_of(schema), model._link.expected
 
     def scaled(selection: Selection, count: int) -> Array:
         block = features.scaling.apply(rows, selection, features.precision, threads)
@@ -81,7 +81,7 @@ def columns(
             features.neurons.products(block, features.precision, threads).add_scores(
                 model.coef, scores
             )
-            before = losses(span.start + np.arange(count), scores)
+            before = losses(span.start + np.arange(count), expected(scores))
             mean_loss += float(before.sum()) / n_rows
             changes = score_changes(features.neurons, block, model.coef, threads)
             # These are the (inputs, rows, repeats) values that each shuffle gives each row.
@@ -94,7 +94,7 @@ def columns(
                 row, repeat = np.divmod(np.flatnonzero(differs), repeats)
                 if len(row):
                     edits = Edits(row, inputs, np.ascontiguousarray(values[:, row, repeat].T))
-                    after = losses(span.start + row, scores[row] + changes(edits))
+                    after = losses(span.start + row, expected(scores[row] + changes(edits)))
                     falls[column] += np.bincount(repeat, after - before[row], repeats)
                 whole.reach((span.start + count * (column + 1) / len(names)) / n_rows)
     falls /= n_rows
@@ -145,8 +145,8 @@ def _notes_on_labels(model: Model, truth: Array) -> list[str]:
 
 
 def _losses(model: Model, truth: Array, metric: str) -> Callable[[Array, Array], Array]:
-    """A function from (rows,) indices and their (rows, outputs) scores to (rows,) losses. The mean
-    of those is the log loss, or else 1 minus the model's score."""
+    """A function from (rows,) indices and their (rows, outputs) predictions to (rows,) losses. The
+    mean of those is the log loss, or else 1 minus the model's score."""
     if len(truth) < 2:
         raise ValueError("X has one row, so there is nothing to shuffle. Pass many rows.")
     if metric == "log_loss":

@@ -58,7 +58,7 @@ class _Experiment:
         sample = problem.sample if options.policy.selects_alpha else problem.sample[:1]
         path = solve(replace(problem, nested=True, sample=sample), options.policy, None, progress)
         self.options = replace(options, alphas=(path.best.alpha,))
-        return self.held_out.errors(features, path.prefixes(widths), options.threads)
+        return self.held_out.errors(problem, path.prefixes(widths))
 
 
 def _prepare(
@@ -83,6 +83,7 @@ def error_curve(
     repeats: int = 1,
     alpha: str | float | Sequence[float] | Array = "auto",
     task: str = "auto",
+    loss: str = "auto",
     scale: str | None = "auto",
     fit_intercept: bool = True,
     solver: str = "auto",
@@ -110,6 +111,7 @@ def error_curve(
         hidden=hidden,
         alpha=alpha,
         task=task,
+        loss=loss,
         scale=scale,
         fit_intercept=fit_intercept,
         solver=solver,
@@ -207,6 +209,7 @@ def incremental(
     repeats: int = 1,
     alpha: str | float | Sequence[float] | Array = "auto",
     task: str = "auto",
+    loss: str = "auto",
     scale: str | None = "auto",
     fit_intercept: bool = True,
     solver: str = "auto",
@@ -237,6 +240,7 @@ def incremental(
         hidden=_WithAdded(base, added),
         alpha=alpha,
         task=task,
+        loss=loss,
         scale=scale,
         fit_intercept=fit_intercept,
         solver=solver,

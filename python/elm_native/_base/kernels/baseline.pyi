@@ -257,6 +257,10 @@ def boost_trees(
     share_of_inputs: float,
     least_kept: float,
     seed: int,
+    link: str,
+    dispersion: float,
+    longest_step: float,
+    scores: _Array,
     out: _Array,
     threads: int,
 ) -> None: ...

@@ -9,6 +9,7 @@ import numpy as np
 from ..._base import rules
 from ..._base.arrays import Array
 from ..._base.progress import Progress
+from ..._readout.loss import Loss
 from ...layers import (
     Boxes,
     Chain,
@@ -24,9 +25,10 @@ from ...layers import (
     rvfl,
 )
 from ...layers._base import Size
-from ...layers._forest import Boosting, grow_forest
+from ...layers._forest import Boosting
 from ...layers._metric import learn_metric
 from ...layers._source import Forest, Metric, Source
+from .losses import loss_and_forest
 from .trends import levelling_inputs
 
 EFFORTS = ("normal", "high")
@@ -40,6 +42,13 @@ class Plan:
     # Whether the penalties of the layer's parts are first guesses, which the solver is to tune.
     has_open_penalties: bool = False
     tries_local: bool = False  # Whether `Local()` joins the layer, if it proves to gain.
+    loss: Loss | None = None  # If the plan has chosen one.
+
+    @property
+    def unexplained(self) -> float:
+        """The least share of the targets' variance that a pilot left, if there was any."""
+        pilots = self.source.forest, self.source.metric
+        return min((each.error for each in pilots if each), default=1.0)
 
     @property
     def idle_inputs(self) -> Array:
@@ -49,8 +58,11 @@ class Plan:
         return forest.relevance <= rules.Domain.LEAST_EARNED_RELEVANCE * forest.error
 
 
-def plan_layer(source: Source, effort: str, progress: Progress, *, penalised: bool) -> Plan:
-    """`penalised` is False where the readout may be solved with an alpha of zero."""
+def plan_layer(
+    source: Source, effort: str, loss: Loss | None, progress: Progress, *, penalised: bool
+) -> Plan:
+    """`loss` is None if the plan may choose it. `penalised` is False where the readout may be
+    solved with an alpha of zero."""
     image, n_rows = source.schema.image, len(source.split.order)
     if source.schema.series:
         return Plan(Temporal(), source)
@@ -62,7 +74,7 @@ def plan_layer(source: Source, effort: str, progress: Progress, *, penalised: bo
         return Plan(_Kernel(count, shape="matern", metric="learnt"), source)
     if n_rows < rules.SmallTable.ROWS:
         return Plan(_small_table_layer(n_rows, source.n_inputs), source)
-    return _plan_table(source, effort == "high", progress)
+    return _plan_table(source, effort == "high", loss, progress)
 
 
 def largest_size(n_inputs: int, effort: str) -> Size:
@@ -95,7 +107,7 @@ def _small_table_layer(n_rows: int, n_inputs: int) -> Layer:
     return Concat(kernel, links, Ramps(n_ramps, extrapolate=False, penalty=rule.RAMP_PENALTY))
 
 
-def _plan_table(source: Source, is_high: bool, progress: Progress) -> Plan:
+def _plan_table(source: Source, is_high: bool, loss: Loss | None, progress: Progress) -> Plan:
     """The kernel comes first, because alpha is the penalty of the first part."""
     n_rows, growth = source.data.n_to_fit, _growth(source, is_high)
     # Every count of neurons is a multiple of this.
@@ -103,7 +115,7 @@ def _plan_table(source: Source, is_high: bool, progress: Progress) -> Plan:
     if source.data.keeps_up and not is_high:
         root = min(root, rules.Width.LARGEST_ROOT_IN_A_STREAM)
     most_boxes = int(rules.Boxes.COUNT * root)
-    forest = grow_forest(source, most_boxes, stops_early=True, boosting=_boosting(source, is_high))
+    loss, forest = loss_and_forest(source, loss, most_boxes, _boosting(source, is_high))
     progress.reach(0.6)
     source = replace(source, forest=forest)
     metric = learn_metric(source, rules.Width.HIGH_EFFORT_ROUNDS if is_high else None)
@@ -125,6 +137,7 @@ def _plan_table(source: Source, is_high: bool, progress: Progress) -> Plan:
         replace(source, metric=metric),
         has_open_penalties=True,
         tries_local=tries_local,
+        loss=loss,
     )
 
 
@@ -178,7 +191,7 @@ def _single_inputs(source: Source, forest: Forest, growth: float) -> list[Layer]
     n_relevant = np.count_nonzero(relevance > rules.Links.LEAST_RELEVANCE * relevance.max())
     relevant = np.argsort(-relevance, kind="stable")[: max(n_relevant, 1)]
     is_number = np.array([each is None for each in source.schema.column_categories])
-    graded = relevant[forest.is_graded[relevant] & is_number[source.schema.owners[relevant]]]
+    graded = relevant[forest.is_graded[relevant] & is_number[source.owners[relevant]]]
 
     ramps = rules.Ramps
     leading = relevance[graded].max(initial=0)
@@ -211,4 +224,4 @@ def _direct_links(relevant: Array, levelling: Array, source: Source) -> list[Lay
 
 
 def _on_columns(inputs: Array, layer: Layer, source: Source) -> Layer:
-    return Chain(Columns(np.unique(source.schema.owners[inputs]).tolist()), layer)
+    return Chain(Columns(np.unique(source.owners[inputs]).tolist()), layer)
