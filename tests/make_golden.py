@@ -124,6 +124,18 @@ def local_neurons():
         yield "rows-local-trainer", trainer.spawn()
 
 
+def other_losses():
+    """Each link, a monotone column, and the quantiles of an amount."""
+    if hasattr(elm.Model, "predict_quantiles"):
+        for kind in ("frame", "images"):
+            X, y = inputs(kind), targets(kind)
+            yield f"{kind}-logistic", elm.fit(X, y, hidden=5, loss="logistic", **OPTIONS)
+        X = np.sin(np.arange(2000.0) ** 2).reshape(-1, 5)
+        amounts = np.maximum(X[:, 4] - 0.7, 0) * np.exp(X[:, 0])
+        options = OPTIONS | {"loss": "poisson", "monotone": {0: 1}}
+        yield "rows-poisson", elm.fit(X[:, :4], amounts, hidden=5, **options)
+
+
 def started(kind, **options):
     trainer = elm.Trainer(**OPTIONS | options)
     trainer.update(inputs(kind)[:30], targets(kind)[:30])
@@ -223,6 +235,9 @@ def only_pickled():
     yield "rows-regressor-unfitted", ELMRegressor(hidden=Dense(6), **OPTIONS)
     balanced = ELMClassifier(hidden=6, class_weight="balanced", **OPTIONS)
     yield "frame-classifier", balanced.fit(frame, labels)
+    if hasattr(elm.Model, "predict_quantiles"):
+        logistic = ELMClassifier(hidden=6, loss="logistic", **OPTIONS)
+        yield "frame-classifier-logistic", logistic.fit(frame, labels)
     partial = ELMClassifier(hidden=6, **OPTIONS)
     yield "frame-classifier-partial", partial.partial_fit(frame[:4], labels[:4], np.unique(labels))
     yield "rows-transformer", ELMTransformer(hidden=TABLE_LAYERS, random_state=0).fit(X, y)
@@ -238,6 +253,8 @@ def write_commands(folder):
     table = folder / "table.csv"
     inputs("frame").assign(y=targets("frame")).to_csv(table, index=False)
     commands = {"frame-command": [], "frame-compact": ["--compact"]}
+    if hasattr(elm.Model, "predict_quantiles"):
+        commands["frame-logistic-command"] = ["--loss", "logistic"]
     commands |= {"frame-ordered": ["--ordered"]} if hasattr(elm.layers, "Temporal") else {}
     for name, flags in commands.items():
         fit = ["fit", table, "--target", "y", "--hidden", "5", "-o", folder / f"{name}.elm"]
@@ -249,7 +266,16 @@ def write_commands(folder):
 def write(folder):
     """Each file is named for its kind of input, and then for what it shows."""
     folder.mkdir(parents=True)
-    for group in (models, local_neurons, trainers, over_time, results, explained, only_pickled):
+    for group in (
+        models,
+        local_neurons,
+        other_losses,
+        trainers,
+        over_time,
+        results,
+        explained,
+        only_pickled,
+    ):
         for name, stored in group():
             (folder / f"{name}.pickle").write_bytes(pickle.dumps(stored))
             if group is not only_pickled:

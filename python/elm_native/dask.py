@@ -29,7 +29,7 @@ from ._data.domain import Domain
 from ._data.frames import check_same_order
 from ._data.groups import read_groups
 from ._data.learn_schema import learn_schema
-from ._data.targets import Coding, target_array
+from ._data.targets import Coding, distinct, target_array
 from ._data.weights import class_totals, read_weights
 from ._data.wild_targets import TargetLimits
 from ._features import Features
@@ -290,9 +290,15 @@ def fit(
     surveys = [each for each in found if each is not None]
     if not surveys:
         raise ValueError("X is empty. Pass at least one row.")
-    coding = first_coding(surveys[0].task, np.concatenate([each.labels for each in surveys]))
-    totals = (Counter(each.class_totals) for each in surveys)
-    options = options.balancing(coding, lambda: sum(totals, Counter()))
+    task, labels = surveys[0].task, np.concatenate([each.labels for each in surveys])
+    totals = sum((Counter(each.class_totals) for each in surveys), Counter[Any]())
+    sizes = (
+        np.array([totals[each] + 1e-9 for each in distinct(labels).tolist()])
+        if task == "auto"
+        else None
+    )
+    coding = first_coding(task, labels, sizes)
+    options = options.balancing(coding, lambda: totals)
     sample = _sample(surveys, n_sampled, in_order=options.ordered is True)
     state = TrainerState.from_sample(options, coding, sample)
     assert state.accumulator is not None

@@ -26,6 +26,12 @@ _ACTIVATIONS: dict[str, Callable[[_Array], Any]] = {
     "gaussian": lambda z: np.exp(-z * z),
     "softplus": lambda z: np.logaddexp(0, z),
 }
+# From (rows, outputs) scores to the targets that they expect.
+LINKS: dict[str, Callable[[_Array], Any]] = {
+    "sigmoid": _ACTIVATIONS["sigmoid"],
+    "softmax": lambda z: np.exp(z) / np.exp(z).sum(axis=1, keepdims=True),
+    "exponential": np.exp,
+}
 
 
 @dataclass(frozen=True)
@@ -298,6 +304,31 @@ def readout(
     else:
         coef = hidden.T @ np.linalg.solve(hidden @ hidden.T + alpha * np.eye(n_rows), targets)
     return coef, target_mean - hidden_mean @ coef
+
+
+def reweighted_readout(
+    H: _Array, T: _Array, link: str, *, alpha: float, sample_weight: _Array | None = None
+) -> tuple[_Array, _Array]:
+    """The B and c that minimise the weighted deviance plus `alpha ||B||^2`, by Newton's method.
+
+    Two classes are one output under "sigmoid". Under "softmax", each row of B sums to zero.
+    """
+    A, weights = (
+        np.c_[H, np.ones(len(H))],
+        np.ones(len(H)) if sample_weight is None else sample_weight,
+    )
+    B, penalty = np.zeros((A.shape[1], T.shape[1])), np.append(np.full(H.shape[1], alpha), 0)
+    for _ in range(40):
+        means = LINKS[link](A @ B)
+        own = means * (1 - means) if link == "sigmoid" else means
+        curvatures = own[:, :, None] * np.eye(T.shape[1])
+        curvatures -= (link == "softmax") * means[:, :, None] * means[:, None]
+        parts = [[(A.T * (weights * each)) @ A for each in row] for row in curvatures.T]
+        hessian = np.block(parts) + np.diag(np.tile(penalty, T.shape[1]))
+        gap = A.T @ (weights[:, None] * (T - means)) - penalty[:, None] * B
+        step = np.linalg.lstsq(hessian, gap.T.ravel(), rcond=1e-13)[0].reshape(B.T.shape).T
+        B += step / max(np.abs(A @ step).max(), 1)
+    return B[:-1], B[-1]
 
 
 def recursive_least_squares(

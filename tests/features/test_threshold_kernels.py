@@ -49,15 +49,17 @@ def test_boxes(native, rng, dtype, rows, inputs, width):
         native.box_layer(X, columns + inputs + 1, *given[2:], out, 3)
 
 
-def boost(native, X, T, weights, *, rounds=1, splits=1, threads=1, least_kept=-np.inf):
-    """The splits, and what is left of the targets."""
+def boost(native, X, T, weights, *, rounds=1, splits=1, threads=1, least_kept=-np.inf, link=None):
+    """The splits, and what is left of the targets, or under a link the scores."""
     out, residuals = np.empty((2 * rounds * splits, 8)), T.astype(np.float32)
     X, weights = X.astype(np.float32), weights.astype(np.float32)
     options = 255, rounds, splits, 8, 0.5, 3, 2, 1, least_kept, 7
+    scores = np.zeros_like(residuals)
+    options += link or "identity", 1, 4, scores
     native.boost_trees(
         X, np.sort(X.T.copy()), weights, np.arange(len(weights)), residuals, *options, out, threads
     )
-    return out, residuals
+    return out, scores if link else residuals
 
 
 @pytest.mark.parametrize("outputs", [1, 2, 5, 15])
@@ -87,6 +89,20 @@ def test_boosting_explains_rows_that_it_never_saw_on_any_threads(native, rng):
     )
     assert_array_equal(one, five)
     assert_allclose(left[5000:], 0, atol=0.01)
+
+
+@pytest.mark.parametrize("link", ["sigmoid", "softmax", "exponential"])
+def test_boosting_under_a_link_finds_the_scores_of_rows_that_it_never_saw(native, rng, link):
+    X = rng.integers(4, size=(30_000, 3))
+    scores = np.c_[X[:, 0] > 1, -1.0 * (X[:, 1] > 0), 0.5 * (X[:, 2] > 2)]
+    expected = reference.LINKS[link](scores)
+    # These targets are the expectations themselves, which leaves no noise.
+    (one, found), (five, _) = (
+        boost(native, X, expected, np.ones(25_000), rounds=70, splits=7, threads=n, link=link)
+        for n in (1, 5)
+    )
+    assert_array_equal(one, five)
+    assert_allclose(reference.LINKS[link](found[25_000:]), expected[25_000:], atol=0.01)
 
 
 def test_chance_splits_keep_no_gain_and_end_the_boosting(native, rng):

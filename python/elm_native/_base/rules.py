@@ -26,6 +26,7 @@ class HeldOut:
     LEAST_SHARE, DRAWN_SHARE, MOST_AUTOMATIC_ROWS = 0.04, 0.6, 100_000
     # A class is brought up to this many judges, or to SHARE of its rows if that is fewer.
     ROWS_OF_A_CLASS = 25
+    AUTOMATIC_SURPLUS = 4  # The automatic layer, which has more to tune, takes so many times more.
     SURPLUS = 8  # So many times more are drawn where most may turn out to have built neurons.
     # Rows that are left out in turn, to estimate the error, and to choose alpha as well.
     CALIBRATION_ROWS, SELECTION_ROWS = 1000, 2000
@@ -83,8 +84,8 @@ class Duplicates:
     ALWAYS_SEARCHED_ROWS, SCREEN = 10_000, 16
     # Up to so many rows, a named layer is built from the merged rows. This value must stay.
     MERGED_BEFORE_BUILDING = 50_000
-    # Below this share of distinct inputs, the same inputs often come with different targets.
-    LEAST_DISTINCT_INPUTS = 0.9
+    # Rows recur by nature if more than this share of so many have inputs with another target too.
+    MOST_SHARED_INPUTS, FEWEST_TELLING_ROWS = 0.1, 50
     # Discrete rows that all recur alike, and no more often than this, are a stacked table.
     MOST_STACKED_COPIES = 4
     # A stream judges by a sample of the first size. The second shows whether columns are discrete.
@@ -177,6 +178,7 @@ class Categories:
     MOST_INDICATORS = 8  # A column with more categories gets target means too.
     MOST_MEANS = 7  # More outputs are mixed at random.
     FOLDS = 8
+    LARGE_ROWS, LARGE_PRIORS = 200, 3  # A category with more rows than both needs no folds.
     LEAST_EVIDENCE = 2  # Means are zero unless they foretell by so many standard errors.
     # A row's own means are kept while the model is in memory, so their number is bounded.
     MOST_KEPT_MEANS = 2**25
@@ -383,24 +385,46 @@ class Reweighting:
     # A row's curvature is raised until its own Newton step is no longer than this.
     LONGEST_STEP = 4
     # H'H is formed on so many rows. Each row counts with this share of the mean curvature at least.
-    ROWS_A_NEURON, FEWEST_ROWS, LEAST_CURVATURE = 6, 6000, 0.02
+    ROWS_A_NEURON, FEWEST_ROWS, LEAST_CURVATURE = 4, 3000, 0.02
     STALE = 0.6  # It is formed anew once the curvatures have moved by this share of their sum.
     # Steps go on while they promise these shares of the objective: under the automatic layer, in a
     # fit without a fold, and in a final fit by the precision of H.
     TOLERANCE, TOLERANCE_OF_A_FOLD = 2e-3, 1e-4
     TOLERANCES = {"float32": 1e-8, "float64": 1e-13}  # noqa: RUF012
     MOST_STEPS, LEAST_DEVIANCE = 500, 1e-4  # A share of the first objective is added to the last.
-    TRIALS = 3  # Factorisations in each of the two searches for the penalties of a layer's parts.
+    TRIALS = 2  # Factorisations in each of the two searches for the penalties of a layer's parts.
     # New rows are weighted anew, at most so many times, while their scores move by more than this.
     MOST_UPDATES, SETTLED = 8, 0.15
 
 
 class Losses:
-    """What `loss="auto"` chooses."""
+    """What `loss="auto"` chooses, and how the layer changes with it.
 
-    FIRST = 1.0
-    TREE = (1.0, 2.0)
-    FORCE = ""
+    The spread of a target is its variance over its squared mean. A class of 5% has one of 19.
+    """
+
+    ROWS = 100_000  # On which the spread is measured.
+    # From the first spread on, a loss is tried. From the second on, it is preferred.
+    SPREADS = {"logistic": (4, 19), "poisson": (0.4, 2)}  # noqa: RUF012
+    # The trees that try it, and the standard errors by which they must overturn the preference.
+    PILOT_ROWS, PILOT_ROUNDS, PILOT_RATE, EVIDENCE = 4000, 10, 0.5, 2
+    # Alpha starts so many times higher than under the squared loss, times a count's variance over
+    # its mean. The penalties are those of links, ramps, trends and boxes.
+    ALPHA, LEAST_SPREAD = 20, 1e-3
+    PENALTIES = {"logistic": (15, 75, 0.01, 25), "poisson": (60, 300, 0.01, 250)}  # noqa: RUF012
+    # Few of the held-out rows tell anything, so the prior on the penalties is firmer.
+    PRIOR_PRECISION, SHARED_PRECISION = 0.4, 0.1
+    WIDTH_POWER = 0.5  # The layer shrinks by this power of the share of the rows that tell.
+    LEAST_CURVATURE, LEAF_PENALTY = 0.02, 0.4  # Of a leaf of a tree.
+
+
+class Counts:
+    """Integers from 0 or 1 are counts, not class codes, if they thin out as counts do."""
+
+    # There are so many values. The last has less than this share of the rows, and beyond the
+    # commonest no value is commoner than the one before by so many standard errors.
+    FEWEST_VALUES, THIN_TAIL, EVIDENCE = 3, 0.01, 2.5
+    MOST_BEFORE_THE_LAST = 0.25  # Of the rows. A lone rare class after common ones is no tail.
 
 
 class TargetRange:

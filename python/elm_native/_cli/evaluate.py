@@ -258,6 +258,10 @@ def run(arguments: Namespace) -> None:
         if figure:
             scorer.draw(figure)
     notes = dataset.notes()
+    if weight := opened.reading.weight:
+        notes.append(
+            f"every row counts alike here, although the fit was weighted by {weight.name!r}"
+        )
     scores, details, lines = scorer.results(notes)
     summary = [
         ("rows", n_rows),

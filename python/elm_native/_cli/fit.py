@@ -22,7 +22,7 @@ from .._stream.state import TrainerState
 from .._train.options import Options, read_options
 from .model_file import describe_column, error_figures
 from .output import aligned, check_output, progress_of, show
-from .reading.columns import listed
+from .reading.columns import find_columns, headings, listed
 from .reading.dataset import Batch, Dataset
 from .state_file import locked, state_path, writing_pair
 from .tables import Learnt, learning
@@ -44,20 +44,26 @@ def sample_of(dataset: Dataset, seed: int, most: int | None = None) -> Sample:
     wanted = min(rows_of_a_sample(len(dataset.inputs)), most or dataset.n_rows)
     rng, summary = np.random.default_rng(seed), TargetSummary()
     parts: list[dict[str, Array]] = []
-    targets, groups, positions = [], [], []
+    targets, weights, groups, positions = [], [], [], []
     for chunk, y in dataset.labelled():
         start, rows = summary.n_rows, np.arange(len(y))
-        summary.add(y)
+        summary.add(y, dataset.weights_of(chunk))
         if dataset.n_labelled > wanted:
             rows = np.sort(rng.permutation(len(y))[: -(-len(y) * wanted // dataset.n_labelled)])
             chunk, y = chunk.take(rows), y[rows]
         batch = dataset.batch(chunk, y)
         parts.append(batch.columns)
         targets.append(y)
+        weights += [] if batch.weights is None else [batch.weights]
         positions.append(start + rows)
         groups += [] if (labels := dataset.groups_of(chunk)) is None else [labels]
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
-    whole = replace(batch, columns=columns, y=np.concatenate(targets))
+    whole = replace(
+        batch,
+        columns=columns,
+        y=np.concatenate(targets),
+        weights=np.concatenate(weights) if weights else None,
+    )
     labels = np.concatenate(groups) if groups else None
     return Sample(whole, labels, summary, np.concatenate(positions))
 
@@ -78,7 +84,7 @@ def with_rows(
             raise ValueError(
                 f"With these rows there are over {MOST_CLASSES} classes, which is the limit."
             )
-        state = state.plus(inputs(batch), y, None)
+        state = state.plus(inputs(batch), y, batch.weights)
         progress.reach((state.n_samples - n_before) / dataset.n_rows)
     return state
 
@@ -90,16 +96,18 @@ def _train(
     coding = summary.coding(options.task)
     X, y = batch.X, as_targets(batch.y, coding)
     if len(y) == summary.n_rows:
-        return train_resumably(X, y, None, options, progress, groups=groups, smallest=True)
-    options = options.balancing(coding, lambda: summary.counts)
+        return train_resumably(X, y, batch.weights, options, progress, groups=groups, smallest=True)
+    options = options.balancing(coding, lambda: summary.weights or summary.counts)
     state = TrainerState.from_sample(
-        options, coding, BuildingRows(X, y, None, summary.n_rows, positions, groups)
+        options, coding, BuildingRows(X, y, batch.weights, summary.n_rows, positions, groups)
     )
     state = with_rows(state, dataset, coding, attrgetter("X"), progress.part(0, 0.7))
     if local_pass := LocalPass.of(state):
         batches = dataset.batches(coding.n_outputs)
         threads = options.threads
-        parts = [local_pass.leftovers(b.X, as_targets(b.y, coding), None, threads) for b in batches]
+        parts = [
+            local_pass.leftovers(b.X, as_targets(b.y, coding), b.weights, threads) for b in batches
+        ]
         state = local_pass.finished(state, parts, progress.part(0.85, 1))
     state = state.filled()
     return state.solve(), state
@@ -116,6 +124,18 @@ def with_categories(reading: Reading, model: Model) -> Reading:
     return replace(reading, inputs=inputs)
 
 
+def _directions(learnt: Learnt, asked: list[tuple[str, int]]) -> dict[str, int]:
+    table, directions = learnt.dataset.table, dict[str, int]()
+    for at, (_, direction) in zip(
+        find_columns(table, [name for name, _ in asked]), asked, strict=True
+    ):
+        if (name := headings(table)[at]) not in (each.name for each in learnt.reading.inputs):
+            raise ValueError(f"--monotone names {name!r}, which is not among the inputs.")
+        if directions.setdefault(name, direction) != direction:
+            raise ValueError(f"--monotone gives {name!r} both directions.")
+    return directions
+
+
 def run_fit(arguments: Namespace) -> None:
     for path in (arguments.output, str(state_path(arguments.output))):
         check_output(path, arguments.data)
@@ -125,13 +145,15 @@ def run_fit(arguments: Namespace) -> None:
     ):
         sample = sample_of(learnt.dataset, arguments.seed)
         summary = sample.summary
-        task, reason = summary.task(arguments.task)
+        task, reason = summary.task(arguments.task, arguments.loss)
         if arguments.balanced and task != "classification":
             raise ValueError(f"--balanced needs a classification, but the task is {task}.")
         options = read_options(
             hidden=arguments.hidden,
             alpha=arguments.alpha,
             task=task,
+            loss=arguments.loss,
+            monotone=_directions(learnt, arguments.monotone),
             class_weight="balanced" if arguments.balanced else None,
             missing=arguments.missing,
             effort=arguments.effort,
@@ -217,6 +239,7 @@ def _show_fit(
         ("task", f"{model.task} of {', '.join(targets)}{classes} ({reason})"),
         ("rows", report.n_samples),
         ("model", f"{report.hidden} neurons, alpha {model.alpha:.3g}"),
+        ("loss", report.loss),
         ("score", f"{verdict}, out of sample ({describe_judges(report)})"),
         (
             "baseline",
@@ -236,6 +259,7 @@ def _show_fit(
         "columns": columns,
         "hidden": report.hidden,
         "alpha": model.alpha,
+        "loss": report.loss,
         "metric": metric,
         "score": score,
         "validation": report.validation,

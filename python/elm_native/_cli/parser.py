@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from .._base.config import __version__
 from .._base.labels import printable
 from .._data.targets import TASKS
+from .._readout.loss import LOSSES
 from .._train.auto.plan import EFFORTS
 from . import evaluate, explain, fit, predict, saved_model, significance, update
 from .demo import run_demo
@@ -45,6 +46,16 @@ def _number(
 
 
 _COUNT = _number(int, 1, math.inf, "a whole number above 0")
+
+
+_SHARE = _number(float, 1e-9, 1, "a share between 0 and 1")
+
+
+def _direction(text: str) -> tuple[str, int]:
+    name, _, sign = text.rpartition(":")
+    if not name or sign not in ("+", "-", "1", "+1", "-1"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a column with :+ or :- after it")
+    return name, -1 if sign.startswith("-") else 1
 
 
 def _encoding(name: str) -> str:
@@ -102,6 +113,8 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     _add_target(parser, required=True)
     add = parser.add_argument
     add("--task", choices=("auto", *TASKS), default="auto")
+    add("--loss", choices=("auto", *LOSSES), default="auto", help="default: chosen from the data")
+    _add_weight(parser, "how much each row counts, such as its exposure")
     for flag, meaning in (
         ("--drop", "a column to leave out"),
         ("--keep", "a column to use although it looks like an identifier"),
@@ -122,6 +135,10 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
         help="whether the rows are in time order (default: found from the data)",
     )
     _add_seed(parser)
+
+
+def _add_weight(parser: argparse.ArgumentParser, meaning: str) -> None:
+    parser.add_argument("--weight", action="append", default=[], metavar="COLUMN", help=meaning)
 
 
 def _add_seed(parser: argparse.ArgumentParser) -> None:
@@ -168,6 +185,14 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="the penalty (default: chosen by the error on rows left out)",
     )
+    add(
+        "--monotone",
+        type=_direction,
+        action="append",
+        default=[],
+        metavar="COLUMN:+",
+        help="a column that the prediction only rises with, or with :- only falls; may be repeated",
+    )
     add("--effort", choices=EFFORTS, default="normal", help="high takes longer, for a better model")
     add("--balanced", action="store_true", help="give every class the same total weight")
     add("--missing", choices=("impute", "error"), default="impute", help="default: impute")
@@ -184,9 +209,16 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
     add("--probabilities", action="store_true", help="add a column for each class")
     add(
         "--interval",
-        type=_number(float, 1e-9, 1, "a share between 0 and 1"),
+        type=_SHARE,
         metavar="COVERAGE",
         help="add lower and upper bounds that hold this share, such as 0.9",
+    )
+    add(
+        "--quantiles",
+        type=lambda text: list(dict.fromkeys(map(_SHARE, text.split(",")))),
+        default=[],
+        metavar="P,P,...",
+        help="add the values that the target stays below with these chances, such as 0.1,0.9",
     )
     add("--novelty", action="store_true", help="add how unusual each row is, from 0 to 1")
     add(
@@ -225,6 +257,7 @@ def _add_update(parser: argparse.ArgumentParser) -> None:
     _add_table(parser)
     _add_target(parser, required=False)
     parser.add_argument("-o", "--output", metavar="MODEL", help="default: replace MODEL")
+    _add_weight(parser, "how much each row counts (default: as in fit)")
     parser.add_argument(
         "--new-classes", action="store_true", help="accept a table with none of the known classes"
     )
@@ -296,6 +329,7 @@ def make_parser() -> argparse.ArgumentParser:
             "train a model on a table",
             "penguins.csv --target species -o penguins.elm",
             "houses.xlsx --target price --drop agent --categorical district -o houses.elm",
+            "policies.csv --target rate --weight exposure --monotone bonus:- -o rate.elm",
         )
     )
     _add_predict(

@@ -44,6 +44,10 @@ def _columns(
     if arguments.interval:
         lower, upper = model.predict_interval(X, coverage=arguments.interval, n_threads=threads)
         columns |= named("lower", lower, suffixes) | named("upper", upper, suffixes)
+    if levels := arguments.quantiles:
+        quantiles = model.predict_quantiles(X, levels, n_threads=threads)
+        for at, level in enumerate(levels):
+            columns |= named(f"quantile_{level:g}", quantiles[:, at], suffixes)
     if arguments.novelty:
         columns["novelty"] = model.novelty(X, n_threads=threads).tolist()
     return columns
@@ -64,8 +68,9 @@ def run(arguments: Namespace) -> None:
     opened = open_model(arguments.model)
     if arguments.probabilities and opened.model.task == "regression":
         raise ValueError("A regression has no probabilities. Use --interval 0.9.")
-    if arguments.interval and opened.model.task != "regression":
-        raise ValueError(f"A {opened.model.task} model has no intervals. Use --probabilities.")
+    if (arguments.interval or arguments.quantiles) and opened.model.task != "regression":
+        kind = "intervals" if arguments.interval else "quantiles"
+        raise ValueError(f"A {opened.model.task} model has no {kind}. Use --probabilities.")
     decision = read_decision(opened.model, arguments)
     if arguments.positive is not None and arguments.threshold is None:
         raise ValueError("--positive says which class --threshold is for. Pass that too.")

@@ -44,7 +44,10 @@ def run(arguments: Namespace) -> None:
     ):
         batch, groups, summary, _ = sample_of(learnt.dataset, arguments.seed)
         X, y = batch.X, batch.y
-        task, widths = summary.task(arguments.task)[0], arguments.widths or _widths(len(y))
+        task, widths = (
+            summary.task(arguments.task, arguments.loss)[0],
+            arguments.widths or _widths(len(y)),
+        )
         measure = partial(
             error_curve,
             X,
@@ -52,6 +55,8 @@ def run(arguments: Namespace) -> None:
             widths=widths,
             repeats=arguments.repeats,
             task=task,
+            loss=arguments.loss,
+            sample_weight=batch.weights,
             groups=groups,
             ordered=arguments.ordered,
             missing="impute",

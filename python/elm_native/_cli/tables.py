@@ -55,10 +55,16 @@ def _dataset(
     positions: list[int],
     options: Namespace,
     imputes: bool,
+    weighting: list[int],
 ) -> Dataset:
+    """`positions` are those of the inputs and the targets, and `weighting` that of any weights."""
     made = converters(
-        reading.inputs + reading.targets,
-        positions,
+        (
+            *reading.inputs,
+            *reading.targets,
+            *([reading.weight] if reading.weight and weighting else []),
+        ),
+        positions + weighting,
         table,
         found,
         reading,
@@ -74,9 +80,16 @@ def _dataset(
         found.n_rows,
         n_labelled,
         made[: len(reading.inputs)],
-        made[len(reading.inputs) :],
+        made[len(reading.inputs) : len(positions)],
         imputes,
+        weights=made[-1] if weighting else None,
     )
+
+
+def _weight_column(name: str, profile: Profile) -> Column:
+    if not (column := input_column(name, profile, False, "")).holds_numbers:
+        raise ValueError(f"The column of --weight, {name!r}, must hold numbers.")
+    return column
 
 
 def _remarks_on_codes(column: Column, profile: Profile) -> list[str]:
@@ -119,11 +132,18 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             raise ValueError("--group takes one column. Name the one with the largest groups.")
         if set(grouping) & set(targets):
             raise ValueError("--group names the target. Name the column of the subjects.")
-        unused = {*targets, *dropped, *(at for at in grouping if at not in kept | coded)}
+        if set(weighting := find_columns(table, options.weight)) & set(targets) or weighting[1:]:
+            raise ValueError("--weight takes one column, which is not the target.")
+        unused = {
+            *targets,
+            *dropped,
+            *(at for at in grouping + weighting if at not in kept | coded),
+        }
         others = [at for at in range(len(names)) if at not in unused]
-        found = survey(table, others + targets)
+        found = survey(table, list(dict.fromkeys(others + targets + weighting)))
         profiles, reasons = found.profiles, dict.fromkeys(dropped - set(targets), "--drop names it")
         reasons |= {at: "it holds the groups" for at in grouping if at not in others}
+        reasons |= {at: "it holds the weights" for at in weighting if at not in others}
         for at in others:
             if at not in kept | coded and (
                 reason := reason_to_set_aside(names[at], profiles[at], found.n_rows, options.dates)
@@ -163,6 +183,9 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             table.separator,
             options.decimal or found.decimal_beside(),
             tuple(options.na),
+            weight=_weight_column(names[weighting[0]], profiles[weighting[0]])
+            if weighting
+            else None,
         )
         positions = inputs + targets
         notes = [
@@ -176,7 +199,7 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             for at in sorted(reasons)
             if at not in inputs and (table.names[at] or reasons[at] != "it is empty")
         }
-        dataset = _dataset(table, found, reading, positions, options, imputes)
+        dataset = _dataset(table, found, reading, positions, options, imputes, weighting)
         for at in grouping:
             dataset.groups = Converter(Column(names[at], ()), at, ".", table.row_word)
         reading = replace(reading, inputs=tuple(each.column for each in dataset.inputs))
@@ -208,8 +231,11 @@ def _input_positions(table: Table, reading: Reading, targets: list[int]) -> list
 
 @contextlib.contextmanager
 def applying(
-    options: Namespace, reading: Reading, *, imputes: bool, labelled: bool
+    options: Namespace, reading: Reading, *, imputes: bool, labelled: bool, weighted: bool = False
 ) -> Iterator[Dataset]:
+    """With `weighted`, the rows have the weights that the options or the reading name."""
+    given = options.weight[-1:] if weighted else []
+    weight_names = given or ([reading.weight.name] if weighted and reading.weight else [])
     target_names = (options.target or [each.name for each in reading.targets]) if labelled else []
     if labelled and (len(target_names) != len(reading.targets) or not all(target_names)):
         count = len(reading.targets)
@@ -218,8 +244,13 @@ def applying(
         )
     with _open(options, [*(each.name for each in reading.inputs), *target_names], reading) as table:
         targets = find_columns(table, target_names)
+        weighting = find_columns(table, weight_names)
         positions = _input_positions(table, reading, targets) + targets
-        found = survey(table, positions)
+        found = survey(table, list(dict.fromkeys(positions + weighting)))
+        if given:
+            reading = replace(
+                reading, weight=_weight_column(given[0], found.profiles[weighting[0]])
+            )
         renamed = tuple(
             replace(each, name=name)
             for each, name in zip(reading.targets, target_names, strict=False)
@@ -237,4 +268,6 @@ def applying(
                     f"Column {column.name!r} should hold numbers, but it holds "
                     f"{listed([*profile.words], 3)}."
                 )
-        yield replace(_dataset(table, found, reading, positions, options, imputes), is_new=True)
+        yield replace(
+            _dataset(table, found, reading, positions, options, imputes, weighting), is_new=True
+        )

@@ -1,12 +1,12 @@
 """The task of a table, and its targets as the library takes them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 
 from .._base.arrays import Array
-from .._data.targets import Coding, are_class_codes
+from .._data.targets import Coding, are_class_codes, are_counts
 from .reading.cells import tidy
 from .reading.columns import listed
 
@@ -19,17 +19,24 @@ class TargetSummary:
 
     def __init__(self) -> None:
         self.counts: Counter[Any] = Counter()
+        self.weights: dict[Any, float] = defaultdict(float)  # Of each, if the rows have weights.
         self.n_rows, self.n_columns, self.is_text = 0, 0, False
 
-    def add(self, y: Array) -> None:
+    def add(self, y: Array, weights: Array | None) -> None:
         self.n_columns, self.is_text = y.shape[1], y.dtype.kind == "O"
         if len(self.counts) <= MOST_CLASSES:
             self.counts.update(y[:, 0].tolist() if self.n_columns == 1 else map(tuple, y.tolist()))
+            for label, weight in zip(
+                y[:, 0].tolist(), [] if weights is None else weights.tolist(), strict=False
+            ):
+                self.weights[label] += weight
         self.n_rows += len(y)
 
-    def task(self, asked: str) -> tuple[str, str]:
+    def task(self, asked: str, loss: str) -> tuple[str, str]:
         """The task, and the reason for it."""
         task, reason = self._inferred() if asked == "auto" else (asked, "as --task asks")
+        if asked == "auto" and loss == "poisson" and not self.is_text:
+            task, reason = "regression", "as --loss poisson needs"
         if self.n_columns > 1 and (self.is_text or task == "classification"):
             raise ValueError(
                 "Several targets must all be numbers, or all 0 and 1. Fit a model for each."
@@ -69,6 +76,11 @@ class TargetSummary:
         values = np.array(sorted(self.counts))
         if (values % 1).any():
             return "regression", "the target has fractions"
+        if are_counts(values, np.array([self.counts[each] for each in values.tolist()])):
+            return (
+                "regression",
+                "the target thins out as a count does; --task classification overrides this",
+            )
         are_codes = are_class_codes(values) and self.n_rows >= _ROWS_A_CODE * len(values)
         if are_codes or len(values) <= max(min(_FEW_VALUES, self.n_rows / 2), 2):
             return (

@@ -21,7 +21,9 @@ from .targets import as_targets
 
 def _holding_more(state: TrainerState, dataset: Dataset, coding: Coding) -> TrainerState:
     """Appends the table to the raw rows of a state that keeps those instead of sums."""
-    batches = (RawRows.of(each.X, as_targets(each.y, coding), None) for each in dataset.batches(1))
+    batches = (
+        RawRows.of(each.X, as_targets(each.y, coding), each.weights) for each in dataset.batches(1)
+    )
     raw = joined([*state.raw_rows, *(each.matching(state.raw_rows[0]) for each in batches)])
     return replace(state, raw_rows=(raw,), n_samples=len(raw), accumulator=None)
 
@@ -65,7 +67,9 @@ def _update(arguments: Namespace, output: str) -> None:
     opened = open_model(arguments.model)
     earlier, coding = _state_of(opened, arguments.model), opened.model._coding
     with (
-        applying(arguments, opened.reading, imputes=opened.imputes, labelled=True) as dataset,
+        applying(
+            arguments, opened.reading, imputes=opened.imputes, labelled=True, weighted=True
+        ) as dataset,
         progress_of(arguments) as progress,
     ):
         if not arguments.new_classes:

@@ -46,7 +46,7 @@ def merge_duplicates(data: TrainingSet, threads: int, fewest_left: int = 0) -> T
         return data
     counts = np.bincount(originals)
     is_stacked = np.gcd.reduce(counts) > 1 and counts.mean() <= rules.Duplicates.MOST_STACKED_COPIES
-    if _inputs_recur(n_inputs, len(firsts)) or (not is_stacked and _is_discrete(data, firsts)):
+    if _inputs_recur(n_inputs, data, firsts) or (not is_stacked and _is_discrete(data, firsts)):
         return data
     weights = np.zeros(data.n_rows)
     weights[firsts] = np.bincount(originals, data.weights)
@@ -61,12 +61,18 @@ def recur_by_nature(data: TrainingSet, rows: Array, threads: int) -> bool:
     rows = np.sort(rows[: rules.Duplicates.SAMPLE_ROWS])
     firsts = np.unique(data.keys(rows, threads), return_index=True)[1]
     n_inputs = _count(data.rows.hashes(threads, rows))
-    return _inputs_recur(n_inputs, len(firsts)) or _is_discrete(data, rows[firsts])
+    return _inputs_recur(n_inputs, data, rows[firsts]) or _is_discrete(data, rows[firsts])
 
 
-def _inputs_recur(n_inputs: int, n_rows: int) -> bool:
-    """Whether the same inputs often come with different targets. Both count distinct ones."""
-    return n_inputs < rules.Duplicates.LEAST_DISTINCT_INPUTS * n_rows
+def _inputs_recur(n_inputs: int, data: TrainingSet, distinct_rows: Array) -> bool:
+    """Whether the same inputs often come with different targets. `n_inputs` counts distinct ones.
+
+    Where one target is usual, only the rows with another can show this.
+    """
+    count, targets = len(distinct_rows), data.targets
+    n_usual = np.unique(targets.coding.hashes(targets.values[distinct_rows]), return_counts=True)[1]
+    n_telling = min(count, max(2 * (count - n_usual.max()), rules.Duplicates.FEWEST_TELLING_ROWS))
+    return bool(count - n_inputs > rules.Duplicates.MOST_SHARED_INPUTS * n_telling)
 
 
 def _is_discrete(data: TrainingSet, distinct_rows: Array) -> bool:

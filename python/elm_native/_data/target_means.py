@@ -10,6 +10,7 @@ from .._base.seeds import Seed
 from .rows import Rows, WithOwnMeans
 from .schema import FrameRows
 from .training_set import TrainingSet
+from .weights import class_factors
 
 
 @dataclass(frozen=True)
@@ -39,24 +40,40 @@ class MeanMaker:
         self._is_aside = np.isin(rows, aside)
         self._rows, self._n_rows = rows, data.n_rows
         self._targets = data.condensed_targets(rows, rule.MOST_MEANS)
-        self._shares = data.shares_of(rows)
+        self._shares, self._pool_factors = data.shares_of(rows), None
+        if data.targets.coding.task == "classification" and data.is_independent:
+            # More of a rare class is set aside. The pool's means must not be smaller for that.
+            self._pool_factors = class_factors(
+                data.targets.values[rows], self._shares, ~self._is_aside
+            )
 
     def means(self, levels: Array, n_levels: int) -> ColumnMeans:
         """`levels` is each row's place among the column's `n_levels`."""
         n_folds, levels, shares = rules.Categories.FOLDS, levels[self._rows], self._shares
         sets = self._is_aside * n_folds + self._folds
+
         # The first entry of the last axis is the weight, and the others are sums of targets.
-        sums = np.stack(
-            [
-                np.bincount(sets * n_levels + levels, each, 2 * n_folds * n_levels)
-                for each in (shares, *(shares * self._targets.T))
-            ],
-            axis=1,
-        ).reshape(2, n_folds, n_levels, -1)
-        pool, every = sums[0].sum(axis=0), sums.sum(axis=(0, 1))
+        def summed(shares: Array) -> Array:
+            cells, count = sets * n_levels + levels, 2 * n_folds * n_levels
+            columns = [
+                np.bincount(cells, each, count) for each in (shares, *(shares * self._targets.T))
+            ]
+            return np.stack(columns, axis=1).reshape(2, n_folds, n_levels, -1)
+
+        sums = summed(shares)
+        every = sums.sum(axis=(0, 1))
+        if self._pool_factors is not None:
+            sums[0] = summed(shares * self._pool_factors)[0]
+        pool = sums[0].sum(axis=0)
         in_pool = shares * ~self._is_aside
         prior = _prior_weight(pool, float(np.einsum("i,ij,ij", in_pool, *[self._targets] * 2)))
         tables = _shrunken(np.concatenate([pool - sums[0], every - sums[1], [pool, every]]), prior)
+        # A large level has one mean for all its rows, from the pool. No row has much say in it, and
+        # neurons would otherwise learn the chance differences between its folds.
+        is_large = pool[:, 0] > max(
+            rules.Categories.LARGE_ROWS, rules.Categories.LARGE_PRIORS * prior
+        )
+        tables[:, is_large] = tables[-2, is_large]
         judged = np.where(self._is_aside, 2 * n_folds, sets)
         own, of_judges = (tables[each, levels].astype(np.float32) for each in (sets, judged))
         # Means that do not foretell the other folds would only tell the folds apart.

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array, Selection, spans
 from .._base.checks import as_array, as_finite, is_missing, reads_as_number
 from .._base.immutable import Immutable
@@ -253,7 +254,25 @@ def are_class_codes(codes: Array) -> bool:
     return consecutive or (low, high, count) == (-1, 1, 2)
 
 
-def infer_task(values: Array) -> str:
+def are_counts(codes: Array, sizes: Array) -> bool:
+    """Whether rising integers, with so many rows each, have one peak and then thin out."""
+    rule, sizes = rules.Counts, np.asarray(sizes, float)
+    if len(codes) < rule.FEWEST_VALUES or codes[0] not in (0, 1):
+        return False
+    peak, shares = int(sizes.argmax()), sizes / sizes.sum()
+    rises = np.diff(sizes) / np.sqrt(sizes[1:] + sizes[:-1])
+    has_one_peak = (rises[:peak] > -rule.EVIDENCE).all() and (rises[peak:] < rule.EVIDENCE).all()
+    is_thin = shares[-1] < rule.THIN_TAIL or (sizes[-1] <= 2 and len(codes) > rule.FEWEST_VALUES)
+    return bool(
+        has_one_peak
+        and is_thin
+        and shares[-2] < rule.MOST_BEFORE_THE_LAST
+        and shares[peak] > 2 * shares[-2]
+    )
+
+
+def infer_task(values: Array, sizes: Array | None = None) -> str:
+    """`sizes` has the rows of each distinct value, rising, if `values` does not list every row."""
     first = values.flat[0]
     if values.dtype.kind == "f" or isinstance(first, Decimal | Fraction):
         return "regression"
@@ -274,9 +293,17 @@ def infer_task(values: Array) -> str:
     if values.dtype.kind not in "iu":
         return "classification"
     codes = distinct(values.ravel())
-    if are_class_codes(codes):
-        return "classification"
     low, high, count = codes[0], codes[-1], len(codes)
+    if are_class_codes(codes):
+        coding = Coding("classification", count, codes)
+        if not are_counts(
+            codes, coding.encode(values).class_weights(None) if sizes is None else sizes
+        ):
+            return "classification"
+        raise ValueError(
+            f"y holds the integers from {low} to {high}, which thin out as counts do. Pass "
+            "task='regression' for counts, or task='classification' if they are labels."
+        )
     raise ValueError(
         f"y holds {count} distinct integers from {low} to {high}, which could be quantities or "
         "labels. Pass task='regression' or task='classification'."

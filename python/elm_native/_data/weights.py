@@ -86,6 +86,13 @@ def weigh_classes(listed: ClassWeights, targets: Targets, weights: Array | None)
     return np.asarray(by_class[targets.values] * (1 if weights is None else weights))
 
 
+def class_factors(labels: Array, weights: Array, is_kept: Array) -> Array:
+    """For each row, the factor that gives its class the same weight among the kept rows as among
+    all. All are (rows,)."""
+    whole, kept = np.bincount(labels, weights), np.bincount(labels, weights * is_kept)
+    return np.asarray(np.divide(whole, kept, out=np.ones(len(kept)), where=kept > 0)[labels])
+
+
 def misspelt_labels(listed: ClassWeights, coding: Coding) -> str | None:
     """A complaint, if labels are listed that y lacks while some class is left without a weight.
 

@@ -299,7 +299,7 @@ _MODELS = [
     Kind("table reading", Reading, {
         "inputs": tuple[Column, ...], "targets": tuple[Column, ...], "by_position": bool,
         "separator": str | None, "decimal": str | None, "missing_codes": Field(Texts, default=()),
-        "in_seconds": Field(bool, default=False),
+        "in_seconds": Field(bool, default=False), "weight": Field(Column | None, default=None),
     }),
     Kind("table model", TableModel, {
         "model": Model, "reading": Reading, "state": TrainerState | None,

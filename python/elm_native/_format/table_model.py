@@ -34,6 +34,7 @@ class Reading:
     decimal: str | None = None
     missing_codes: tuple[str, ...] = ()
     in_seconds: bool = True  # False for a model that took durations in their file's own unit.
+    weight: Column | None = None  # That of the training rows, which an update needs too.
 
 
 @dataclass(frozen=True, eq=False)

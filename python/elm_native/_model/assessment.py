@@ -74,7 +74,7 @@ def assess(
     scores = targets - residuals
     some = slice(max(_MOST_SCORES // coding.n_outputs, _FEWEST_ROWS))
     given = scores[some], targets[some], weights[some], coding.task == "multilabel"
-    calibration = calibrate(*given) if link.loss is SQUARED else UNCHANGED
+    calibration = calibrate(*given, is_plain=link.is_plain) if link.loss is SQUARED else UNCHANGED
     if count == 0:
         return Assessment(calibration, None, 0, validation)
     truth = coding.decode(targets).reshape(count, -1)

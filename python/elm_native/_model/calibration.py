@@ -9,6 +9,7 @@ from .._base.immutable import Immutable, is_floats
 
 # Keeps the logarithm of a score finite. A model keeps the value that it was calibrated with.
 _SCORE_FLOOR = 0.05
+_LOWER_FLOORS, _RARE = (0.01, 0.002), 10  # Each is tried for a class below so many times itself.
 # Above zero, so that the likeliest class is always the one with the highest score.
 _LEAST_SLOPE = 1e-3
 _NEWTON_STEPS = 50
@@ -49,12 +50,26 @@ class Calibration(Immutable):
 UNCHANGED = Calibration(np.array([0.0, 1.0]), 1e-300)  # For scores that are probabilities already.
 
 
-def calibrate(scores: Array, truth: Array, weights: Array, multilabel: bool) -> Calibration:
-    """The slopes of greatest likelihood, by Newton's method within their bounds."""
-    slopes, lowest = np.array([2.0, 1.0]), np.array([_LEAST_SLOPE, 0])
+def calibrate(
+    scores: Array, truth: Array, weights: Array, multilabel: bool, *, is_plain: bool = True
+) -> Calibration:
+    """The calibration of greatest likelihood. Unless it `is_plain`, lower floors are tried where
+    a class is rare, since all its scores may lie below the usual one."""
     if len(scores) == 0:
-        return Calibration(slopes)
-    terms, wanted = _terms(scores, multilabel), _terms(truth, multilabel)[0]
+        return Calibration(np.array([2.0, 1.0]))
+    shares = np.average(truth, axis=0, weights=weights)
+    rarest = 1 if is_plain else shares[shares > 0].min(initial=1)
+    floors = [_SCORE_FLOOR, *(each for each in _LOWER_FLOORS if rarest < _RARE * each)]
+    fits = [_likeliest(scores, truth, weights, multilabel, floor) for floor in floors]
+    return min(fits, key=lambda each: each[1])[0]
+
+
+def _likeliest(
+    scores: Array, truth: Array, weights: Array, multilabel: bool, floor: float
+) -> tuple[Calibration, float]:
+    """The best slopes and their log loss, by Newton's method within their bounds."""
+    slopes, lowest = np.array([2.0, 1.0]), np.array([_LEAST_SLOPE, 0])
+    terms, wanted = _terms(scores, multilabel, floor), _terms(truth, multilabel)[0]
     shares = (weights.repeat(scores.shape[1]) if multilabel else weights) / weights.sum()
     # One imagined row of no class in particular keeps a flawless sample from claiming certainty.
     doubt = 1 / (len(shares) + 1)
@@ -76,7 +91,7 @@ def calibrate(scores: Array, truth: Array, weights: Array, multilabel: bool) -> 
                 break
             step /= 2
         slopes = slopes + step
-    return Calibration(np.maximum(slopes, lowest))
+    return Calibration(np.maximum(slopes, lowest), floor), float(-(wanted * logs).sum())
 
 
 def _bounded_newton_step(gradient: Array, hessian: Array, least: Array) -> Array:

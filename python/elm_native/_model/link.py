@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._data.target_range import TargetRange
+from .._features import Features
 from .._readout.loss import SQUARED, Loss
 
 
@@ -15,6 +16,11 @@ class Link:
 
     loss: Loss = SQUARED
     target_range: TargetRange | None = None
+    is_automatic: bool = False
+
+    @classmethod
+    def of(cls, loss: Loss, features: Features) -> "Link":
+        return cls(loss, features.target_range, features.domain is not None)
 
     @property
     def limits(self) -> tuple[Array, Array] | None:
@@ -35,5 +41,5 @@ class Link:
 
     @property
     def is_plain(self) -> bool:
-        """Whether this is the plain ELM's, whose intervals are symmetric."""
-        return self.loss is SQUARED and self.target_range is None
+        """Whether this is the plain ELM's, whose intervals and probabilities have a fixed form."""
+        return self.loss is SQUARED and not self.is_automatic

@@ -59,7 +59,7 @@ class Model(Immutable):
 
     @cached_property
     def _link(self) -> Link:
-        return Link(self._loss, self.features.target_range)
+        return Link.of(self._loss, self.features)
 
     @property
     def coef(self) -> Array:

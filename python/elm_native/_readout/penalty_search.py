@@ -95,6 +95,7 @@ class _Judge:
 def search_penalties(
     equations: Equations,
     parts: Sequence[Penalty],
+    guess: Array,
     start: Array,
     criterion: Criterion,
     floor: float,
@@ -128,10 +129,11 @@ def search_penalties(
         whole = Penalty.joined(list(map(Penalty.scaled, parts, weights)))
         return whole, replace(whole, diagonal=whole.diagonal + shifts)
 
-    origin = np.log(start)
-    prior = rule.PRIOR_PRECISION * np.eye(n_parts)
-    prior -= (rule.PRIOR_PRECISION - rule.SHARED_PRECISION) / n_parts
-    logs, reach, least = origin, rule.LONGEST_STEP, np.inf
+    origin = np.log(guess)
+    firmness = rule if criterion.loss is SQUARED else rules.Losses
+    own, shared = firmness.PRIOR_PRECISION, firmness.SHARED_PRECISION
+    prior = own * np.eye(n_parts) - (own - shared) / n_parts
+    logs, reach, least = np.log(start), rule.LONGEST_STEP, np.inf
     given = equations.square, 1, threads
     for trial in range(n_trials):
         whole, penalty = combined(np.exp(logs))

@@ -10,6 +10,7 @@ from .._base.deferred import Deferred
 from .._base.linalg import multiply
 from .._base.progress import Progress
 from .._data.targets import Coding, Targets
+from .._data.weights import class_factors
 from .deviance import Deviance
 from .equations import Sample, equations_of
 from .loss import SQUARED
@@ -50,8 +51,7 @@ class ReweightedTuner(PenaltyTuner):
         if problem.is_stratified and problem.coding.task == "classification":
             # More of a rare class is held out, which must not make it seem rarer.
             labels = data.targets.values[data.weighted_rows]
-            whole, left = (np.bincount(labels, each) for each in (deviance.weights, weights))
-            weights *= np.divide(whole, left, out=np.ones(len(left)), where=left > 0)[labels]
+            weights *= class_factors(labels, deviance.weights, weights > 0)
         judges = replace(problem, sample=held).held_out
         hidden = features.transform(data.judged_rows or data.rows, threads, held)
         unseen = Sample(hidden, judges.targets, judges.weights)

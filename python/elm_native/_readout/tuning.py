@@ -50,7 +50,7 @@ class PenaltyTuner:
         require_fit_memory(self.size, "cholesky")
         self._penalties = [part.penalty(problem.threads) for part in self._parts]
         first = rules.Penalties.FIRST_ALPHA * problem.data.usual_weight * self._open.noise
-        self._start = np.full(len(self._parts), first)
+        self._guess = self._start = np.full(len(self._parts), first)
 
     @property
     def size(self) -> ProblemSize:
@@ -121,7 +121,13 @@ class PenaltyTuner:
         problem = self._problem
         criterion = Criterion(judges.targets, judges.weights, problem.coding.task, problem.loss)
         found = search_penalties(
-            unseen, self._penalties, self._start, criterion, rung.floor, n_trials
+            unseen,
+            self._penalties,
+            self._start if problem.is_linear else self._guess,
+            self._start,
+            criterion,
+            rung.floor,
+            n_trials,
         )
         self._start = found.weights if found else self._start
         return found

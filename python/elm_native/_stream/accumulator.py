@@ -113,7 +113,7 @@ class Accumulator(Immutable):
 
     @cached_property
     def link(self) -> Link:
-        return Link(self.loss, self.features.target_range)
+        return Link.of(self.loss, self.features)
 
     @classmethod
     def empty(cls, features: Features, coding: Coding, options: Options) -> "Accumulator":
@@ -207,6 +207,10 @@ class Accumulator(Immutable):
             statistics.mean[features.width + np.delete(np.arange(coding.n_outputs), outputs)] = (
                 level
             )
+            if chosen and self.coding.n_outputs == 2 < coding.n_outputs:
+                # The loss of two classes is halved, and that of more is not.
+                statistics, chosen = statistics.copy(), replace(chosen, alpha=2 * chosen.alpha)
+                statistics.decay(2)
         return replace(
             self,
             features=features,

@@ -33,15 +33,15 @@ def are_codes(integers: Array) -> bool:
     return len(codes) > 1 and are_class_codes(codes)
 
 
-def first_coding(task: str, values: Array) -> Coding:
-    """The coding of the first targets. It infers the task if that is still "auto"."""
+def first_coding(task: str, values: Array, sizes: Array | None = None) -> Coding:
+    """The coding of the first targets. A task of "auto" is inferred, as by `infer_task`."""
     if task == "auto":
         if values.min() == values.max():
             raise ValueError(
                 f"y has held only the integer {values.item(0)}, which could be a quantity or a "
                 "label. Pass task='regression' or task='classification'."
             )
-        task = infer_task(values)
+        task = infer_task(values, sizes)
     return Coding.of(task, values)
 
 

@@ -52,7 +52,9 @@ def for_automatic_layer(data: TrainingSet, seed: Seed) -> RowSplit:
     count = max(int(rule.AUTOMATIC_SHARE * len(split.order)), rule.ENOUGH_ROWS)
     count = max(min(count, len(split.held_out)), _judges_of_a_large_table(data.n_weighted))
     held_out = split.order[:count]
-    added = rows_of_rare_classes(data, held_out, seed, share=rule.SHARE)
+    added = rows_of_rare_classes(
+        data, held_out, seed, share=rule.SHARE, surplus=rule.AUTOMATIC_SURPLUS
+    )
     return split.holding_out(np.append(added, held_out))
 
 

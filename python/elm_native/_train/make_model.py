@@ -46,7 +46,7 @@ class Judges:
         if has_hidden and problem.coding.task == "regression":
             count = min(len(held_out.weights), rules.HeldOut.MOST_CALIBRATION_ROWS)
             hidden = problem.held_out_hidden(count)
-        link = Link(problem.loss, problem.features.target_range)
+        link = Link.of(problem.loss, problem.features)
         return cls(held_out, problem.coding, link, problem.threads, hidden)
 
     def assess(self, scores: Array, n_choices: float = 0, optimism: float = 1) -> Assessment:

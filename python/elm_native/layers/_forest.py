@@ -56,16 +56,13 @@ class _Newton:
         self.targets = targets.astype(np.float32)
         self.scores = np.tile(start.astype(np.float32), (len(rows), 1))
 
-    def result(self, count: int, shares: Array) -> tuple[Array, float]:
-        """The scores of the first rows, and the share of the variance that is left in the others,
-        which have these weights."""
+    def result(self, count: int) -> tuple[Array, Array, Array]:
+        """The scores of the first rows. Then what they leave of the targets of the others, and what
+        a constant does."""
         scores = self.scores * [-0.5, 0.5] if self._is_binary else self.scores + self._offset
         truth, unit = self._truth[count:], self._means.max() or 1
-        left, whole = (
-            (shares * np.square((truth - each) / unit).sum(axis=1)).sum()
-            for each in (self._loss.expected(scores[count:]), self._means)
-        )
-        return scores[:count], float(left / whole) if whole else 1.0
+        left = truth - self._loss.expected(scores[count:])
+        return scores[:count], left / unit, (truth - self._means) / unit
 
 
 def grow_forest(
@@ -99,7 +96,11 @@ def grow_forest(
     sample.sort()
     residuals, rounds = targets.astype(np.float32), math.ceil(n_boxes / boosting.boxes_a_round)
     newton = loss and _Newton(loss, source, rows, shares)
-    least, penalty = rules.Losses.TREE if newton else (rule.LEAST_WEIGHT,) * 2
+    least, penalty = (
+        (rules.Losses.LEAST_CURVATURE, rules.Losses.LEAF_PENALTY)
+        if newton
+        else (rule.LEAST_WEIGHT,) * 2
+    )
     splits = np.empty((2 * rounds * boosting.splits, 8))
     bins_by_rows = max(count // rule.ROWS_A_BIN, rule.FEWEST_BINS)
     bins_by_inputs = max(rule.ALL_BINS // len(used), rule.FEWEST_SHARED_BINS)
@@ -134,14 +135,16 @@ def grow_forest(
     relevance += rule.LINE_SHARE * np.maximum(by_line - 2 * math.log(n_inputs) - 2, 0)
     is_graded = np.zeros(n_inputs, bool)
     is_graded[used] = np.count_nonzero(sample[:, 1:] != sample[:, :-1], axis=1) > 1
-    error = float(np.square(residuals[count:]).sum()) / max(len(split.held_out), 1)
-    scores = None
-    if newton:
-        scores, error = newton.result(count, source.data.shares_of(split.held_out))
-    if stops_early:
-        made = made[splits[made, _KEPT_GAIN] > rule.LEAST_KEPT_GAIN * error]
+    noise = (
+        1.0 if newton else float(np.square(residuals[count:]).sum()) / max(len(split.held_out), 1)
+    )
+    scores, *left = newton.result(count) if newton else (None, residuals[count:], targets[count:])
+    errors, variances = (np.square(each, dtype=float).sum(axis=1) for each in left)
+    # Under a link, the readout sorts the boxes out better than their kept gains do.
+    if stops_early and not newton:
+        made = made[splits[made, _KEPT_GAIN] > rule.LEAST_KEPT_GAIN * noise]
     boxes = _best_boxes(splits, made, boosting, n_boxes, n_inputs) if len(made) else None
-    return Forest(boxes, relevance, is_graded, error, scores)
+    return Forest(boxes, relevance, is_graded, noise, errors, variances, scores)
 
 
 def _linear_relevance(block: Block, targets: Array, shares: Array, threads: int) -> Array:

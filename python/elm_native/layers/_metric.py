@@ -31,6 +31,8 @@ class _Pilot:
         )
         self._targets = source.data.condensed_targets(rows, rules.Metric.MOST_OUTPUTS)
         self._shares = source.data.shares_of(rows)
+        squares = np.square(self._targets[len(pool) :]).sum(axis=1)
+        self._variance = float(np.average(squares, weights=self._shares[len(pool) :])) or 1.0
 
     def fit(self, inputs: Block, transform: Array, width: float = 1.0) -> "_Fit":
         count, threads = self._count, self._threads
@@ -56,7 +58,7 @@ class _Pilot:
                 fitted = multiply(hidden[count:], coef, threads)
                 offset = mean[len(coef) :] - multiply(mean[None, : len(coef)], coef, threads)
                 squares = np.square(self._targets[count:] - fitted - offset).sum(axis=1)
-                error = float(np.average(squares, weights=self._shares[count:]))
+                error = float(np.average(squares, weights=self._shares[count:])) / self._variance
                 best = min(best, (error, coef), key=lambda each: each[0])
         some = slice(max(count - rules.Metric.GRADIENT_ROWS, 0), count)
         return _Fit(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array
 from .._base.seeds import Seed
 from .._data.blocks import Block, SparseBlock, dense_rows
@@ -20,13 +21,22 @@ MOST_DENSE_INPUTS = 2048
 
 @dataclass(frozen=True)
 class Forest:
-    """What boosted trees found. Errors here are shares of the targets' variance."""
+    """What boosted trees found."""
 
     boxes: BoxNeurons | None  # The best first. None if no split helps.
     relevance: Array  # (inputs,): about how much of the squared error each one removes.
     is_graded: Array  # (inputs,): whether it has more than two values.
-    error: float  # On the held-out rows.
+    noise: float  # The mean squared error on the held-out rows, in the units of the relevance.
+    # (held-out rows,): the squared error of each, and that of a constant.
+    errors: Array
+    variances: Array
     scores: Array | None = None  # Under a link: (rows, outputs), for the first rows of the pool.
+
+    @property
+    def error(self) -> float:
+        """As `Metric.error`, and on the same rows."""
+        some = slice(rules.Metric.JUDGING_ROWS)
+        return float(self.errors[some].sum() / (self.variances[some].sum() or 1))
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,7 @@ class Metric:
     """Distance is Euclidean after the inputs are multiplied by this, and about 1 on average."""
 
     transform: Array  # (inputs, directions), or (inputs,) for a diagonal matrix.
-    error: float  # Of a small radial network, on the held-out rows.
+    error: float  # The share of the held-out rows' variance that a small radial network leaves.
     width: float = 1.0  # Of the neurons in that network, over their usual width.
     # (2, inputs), with a full matrix: each input stops there, so that neurons level off beyond
     # the data and do not fade.

@@ -21,6 +21,7 @@ class Batch:
     y: Array  # (rows, targets)
     chunk: Chunk
     zones: list[str]
+    weights: Array | None  # (rows,)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -40,6 +41,7 @@ class Dataset:
     imputes: bool
     is_new: bool = False  # Whether a model was fitted before these rows came.
     groups: Converter | None = None
+    weights: Converter | None = None
     n_unlabelled: int = field(init=False, default=0)
 
     def labelled(self) -> Iterator[tuple[Chunk, Array]]:
@@ -71,7 +73,16 @@ class Dataset:
                     f"Column {name!r} has no usable value at {self.table.row_word} "
                     f"{chunk.lines[gaps.argmax()]}, and this model does not impute. Fill it in."
                 )
-        return Batch(columns, y, chunk, [each.column.zone for each in self.inputs])
+        return Batch(
+            columns, y, chunk, [each.column.zone for each in self.inputs], self.weights_of(chunk)
+        )
+
+    def weights_of(self, chunk: Chunk) -> Array | None:
+        weights = None if self.weights is None else self.weights.read(chunk)
+        if weights is not None and (is_bad := ~(weights >= 0)).any():
+            where = f"{self.table.row_word} {chunk.lines[is_bad.argmax()]}"
+            raise ValueError(f"The column of --weight needs a number from 0 up at {where}.")
+        return weights
 
     def groups_of(self, chunk: Chunk) -> Array | None:
         labels = None if self.groups is None else self.groups.read(chunk)

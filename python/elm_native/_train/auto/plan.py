@@ -28,7 +28,7 @@ from ...layers._base import Size
 from ...layers._forest import Boosting
 from ...layers._metric import learn_metric
 from ...layers._source import Forest, Metric, Source
-from .losses import loss_and_forest
+from .losses import choose_loss, forest_under, guesses_under, telling_rows
 from .trends import levelling_inputs
 
 EFFORTS = ("normal", "high")
@@ -55,7 +55,7 @@ class Plan:
         """(inputs,): whether the trees found each one to have no effect."""
         if (forest := self.source.forest) is None:
             return np.zeros(self.source.n_inputs, bool)
-        return forest.relevance <= rules.Domain.LEAST_EARNED_RELEVANCE * forest.error
+        return forest.relevance <= rules.Domain.LEAST_EARNED_RELEVANCE * forest.noise
 
 
 def plan_layer(
@@ -110,18 +110,25 @@ def _small_table_layer(n_rows: int, n_inputs: int) -> Layer:
 def _plan_table(source: Source, is_high: bool, loss: Loss | None, progress: Progress) -> Plan:
     """The kernel comes first, because alpha is the penalty of the first part."""
     n_rows, growth = source.data.n_to_fit, _growth(source, is_high)
+    loss = loss or choose_loss(source, _boosting(source, is_high))
     # Every count of neurons is a multiple of this.
-    root = growth * math.sqrt(min(n_rows, rules.Width.FULL_ROWS))
+    n_telling = telling_rows(source.data, loss)
+    root = growth * math.sqrt(
+        min(n_rows * (n_telling / n_rows) ** rules.Losses.WIDTH_POWER, rules.Width.FULL_ROWS)
+    )
     if source.data.keeps_up and not is_high:
         root = min(root, rules.Width.LARGEST_ROOT_IN_A_STREAM)
     most_boxes = int(rules.Boxes.COUNT * root)
-    loss, forest = loss_and_forest(source, loss, most_boxes, _boosting(source, is_high))
+    forest = forest_under(loss, source, most_boxes, _boosting(source, is_high))
     progress.reach(0.6)
     source = replace(source, forest=forest)
     metric = learn_metric(source, rules.Width.HIGH_EFFORT_ROUNDS if is_high else None)
 
     n_centres, n_boxes = _share_the_width(source, forest, metric, root)
-    parts = [_kernel(source, forest, metric, n_centres), *_single_inputs(source, forest, growth)]
+    parts = [
+        _kernel(source, forest, metric, n_centres),
+        *_single_inputs(source, forest, growth, loss),
+    ]
     if (
         n_rows <= rules.Kernel.PLAIN_MOST_ROWS
         and source.n_inputs >= rules.Kernel.PLAIN_FEWEST_INPUTS
@@ -130,8 +137,11 @@ def _plan_table(source: Source, is_high: bool, loss: Loss | None, progress: Prog
     ):
         parts.append(_Kernel())
     if n_boxes:
-        parts.append(Boxes(n_boxes, penalty=rules.Boxes.PENALTY))
-    tries_local = source.data.n_weighted >= rules.Local.FEWEST_ROWS and not source.data.keeps_up
+        parts.append(Boxes(n_boxes, penalty=guesses_under(loss).boxes))
+    tries_local = (
+        min(source.data.n_weighted, n_telling) >= rules.Local.FEWEST_ROWS
+        and not source.data.keeps_up
+    )
     return Plan(
         Concat(*parts),
         replace(source, metric=metric),
@@ -185,9 +195,9 @@ def _kernel(source: Source, forest: Forest, metric: Metric, n_centres: float) ->
     return _Kernel(count, shape=shape, width=min(rule.WIDTH * metric.width, 1), metric="learnt")
 
 
-def _single_inputs(source: Source, forest: Forest, growth: float) -> list[Layer]:
+def _single_inputs(source: Source, forest: Forest, growth: float, loss: Loss) -> list[Layer]:
     """The neurons that each see one input: direct links, ramps, and links for trends."""
-    relevance = forest.relevance
+    relevance, guesses = forest.relevance, guesses_under(loss)
     n_relevant = np.count_nonzero(relevance > rules.Links.LEAST_RELEVANCE * relevance.max())
     relevant = np.argsort(-relevance, kind="stable")[: max(n_relevant, 1)]
     is_number = np.array([each is None for each in source.schema.column_categories])
@@ -200,24 +210,26 @@ def _single_inputs(source: Source, forest: Forest, growth: float) -> list[Layer]
     bent = graded[: int(n_bent)]
     levelling = levelling_inputs(bent, source) if len(bent) else bent
 
-    parts = _direct_links(relevant[: int(rules.Links.MOST_RELEVANT * growth)], levelling, source)
+    parts = _direct_links(
+        relevant[: int(rules.Links.MOST_RELEVANT * growth)], levelling, source, guesses.links
+    )
     if len(bent):
         each = ramps.FINE if len(bent) <= ramps.FEW_INPUTS * growth else ramps.COARSE
-        layer = Ramps(each * len(bent), extrapolate=False, penalty=ramps.PENALTY)
+        layer = Ramps(each * len(bent), extrapolate=False, penalty=guesses.ramps)
         parts.append(_on_columns(bent, layer, source))
     trends = rules.Trends
-    n_trends = trends.FEWEST_INPUTS + source.data.n_to_fit // trends.ROWS_AN_INPUT
+    n_trends = trends.FEWEST_INPUTS + int(telling_rows(source.data, loss)) // trends.ROWS_AN_INPUT
     if len(trending := np.setdiff1d(graded[: min(n_trends, trends.MOST_INPUTS)], levelling)):
-        parts.append(_on_columns(trending, Identity(penalty=trends.PENALTY), source))
+        parts.append(_on_columns(trending, Identity(penalty=guesses.trends), source))
     return parts
 
 
-def _direct_links(relevant: Array, levelling: Array, source: Source) -> list[Layer]:
+def _direct_links(relevant: Array, levelling: Array, source: Source, penalty: float) -> list[Layer]:
     """Links to every input if the rows can bear them, and otherwise to the relevant ones."""
     rule, count = rules.Links, source.n_inputs
     is_bearable = count <= min(rule.INPUTS_A_ROW * source.data.n_to_fit, rule.MOST_INPUTS)
     inputs = np.setdiff1d(np.arange(count) if is_bearable else relevant, levelling)
-    links = Identity(penalty=rule.PENALTY)
+    links = Identity(penalty=penalty)
     if len(inputs) == 0:
         return []
     return [links if len(inputs) == count else _on_columns(inputs, links, source)]
