@@ -73,23 +73,26 @@ def cifar10() -> tuple[np.ndarray, ...]:
     return tuple(arrays)
 
 
-def table_index():
+def table_index(folder: str = "tables"):
     """The benchmark tables by name: their task, and the errors recorded for the peers."""
     import pandas as pd
 
     index, peers = (
-        pd.read_csv(locate(f"tables/{name}.tsv"), sep="\t", index_col=0)
+        pd.read_csv(locate(f"{folder}/{name}.tsv"), sep="\t", index_col=0)
         for name in ("INDEX", "PEERS")
     )
     return index.join(peers)
 
 
-def benchmark_table(name: str, task: str):
+def benchmark_table(name: str, task: str, folder: str = "tables"):
     """A frame with categorical text columns, and its target: floats, or class numbers."""
     import pandas as pd
 
-    X = pd.read_csv(locate(f"tables/{name}.csv.gz"), keep_default_na=False, na_values=[""])
+    if folder == "tables":
+        X = pd.read_csv(locate(f"tables/{name}.csv.gz"), keep_default_na=False, na_values=[""])
+    else:
+        X = pd.read_parquet(locate(f"{folder}/{name}.parquet"))
     y = X.pop("target")
-    X = X.astype({column: "category" for column in X if X[column].dtype.kind not in "iuf"})
+    X = X.astype({column: "category" for column in X if X[column].dtype.kind not in "iufb"})
     is_regression = task == "regression"
     return X, y.to_numpy(float) if is_regression else np.unique(y, return_inverse=True)[1]

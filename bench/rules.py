@@ -20,7 +20,7 @@ import pandas as pd
 import datasets
 import elm_native as elm
 from elm_native._base import rules
-from public_tables import error, geometric_mean
+from measures import error, geometric_mean
 
 NEVER = 10**9
 # Each rule, and the values that switch it off.
@@ -29,7 +29,7 @@ SWITCHES: dict[str, dict[str, Any]] = {
     "target means": {"Categories.LEAST_PRIOR": 1e30, "Categories.MOST_PRIOR": 1e30},
     "compressed tails": {"Scaling.WORTHWHILE_WARP": NEVER},
     "straight tails": {"Scaling.STRAIGHT_EVIDENCE": NEVER},
-    "small steps": {"Trees.SMALL_STEPS": rules.Trees.LARGE_STEPS},
+    "small steps": {"Boxes.SMALL_STEPS": rules.Boxes.LARGE_STEPS},
     "early stopping": {"Trees.LEAST_SHARE_KEPT": -NEVER},
     "least gain of a box": {"Trees.LEAST_KEPT_GAIN": -NEVER},
     "relevance of lines": {"Trees.LINE_SHARE": 0},
@@ -50,6 +50,9 @@ SWITCHES: dict[str, dict[str, Any]] = {
     "trends": {"Trends.MOST_INPUTS": 0},
     "levelling": {"Trends.LEVELLING": NEVER},
     "prior on penalties": {"Penalties.PRIOR_PRECISION": rules.Penalties.SHARED_PRECISION},
+    "local neurons": {"Local.FEWEST_ROWS": NEVER},
+    "large categories": {"Categories.LARGE_ROWS": NEVER},
+    "more judges of a rare class": {"HeldOut.AUTOMATIC_SURPLUS": 1},
     "blended centres": {"Centres.BLENDED_ROWS": 1},
 }
 

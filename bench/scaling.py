@@ -1,6 +1,6 @@
 """Projects the speed-up on many cores, from the tasks of a fit.
 
-python bench/scaling.py
+python bench/scaling.py [--table]
 
 The fit cuts its work as it would for that many threads, and one thread runs and times every task.
 The tasks are then laid out on the cores in their order, each waiting where it would wait. This
@@ -8,6 +8,7 @@ leaves out memory bandwidth and shared caches, so it is an upper bound.
 """
 
 import heapq
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -18,6 +19,7 @@ import numpy as np
 
 import datasets
 import elm_native as elm
+import growth
 from elm_native._base.kernels import native
 from elm_native.layers import Dense
 
@@ -65,10 +67,14 @@ def project(job: Callable[..., object], cores: int) -> tuple[float, dict[str, Ke
     return serial, kernels
 
 
-def report(name: str, job: Callable[..., object], heavy: float = HEAVY_SHARE) -> None:
+def report(
+    name: str, job: Callable[..., object], heavy: float = HEAVY_SHARE, rounds: int = 3
+) -> None:
     job()
     for cores in (16, 64):
-        serial, kernels = min((project(job, cores) for _ in range(3)), key=lambda each: each[0])
+        serial, kernels = min(
+            (project(job, cores) for _ in range(rounds)), key=lambda each: each[0]
+        )
         whole = serial + sum(kernel.seconds for kernel in kernels.values())
         projected = serial + sum(kernel.projected for kernel in kernels.values())
         print(
@@ -85,6 +91,9 @@ def report(name: str, job: Callable[..., object], heavy: float = HEAVY_SHARE) ->
 
 
 def main() -> None:
+    if "--table" in sys.argv:
+        job = partial(elm.fit, *growth.hard_function(10**6), random_state=0)
+        return report("a million rows, no options", job, rounds=1)
     X, y = datasets.mnist("train")
     layer = Dense(1024, activation="sigmoid", weights="uniform")
     fit = partial(elm.fit, (X / 255).astype(np.float32), y, hidden=layer, scale="minmax")
@@ -93,6 +102,7 @@ def main() -> None:
     X = np.random.default_rng(0).standard_normal((20_000, 100), np.float32)
     wide = {"hidden": Dense(4000, activation="sigmoid"), "alpha": 1.0, "scale": None}
     report("20000 x 100, 4000 sigmoids", partial(elm.fit, X, np.sin(X[:, :10]), **wide))
+    return None
 
 
 if __name__ == "__main__":

@@ -382,6 +382,7 @@ class ELMClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_class = not self.monotone
         return tags
 
     def _labels_and_task(self, y: Any) -> tuple[Array, str]:

@@ -13,6 +13,7 @@ import elm_native as elm
 import elm_native.dask
 import measures
 from elm_native._model.intervals import fit_intervals
+from elm_native._model.link import Link
 
 NEW = slice(4000, None)
 
@@ -86,13 +87,17 @@ def test_trainer_dask_and_the_command_line_follow_too(prices, cli):
     assert_allclose(found.upper, elm.load("model").predict_interval(table[NEW])[1])
 
 
+def intervals_of(scores, residuals, weights, hidden):
+    return fit_intervals(scores + residuals, scores, residuals, weights, hidden, None, Link(), 1)
+
+
 def test_learning_a_scale_does_not_cost_coverage():
     """Over many small samples, with far more neurons of pure noise than rows."""
     rng, covered = np.random.default_rng(0), []
     for _ in range(150):
         scores, hidden = rng.normal(size=(450, 1)), rng.normal(size=(450, 300))
         residuals = np.exp(0.4 * (scores + hidden[:, :1])) * rng.normal(size=(450, 1))
-        found = fit_intervals(scores[:150], residuals[:150], np.ones(150), hidden[:150], None, 1)
+        found = intervals_of(scores[:150], residuals[:150], np.ones(150), hidden[:150])
         _, upper = found.bounds(scores[150:], hidden[150:], 0.9, 1) - scores[150:]
         covered.append(np.mean(np.abs(residuals[150:]) <= upper))
     assert 0.893 < np.mean(covered) < 0.92
@@ -131,7 +136,7 @@ def test_a_few_heavy_rows_do_not_set_the_width():
     weights = np.where(np.arange(400) % 100, 1, 1000.0)
     for _ in range(30):
         scores, residuals = rng.normal(size=(2, 2400, 1))
-        found = fit_intervals(scores[:400], residuals[:400], weights, None, None, 1)
+        found = intervals_of(scores[:400], residuals[:400], weights, None)
         _, upper = found.bounds(scores[400:], scores[400:], 0.9, 1) - scores[400:]
         covered.append(np.mean(np.abs(residuals[400:]) <= upper))
     assert np.mean(covered) > 0.88

@@ -183,7 +183,8 @@ def test_every_route_is_as_good_as_fit(cli, route, task):
     X, y = ripples(N_ROWS, task=task)
     new, found = ripples(20_000, 99, task), route(X, y, cli)
     assert "local" in found.report.hidden
-    assert error(found, *new) < 1.05 * error(fit(X, y), *new)
+    first = slice(-500 if route in (by_update, by_partial_fit, by_refit) else None)
+    assert error(found, *new) < 1.05 * error(fit(X[first], y[first]), *new)
     assert found.report.estimated_error == pytest.approx(error(found, *new), rel=0.25)
 
 

@@ -205,6 +205,47 @@ def test_partial_fit_follows_a_rate_that_has_changed(hidden):
         estimator.partial_fit(X[:1], [-1.0])
 
 
+@pytest.mark.parametrize("is_pickled", [False, True])
+@pytest.mark.parametrize("factor", [0.2, 5])
+def test_the_latest_batch_counts_no_more_than_the_others(factor, is_pickled):
+    (X, y, _), (X_new, y_new, _) = table("counts", 3000), table("counts", 3000, 1)
+    estimator = ELMRegressor(random_state=0).fit(X, y)
+    estimator = pickle.loads(pickle.dumps(estimator)) if is_pickled else estimator
+    model = estimator.partial_fit(X_new, factor * y_new).model_
+    X, y = np.vstack([X, X_new]), np.append(y, factor * y_new)
+    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.07)
+    if not is_pickled:
+        real = np.sqrt(np.mean((model.predict(X) - y) ** 2))
+        assert model.report.estimated_error == pytest.approx(real, rel=0.3)
+
+
+def test_frauds_may_be_confirmed_late():
+    X, y, _ = table("rare", 12_000)
+    estimator, later = (
+        ELMClassifier(random_state=0).fit(X[:4000], y[:4000]),
+        np.arange(4000, 12_000),
+    )
+    for rows in (later[~y[later]], *np.array_split(later[y[later]], 10)):
+        estimator.partial_fit(X[rows], y[rows])
+    assert means(estimator.model_, X).mean() == pytest.approx(y.mean(), rel=0.15)
+
+
+def test_a_count_in_proportion_to_a_long_tail_does_not_explode(rng):
+    hours = rng.lognormal(0, 1.5, 12_000)
+    X, y = np.c_[hours, rng.normal(size=12_000)], rng.poisson(0.3 * hours) * 1.0
+    assert fit(X[:2000], y[:2000], loss="poisson").score(X[2000:], y[2000:]) > 0.5
+
+
+def test_the_poisson_loss_has_no_negative_bounds_even_far_from_zero(rng):
+    X = rng.normal(size=(1000, 3))
+    y = np.append(-1, rng.poisson(20 * np.exp(0.1 * X[1:, 0])))
+    model = fit(X, y, loss="poisson", sample_weight=y >= 0)
+    assert (
+        min(model.predict_interval([[-10, 0, 0]])[0], model.predict_quantiles([[-8, 0, 0]], [0.01]))
+        >= 0
+    )
+
+
 def test_a_chosen_loss_takes_what_a_later_batch_brings():
     X, y, _ = table("rare", 8000)
     estimator = ELMClassifier(random_state=0).fit(X, y * 1)

@@ -435,7 +435,7 @@ class TargetRange:
     TAIL, SKEW = 0.05, 1.4
     NEAR_BOUND = 0.12  # Shares come this near to both 0 and 1.
     NOISELESS = 0.01  # With less of its variance unexplained, a target's trend is trusted.
-    MOST_GROWTH = 4  # Under the Poisson loss, predictions stop about so far beyond the targets.
+    MOST_GROWTH = 1.5  # Under the Poisson loss, predictions stop at so many times the largest.
 
 
 class Monotone:

@@ -14,7 +14,7 @@ from .training_set import TrainingSet
 class TargetRange(Immutable):
     low: Array  # (outputs,): zero, or minus infinity.
     high: Array  # (outputs,): one, or infinity.
-    largest: Array  # (outputs,): a power of two above every target so far.
+    largest: Array  # (outputs,): a round number, just above every target so far.
 
     def _is_consistent(self) -> bool:
         return all(is_floats(each, len(self.low)) for each in (self.low, self.high, self.largest))
@@ -53,7 +53,8 @@ class TargetRange(Immutable):
         ):
             return self
         lowest, highest = values.min(axis=0).astype(float), values.max(axis=0).astype(float)
-        largest = np.ldexp(1.0, np.minimum(np.frexp(np.maximum(highest, 1e-300))[1], 1000))
+        fractions, powers = np.frexp(np.clip(highest, 1e-300, 1e300))
+        largest = np.ldexp(np.ceil(8 * fractions) / 8, powers)
         ends = np.where(lowest < 0, -np.inf, 0), np.where((lowest < 0) | (highest > 1), np.inf, 1)
         return self.merged(TargetRange(*ends, largest))
 

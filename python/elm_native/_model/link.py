@@ -35,8 +35,7 @@ class Link:
 
     def clipped(self, bounds: Array) -> Array:
         """For the bounds of intervals, and for quantiles."""
-        if self.target_range is not None:
-            return self.target_range.clipped(bounds)
+        bounds = bounds if self.target_range is None else self.target_range.clipped(bounds)
         return bounds if self.loss is SQUARED else np.maximum(bounds, 0)
 
     @property

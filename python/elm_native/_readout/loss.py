@@ -11,7 +11,8 @@ import numpy as np
 
 from .._base import rules
 from .._base.arrays import Array
-from .._data.targets import Coding, Targets
+from .._data.targets import Coding
+from .._data.training_set import TrainingSet
 
 LOSSES = ("squared", "logistic", "poisson")
 _LEAST_MEAN, LARGEST_SCORE = 1e-12, 700
@@ -52,7 +53,7 @@ class Loss(ABC):
     @abstractmethod
     def terms(self, targets: Array, scores: Array) -> Terms: ...
 
-    def check(self, targets: Targets) -> None:  # noqa: B027
+    def check(self, data: TrainingSet) -> None:  # noqa: B027
         """Refuses targets that this loss has no meaning for."""
 
     @staticmethod
@@ -91,8 +92,9 @@ class PoissonLoss(Loss):
         deviances = 2 * np.einsum("ij->i", targets * (logs - scores) - pulls)
         return self._damped(deviances, pulls, means)
 
-    def check(self, targets: Targets) -> None:
-        if (lowest := targets.values.min(axis=1)).min() < 0:
+    def check(self, data: TrainingSet) -> None:
+        lowest = data.targets.values.min(axis=1) * (1 if data.weights is None else data.weights > 0)
+        if lowest.min() < 0:
             raise ValueError(
                 f"The Poisson loss needs targets from zero up, but y is {lowest.min():g} at row "
                 f"{lowest.argmin()}. Use the squared loss."

@@ -235,6 +235,7 @@ class StatisticsProblem(Problem):
     is_every_row: bool
     inputs: Array  # (sampled rows, kept inputs)
     loss: Loss = SQUARED  # Under another, the sums are those of its Newton steps.
+    judges: HeldOut | None = None  # The sample with its true targets, under such a loss.
 
     @property
     def coding(self) -> Coding:
@@ -246,9 +247,11 @@ class StatisticsProblem(Problem):
 
     @cached_property
     def held_out(self) -> HeldOut:
+        if self.judges is not None:
+            return self.judges
         targets = self.sample.targets[:: self.sample.n_versions]
         held_out = HeldOut(targets, self.sample.weights, self.is_every_row)
-        if self.coding.task != "classification" or self.loss is not SQUARED:
+        if self.coding.task != "classification":
             return held_out
         return held_out.stratified(self.statistics.mean[self.features.width :])
 

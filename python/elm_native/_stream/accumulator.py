@@ -21,12 +21,14 @@ from .._model.assessment import Assessment
 from .._model.link import Link
 from .._model.model import Model
 from .._model.profile import Profile
+from .._readout.equations import Sample
 from .._readout.factor import is_accurate
 from .._readout.hidden_rows import HiddenRows, training_blocks
 from .._readout.local import LocalFit
 from .._readout.loss import SQUARED, Loss, loss_for
 from .._readout.memory import ProblemSize, require_fit_memory
 from .._readout.precision import Policy, survives_removal
+from .._readout.problem import IN_FOLDS, LEAVE_ONE_OUT, HeldOut
 from .._readout.solve import solve
 from .._readout.sources import StatisticsProblem
 from .._readout.statistics import Statistics
@@ -289,25 +291,30 @@ class Accumulator(Immutable):
         return replace(self, statistics=before).plus(blocks, options, forgetting)
 
     def _plus_reweighted(self, blocks: Blocks, options: Options) -> "Accumulator":
-        """Weights the new rows anew while they move their own scores much."""
-        some, at = next(iter(blocks())).hidden[: rules.HeldOut.CALIBRATION_ROWS].copy(), self
-        for _ in range(rules.Reweighting.MOST_UPDATES):
-            added = at._plus(blocks(), 1, options.threads).following(options)
-            assert at.linearisation is not None
-            assert added.linearisation is not None
-            if (moved := at.linearisation.towards(added.linearisation.readout, some)) is None:
-                break
-            at = replace(self, linearisation=moved)
-        return added
-
-    def following(self, options: Options) -> "Accumulator":
-        """With new rows to be weighted by the readout of the present sums."""
-        if self.linearisation is None:
-            return self
+        """Moves the point of linearisation for as long as the solution lies far from it."""
+        rule, threads, point = rules.Reweighting, options.threads, self.linearisation
+        assert point is not None
+        some, start = next(iter(blocks())).hidden[: rules.HeldOut.CALIBRATION_ROWS].copy(), self
         policy = Policy(options.solver, (self.alpha(options.policy) or 0,))
-        best = solve(self._problem(options, self.n_arrived), policy).best
-        readout = DenseNeurons(*best.coefficients(), "identity")
-        return replace(self, linearisation=Linearisation(self.linearisation.loss, readout))
+        for _ in range(rule.MOST_UPDATES):
+            added = start._plus(blocks(), 1, threads)
+            best = solve(added._problem(options, added.n_arrived), policy).best
+            aim = DenseNeurons(*best.coefficients(), "identity")
+            # A pickle keeps no sample, so the new rows then stand in for the old.
+            is_sampled = len(self.reservoir.weights) >= rules.Novelty.FEWEST_STREAMED_ROWS
+            sample = (self if is_sampled else added).reservoir
+            assert start.linearisation is not None
+            moved = start.linearisation.towards(aim, np.concatenate([some, sample.hidden[:, 0]]))
+            if moved is None or not sample.weights.any():
+                break
+            sums = self.statistics.copy()
+            sums.add(
+                point.corrections(moved, sample, sums.weight, self.coding), threads, Workspace()
+            )
+            start = replace(
+                self, statistics=replace(sums, n_rows=self.statistics.n_rows), linearisation=moved
+            )
+        return added
 
     def _plus(self, blocks: Iterable[HiddenRows], forgetting: float, threads: int) -> "Accumulator":
         statistics, workspace = self.statistics.copy(), Workspace()
@@ -455,8 +462,9 @@ class Accumulator(Immutable):
             self.chosen_alpha,
             len(problem.inputs) >= rules.Novelty.FEWEST_STREAMED_ROWS,
         )
-        is_kept = self.linearisation is not None or not has_sample
-        chosen = chosen if chosen and (chosen.is_final or is_kept) else None
+        chosen = chosen if chosen and (self._keeps_estimate or not has_sample) else None
+        if not assessment and chosen and self._keeps_estimate and self._has_grown:
+            notes.append("the estimated error is that of the first fit; later rows may differ")
         assessment = assessment or (chosen.assessment if chosen else None)
         model = make_model(
             replace(path, local=self.local), options, dict.fromkeys(notes), assessment
@@ -465,13 +473,34 @@ class Accumulator(Immutable):
             return replace(model, _profile=chosen.profile)
         return model
 
+    @property
+    def _has_grown(self) -> bool:
+        chosen = self.chosen_alpha
+        return chosen is None or self.n_arrived > (1 + rules.Stream.GROWTH) * chosen.n_rows
+
+    @property
+    def _keeps_estimate(self) -> bool:
+        """Whether that of the first fit is better than any that the sample could give."""
+        chosen = self.chosen_alpha
+        if chosen is None or chosen.assessment is None or not chosen.is_final:
+            return False
+        is_independent = chosen.assessment.validation in (LEAVE_ONE_OUT, IN_FOLDS)
+        return not (is_independent and self.local is None and self._has_grown)
+
     def _problem(self, options: Options, n_rows: int) -> StatisticsProblem:
         self.check_not_empty()
         unseen_first = np.argsort(self.reservoir.seen, kind="stable")
         weighted = self.reservoir.take(unseen_first[self.reservoir.weights[unseen_first] > 0])
         sample = weighted.with_duplicates_merged().judges(fewest_judges(self.features.provenance))
+        rows, judges = sample.sampled(), None
         if self.linearisation is not None:
-            sample = sample.take(np.arange(0))  # These sums cannot leave a row out.
+            # These sums do not know the shares of the classes, so the sample must be a plain one.
+            sample = sample.take(np.argsort(-sample.priorities)[: sample.capacity])
+            rows, judges = sample.sampled(), HeldOut(sample.targets, sample.weights, False)
+            block = HiddenRows(rows.hidden, rows.targets, rows.weights.repeat(sample.n_versions))
+            hidden, aims, weights, *_ = self.linearisation.rows(block, self.coding, options.threads)
+            assert weights is not None
+            rows = Sample(hidden, aims, weights[:: sample.n_versions])
         elif len(sample.weights) == 0 and self.alpha(options.policy) is None:
             raise ValueError(
                 "Every sampled row has been removed, so alpha cannot be chosen. Add rows."
@@ -483,10 +512,11 @@ class Accumulator(Immutable):
             threads=options.threads,
             target_coding=self.coding,
             n_rows=n_rows,
-            sample=sample.sampled(),
+            sample=rows,
             is_every_row=np.count_nonzero(~self.reservoir.seen) == n_rows,
             inputs=weighted.inputs[~np.isinf(weighted.inputs).any(axis=1)],
             loss=self.loss,
+            judges=judges,
         )
 
 

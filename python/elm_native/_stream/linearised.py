@@ -1,7 +1,8 @@
 """How a stream goes on under a loss other than the squared one.
 
-Each row enters the sums as the weighted least-squares row of a Newton step. Earlier rows keep the
-weights that they came with, so the result is near that of a new fit, but not the same.
+Each row enters the sums as the weighted least-squares row of a Newton step from one readout. When
+the solution leaves that readout, a sample of the earlier rows stands in for them all, to bring
+their weights up to date. The result is near that of a new fit, but not the same.
 """
 
 import math
@@ -17,13 +18,14 @@ from .._features import DenseNeurons
 from .._model.model import Model
 from .._readout.hidden_rows import HiddenRows
 from .._readout.loss import SQUARED, loss_for
+from .reservoir import Reservoir
 
 
 @dataclass(frozen=True, eq=False)
 class Linearisation(Immutable):
     loss: str
     readout: DenseNeurons  # Of the dense neurons. Its scores give new rows their weights.
-    # Whether the readout follows the sums. It stays while they fill up with a table's rows, of
+    # Whether the readout may follow the sums. It stays while they fill up with a table's rows, of
     # which it has seen a sample.
     follows: bool = True
 
@@ -38,6 +40,20 @@ class Linearisation(Immutable):
         terms = loss_for(self.loss, coding).terms(block.targets, scores)
         weights = terms.weights * (1 if block.weights is None else block.weights)
         return block._replace(targets=scores + terms.steps(), weights=weights)
+
+    def corrections(
+        self, moved: "Linearisation", sample: Reservoir, total: float, coding: Coding
+    ) -> HiddenRows:
+        """Rows that give sums of this `total` weight the gradient that their own rows have at
+        another readout, and the curvature too where that is larger."""
+        hidden, loss = sample.hidden[:, 0], loss_for(self.loss, coding)
+        before, after = (each.readout.outputs(hidden, np.float64, 1) for each in (self, moved))
+        old, new = (loss.terms(sample.targets, scores) for scores in (before, after))
+        pulls = new.pulls - old.pulls + old.weights[:, None] * (after - before)
+        least = np.abs(pulls).max(axis=1) / rules.Reweighting.LONGEST_STEP + 1e-300
+        weights = np.maximum(new.weights - old.weights, least)
+        factors = sample.weights * total / (sample.weights * old.weights).sum()
+        return HiddenRows(hidden, after + pulls / weights[:, None], weights * factors)
 
     def towards(self, aim: DenseNeurons, hidden: Array) -> "Linearisation | None":
         """A bounded step to that readout. None if it hardly moves the scores of (rows, neurons)."""

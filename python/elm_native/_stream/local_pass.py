@@ -11,11 +11,13 @@ import numpy as np
 from .._base import rules
 from .._base.arrays import Array, spread_places
 from .._base.progress import SILENT, Progress
-from .._data.targets import Targets, target_array
+from .._data.targets import Coding, Targets, target_array
 from .._data.weights import read_weights
-from .._features import Coordinates, DenseNeurons
+from .._data.wild_targets import TargetLimits
+from .._features import Coordinates, DenseNeurons, Features
 from .._model.assessment import assess
 from .._readout.local import LocalPlan, LocalRows, fit_local, in_target_units
+from .._readout.loss import Loss
 from .._readout.passes import Passes, n_tied_outputs, target_units, with_tied_output
 from .._readout.problem import LEAVE_ONE_OUT
 from .._train.held_out import held_out_count, n_tuned_judges
@@ -40,7 +42,10 @@ class Leftovers(NamedTuple):
 class LocalPass:
     """All that a task needs. It holds no sums."""
 
-    empty: Accumulator
+    features: Features
+    coding: Coding
+    limits: TargetLimits | None
+    loss: Loss
     options: Options
     coordinates: Coordinates
     readout: DenseNeurons  # Of the dense neurons.
@@ -60,7 +65,10 @@ class LocalPass:
             None,
         )
         return cls(
-            replace(accumulator.emptied(options), local=None),
+            accumulator.features,
+            accumulator.coding,
+            accumulator.limits and accumulator.limits.without_rows(),
+            accumulator.loss,
             options,
             coordinates,
             model._dense_readout,
@@ -71,7 +79,10 @@ class LocalPass:
         )
 
     def leftovers(self, X: Any, y: Any, sample_weight: Any, threads: int) -> Leftovers:
-        accumulator, options = self.empty, replace(self.options, threads=threads)
+        options = replace(self.options, threads=threads)
+        accumulator = replace(
+            Accumulator.empty(self.features, self.coding, options), limits=self.limits
+        )
         rows = accumulator.features.schema.read(X)
         targets = accumulator.coding.encode(target_array(y, rows.shape[0]))
         weights = read_weights(sample_weight, rows.shape[0], allow_all_zero=True)
@@ -80,7 +91,7 @@ class LocalPass:
         places = spread_places(data.n_weighted, int(self.share * data.n_weighted))
         passes, rows_kept = Passes(accumulator.features, data, threads), data.weighted_rows[places]
         found = passes.residuals(
-            self.readout.weights, self.readout.bias, accumulator.loss, self.units, SILENT
+            self.readout.weights, self.readout.bias, self.loss, self.units, SILENT
         )
         points = np.empty((len(places), len(self.coordinates.columns)), np.float32)
         found.points(self.coordinates, places, points)

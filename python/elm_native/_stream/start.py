@@ -62,7 +62,7 @@ def empty_accumulator(
             alpha = model.alpha * rows.n_whole / data.n_rows
             chosen = ChosenAlpha(alpha, rows.n_whole, model._assessment)
         elif local is not None or linearisation is not None:
-            chosen = ChosenAlpha(model.alpha, data.n_rows, model._assessment)
+            chosen = ChosenAlpha(model.alpha, rows.n_whole or data.n_rows, model._assessment)
         elif design.has_open_penalties:
             chosen = ChosenAlpha(model.alpha, data.n_rows)
     reserve = 0, 0

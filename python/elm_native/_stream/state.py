@@ -169,7 +169,9 @@ class TrainerState(Immutable):
 
     def filled(self) -> "TrainerState":
         """After the last rows of a table that a sample stood for. New rows may bring new things."""
-        accumulator = self.accumulator and self.accumulator.following(self.options)
+        accumulator = self.accumulator
+        if accumulator and (point := accumulator.linearisation):
+            accumulator = replace(accumulator, linearisation=replace(point, follows=True))
         return replace(self, accumulator=accumulator, grows=True)
 
     def with_errors_of(self, earlier: "TrainerState") -> "TrainerState":
@@ -207,7 +209,7 @@ class TrainerState(Immutable):
         accumulator = accumulator.recoded(accumulator.coding.including(values))
         data = training_set(rows, accumulator.coding.encode(values), weights, options)
         if options.loss != "auto":
-            accumulator.loss.check(data.targets)
+            accumulator.loss.check(data)
         accumulator, data = accumulator.screened(data, options)
         blocks = accumulator.blocks_of(data, options.threads, progress)
         if accumulator.drift is not None:

@@ -34,7 +34,7 @@ from ..layers._base import Size
 from ..layers._local import coordinates_for, without_staged_part
 from ..layers._source import Source
 from .auto.losses import noise_under
-from .auto.plan import largest_size, plan_layer, reserve_layer
+from .auto.plan import largest_size, loss_for_plan, plan_layer, reserve_layer
 from .held_out import (
     fewest_judges,
     folds_to_leave_out,
@@ -190,7 +190,7 @@ def _asked_loss(options: Options, data: TrainingSet) -> Loss | None:
     if options.loss == "auto":
         return None
     loss = loss_for(options.loss, data.targets.coding)
-    loss.check(data.targets)
+    loss.check(data)
     if loss.name == "poisson" and not data.targets.values[data.weighted_rows].any():
         raise ValueError("y is zero in every row, so the Poisson loss has no rate to fit.")
     if loss is not SQUARED and options.solver == "svd":
@@ -234,6 +234,8 @@ def _source(
     split: RowSplit,
     options: Options,
     summary: ColumnSummary | None = None,
+    *,
+    straighten: bool = False,
 ) -> Source:
     raw = options.scale == "auto" and hidden is not None and hidden._wants_raw_inputs()
     scaling = learn_scaling(
@@ -242,7 +244,7 @@ def _source(
         data,
         split,
         options.threads,
-        straighten=hidden is None,
+        straighten=straighten,
         schema=schema,
         summary=summary,
     )
@@ -297,18 +299,21 @@ def _build_automatic(
     building = replace(data, rows=data.judged_rows or data.rows)
     summary = summarise_columns(building.rows, building.weights, options.threads)
     check_sizes(data.rows, summary)
-    source = _source(None, schema, building, split, options, summary)
+    source = _source(None, schema, building, split, options, summary, straighten=True)
+    # A given alpha or solver is meant for the squared loss.
+    is_open = options.alphas is None and options.solver != "svd" and options.fit_intercept
+    loss = loss or (loss_for_plan(source, options.effort) if is_open else SQUARED)
+    if loss.name == "poisson":
+        # A long tail that the target follows in a straight line would explode under the log link.
+        source = _source(None, schema, building, split, options, summary, straighten=False)
     if draw:
         source = source.branch(f"draw {draw}")
         pool = source.seed.stream("rows").permutation(split.pool)
         source = replace(source, split=replace(split, pool=pool))
     free = source if directions is None else hiding(source, directions)
-    # A given alpha or solver is meant for the squared loss, which it has always belonged to.
-    is_open = options.alphas is None and options.solver != "svd" and options.fit_intercept
-    loss, is_penalised = loss or (None if is_open else SQUARED), not options.policy.has_zero_alpha
-    # Where every column is monotone, the plan only serves to choose the loss.
+    is_penalised = not options.policy.has_zero_alpha
     plan = plan_layer(free or source, options.effort, loss, progress, penalised=is_penalised)
-    free, loss = free and plan.source, plan.loss or loss or SQUARED
+    free = free and plan.source
     design = _build(plan.layer, source, free, directions, data, is_tuned=plan.has_open_penalties)
     features = design.features
     if features.provenance is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from ..._base import rules
 from ..._base.arrays import Array
 from ..._base.progress import Progress
-from ..._readout.loss import Loss
+from ..._readout.loss import SQUARED, Loss
 from ...layers import (
     Boxes,
     Chain,
@@ -42,7 +42,6 @@ class Plan:
     # Whether the penalties of the layer's parts are first guesses, which the solver is to tune.
     has_open_penalties: bool = False
     tries_local: bool = False  # Whether `Local()` joins the layer, if it proves to gain.
-    loss: Loss | None = None  # If the plan has chosen one.
 
     @property
     def unexplained(self) -> float:
@@ -58,11 +57,18 @@ class Plan:
         return forest.relevance <= rules.Domain.LEAST_EARNED_RELEVANCE * forest.noise
 
 
+def loss_for_plan(source: Source, effort: str) -> Loss:
+    """Only a table with rows to hold out can choose."""
+    is_table = source.schema.image is None and not source.schema.series
+    if not is_table or len(source.split.order) < rules.SmallTable.ROWS:
+        return SQUARED
+    return choose_loss(source, _boosting(source, effort == "high"))
+
+
 def plan_layer(
-    source: Source, effort: str, loss: Loss | None, progress: Progress, *, penalised: bool
+    source: Source, effort: str, loss: Loss, progress: Progress, *, penalised: bool
 ) -> Plan:
-    """`loss` is None if the plan may choose it. `penalised` is False where the readout may be
-    solved with an alpha of zero."""
+    """`penalised` is False where the readout may be solved with an alpha of zero."""
     image, n_rows = source.schema.image, len(source.split.order)
     if source.schema.series:
         return Plan(Temporal(), source)
@@ -107,10 +113,9 @@ def _small_table_layer(n_rows: int, n_inputs: int) -> Layer:
     return Concat(kernel, links, Ramps(n_ramps, extrapolate=False, penalty=rule.RAMP_PENALTY))
 
 
-def _plan_table(source: Source, is_high: bool, loss: Loss | None, progress: Progress) -> Plan:
+def _plan_table(source: Source, is_high: bool, loss: Loss, progress: Progress) -> Plan:
     """The kernel comes first, because alpha is the penalty of the first part."""
     n_rows, growth = source.data.n_to_fit, _growth(source, is_high)
-    loss = loss or choose_loss(source, _boosting(source, is_high))
     # Every count of neurons is a multiple of this.
     n_telling = telling_rows(source.data, loss)
     root = growth * math.sqrt(
@@ -147,7 +152,6 @@ def _plan_table(source: Source, is_high: bool, loss: Loss | None, progress: Prog
         replace(source, metric=metric),
         has_open_penalties=True,
         tries_local=tries_local,
-        loss=loss,
     )
 
 
