@@ -21,7 +21,7 @@ from elm_native.layers import RBF
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster) as c,
@@ -32,7 +32,9 @@ def client():
 def assert_equals_one_process(model, X, y, **options):
     expected = elm.fit(X, y, hidden=model.features, alpha=model.alpha, **options)
     assert model.report.n_samples == len(X)
-    assert_allclose(model.coef, expected.coef, rtol=0, atol=1e-6 * np.abs(expected.coef).max())
+    # Local neurons are fitted in stages, which depend on the rows that are held out.
+    ours, theirs = model._dense_readout.weights, expected._dense_readout.weights
+    assert_allclose(ours, theirs, rtol=0, atol=1e-6 * np.abs(theirs).max())
 
 
 @pytest.mark.parametrize("options", [{"hidden": 100, "alpha": 0}, {"hidden": RBF(300)}, {}])

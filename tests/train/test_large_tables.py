@@ -156,7 +156,7 @@ def by_update(X, y, cli):
 
 
 def by_cluster(X, y, cli):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with Client(n_workers=2, threads_per_worker=1, **options):
         return elm.dask.fit(da.from_array(X, (2500, -1)), y, random_state=0)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -118,6 +118,13 @@ class Penalty:
         return cholesky(
             gram, shifts, threads, extra_row=extra_row, added=added, dtype=dtype, known=known
         )
+
+    def quick_factor(
+        self, gram: Triangle, is_rough: bool, threads: int, extra_row: Array | None = None
+    ) -> Factor | None:
+        """That of `gram + P`. Where `gram` is rough itself, float32 is tried first."""
+        factor = partial(self.factor, gram, 1, threads, extra_row=extra_row)
+        return (factor(dtype="float32") if is_rough else None) or factor()
 
     def root(self, threads: int) -> Root:
         if self.corner is None:

@@ -23,7 +23,7 @@ class HeldOut:
     # Worth 0.7%, and 9% on sick.
     AUTOMATIC_SHARE, ENOUGH_ROWS = 1 / 7, 300
     # Of a large table, it holds out at least the first share, and draws the second for its trees.
-    LEAST_SHARE, DRAWN_SHARE, MOST_AUTOMATIC_ROWS = 0.04, 0.6, 100_000
+    LEAST_SHARE, DRAWN_SHARE, MOST_AUTOMATIC_ROWS = 0.04, 0.5, 64_000
     # A class is brought up to this many judges, or to SHARE of its rows if that is fewer.
     ROWS_OF_A_CLASS = 25
     AUTOMATIC_SURPLUS = 4  # The automatic layer, which has more to tune, takes so many times more.
@@ -448,6 +448,7 @@ class Local:
     """Local neurons. Gains are shares of the squared error on held-out rows."""
 
     FEWEST_ROWS, MOST_OUTPUTS = 2000, 16
+    NOISY = 0.65  # With more of its variance unexplained, only a table above FEW_ROWS tries them.
     # A cell has about so many rows, neurons, and sampled rows to draw its borders by.
     ROWS, NEURONS, SAMPLED_A_CELL = 200, 64, 24
     # Cells are larger where the neurons would take more than both of these in a file.
@@ -496,6 +497,12 @@ class Penalties:
     LONGEST_STEP, STEP_SHRINKAGE = 2.3, 2.5
     WORTHWHILE_STEP = 3e-3  # A step that promises less than this share of the error is not tried.
     MOST_OUTPUTS = 12  # More outputs are mixed at random.
+
+
+class Leverages:
+    """The automatic layer estimates small leverages, if it has so many judges and neurons."""
+
+    FEWEST_ESTIMATED, PROJECTIONS, LARGEST_ESTIMATE = 500, 48, 0.25
 
 
 class Alpha:

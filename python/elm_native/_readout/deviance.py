@@ -24,9 +24,10 @@ class Point:
     readout: Array  # (neurons + 1, outputs): the coefficients, and then the intercept.
     deviance: float
     pulls: Array  # As the readout: half the fall in the deviance for a unit rise in each entry.
-    curvatures: Array  # (rows,), times the weights.
+    curvatures: Array  # (rows,)
+    weighted_curvatures: Array
     steps: Array  # (rows, free outputs), as in `Terms`.
-    squares: Array  # (neurons,): the diagonal of H'H, under those curvatures.
+    squares: Array  # (neurons,): the diagonal of H'H, under the latter.
     levels: Array  # (outputs,): the share of those curvatures that each output has by itself.
 
 
@@ -75,7 +76,7 @@ class Deviance:
             pulls, shared = terms.pulls[:, first:], terms.weights
             values = np.column_stack([pulls * own[:, None], shared * own])
             products.add_sums(values, sums, squares=True)
-            curvatures[span] = values[::versions, -1]
+            curvatures[span] = shared[::versions]
             steps[span] = (pulls / shared[:, None])[::versions]
             deviance += float(np.einsum("i,i", own, terms.deviances))
             totals += np.einsum("i,ij->j", own, pulls)
@@ -83,7 +84,14 @@ class Deviance:
         pulls = np.vstack([sums[:, :-1], totals])
         pulls = with_tied_output(pulls, 0) if first else pulls
         return Point(
-            readout, deviance, pulls, curvatures, steps, sums[:, -1], levels / levels.max()
+            readout,
+            deviance,
+            pulls,
+            curvatures,
+            curvatures * weights,
+            steps,
+            sums[:, -1],
+            levels / levels.max(),
         )
 
     def sums(

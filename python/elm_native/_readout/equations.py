@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._base import rules
 from .._base.arrays import Array, empty_block, spans
 from .._base.checks import check_finite
 from .._base.deferred import Deferred
@@ -60,6 +61,7 @@ class Equations:
     mean_leverage: float
     penalty: Penalty
     threads: int
+    has_rough_leverages: bool = False  # Whether the small ones may be estimated.
 
     @property
     def width(self) -> int:
@@ -100,9 +102,10 @@ class Equations:
         """(rows,), or (rows, versions, versions) with copies, from the factor of H'H + alpha P."""
         hidden, versions = self.sample.hidden, self.sample.n_versions
         if versions == 1:
-            is_summed = self.sample.weights.any()
             return (
-                factor.inverse_forms(hidden, self.threads) if is_summed else np.zeros(len(hidden))
+                self._leverages_of_rows(factor)
+                if self.sample.weights.any()
+                else np.zeros(len(hidden))
             )
         parts = spans(len(hidden), _WHITENED_ROWS // versions * versions)
         return np.concatenate(
@@ -111,6 +114,18 @@ class Equations:
                 for part in parts
             ]
         )
+
+    def _leverages_of_rows(self, factor: Factor) -> Array:
+        rule, hidden = rules.Leverages, self.sample.hidden
+        if not self.has_rough_leverages or min(hidden.shape) < rule.FEWEST_ESTIMATED:
+            return factor.inverse_forms(hidden, self.threads)
+        # The mean square of random projections has no bias.
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.width, rule.PROJECTIONS))
+        projected = multiply(hidden, factor.backward(signs, self.threads), self.threads)
+        leverages = np.square(projected, dtype=float).mean(axis=1)
+        if len(large := np.flatnonzero(leverages * self.sample.weights > rule.LARGEST_ESTIMATE)):
+            leverages[large] = factor.inverse_forms(hidden[large], self.threads)
+        return np.asarray(leverages)
 
     def solution(
         self, alpha: float, accuracy: Accuracy, coef: Array, leverages: Callable[[], Array]

@@ -66,6 +66,10 @@ class Loss(ABC):
 class SquaredLoss(Loss):
     name, link = "squared", "identity"
 
+    def __reduce__(self) -> str:
+        # It is recognised by identity, also in the tasks of a cluster.
+        return "SQUARED"
+
     def expected(self, scores: Array) -> Array:
         return scores
 

@@ -134,13 +134,10 @@ def search_penalties(
     own, shared = firmness.PRIOR_PRECISION, firmness.SHARED_PRECISION
     prior = own * np.eye(n_parts) - (own - shared) / n_parts
     logs, reach, least = np.log(start), rule.LONGEST_STEP, np.inf
-    given = equations.square, 1, threads
     for trial in range(n_trials):
         whole, penalty = combined(np.exp(logs))
-        factor, loss = None, np.inf
-        if floor >= FLOAT32_FLOOR:
-            factor = penalty.factor(*given, extra_row=equations.extra_row, dtype="float32")
-        if factor := factor or penalty.factor(*given, extra_row=equations.extra_row):
+        loss, is_rough = np.inf, floor >= FLOAT32_FLOOR
+        if factor := penalty.quick_factor(equations.square, is_rough, threads, equations.extra_row):
             coef = factor.solve(cross, threads)
             error, residuals, roots = judge.misfit(multiply(sample.hidden, coef, threads))
             count = judge.count

@@ -8,6 +8,7 @@ from .._base import rules
 from .._base.arrays import Array
 from .._base.deferred import Deferred
 from .._base.linalg import multiply
+from .._base.penalty import Penalty
 from .._base.progress import Progress
 from .._data.targets import Coding, Targets
 from .._data.weights import class_factors
@@ -19,7 +20,7 @@ from .penalty_search import PartPenalties
 from .precision import Rung
 from .problem import System
 from .reweighted import solution_of
-from .reweighting import Reweighting, sums_leading_to
+from .reweighting import Descent, Reweighting, sums_leading_to
 from .solution import Solution
 from .statistics import GramStatistics
 from .tuning import PenaltyTuner, Tuned
@@ -33,6 +34,16 @@ class _Finished(System):
 
     def solve(self, alpha: float) -> Solution:
         return self._solution
+
+
+def _with_rows(descent: Descent, rows: Sample, penalty: Penalty, loop: Reweighting) -> Descent:
+    """One Newton step takes in a few more rows, and needs no pass over the others."""
+    threads = loop.deviance.threads
+    terms = loop.deviance.loss.terms(rows.targets, descent.scores(rows.hidden, threads))
+    pulls = terms.pulls * rows.weights[:, None]
+    gap = np.vstack([multiply(rows.hidden.T, pulls, threads), pulls.sum(axis=0)])
+    step = descent.hessian.step(gap, penalty, descent.readout)
+    return replace(descent, readout=loop.feasible(descent.readout + step, penalty))
 
 
 class ReweightedTuner(PenaltyTuner):
@@ -59,8 +70,8 @@ class ReweightedTuner(PenaltyTuner):
         def search(sums: GramStatistics) -> tuple[PartPenalties, Array] | None:
             equations = equations_of(sums, unseen, self._penalties[0], loop.fit_intercept, threads)
             found = self._search(equations, judges, rung, rule.TRIALS)
-            given = equations.square, 1, threads
-            factor = found.penalty.factor(*given, extra_row=equations.extra_row) if found else None
+            given = equations.square, rung.precision == "int16", threads, equations.extra_row
+            factor = found.penalty.quick_factor(*given) if found else None
             if found is None or factor is None:
                 return None
             coef, (centre, level) = (
@@ -84,8 +95,11 @@ class ReweightedTuner(PenaltyTuner):
         found, readout = second
         without = loop.minimise(readout, weights, found.penalty, rule.TOLERANCE, hessian)
         progress.reach(0.8)
-        given = found.penalty, rule.TOLERANCE, without.hessian
-        final = loop.minimise(without.readout, deviance.weights, *given)
+        if problem.folds or len(held) > rules.Local.NEGLIGIBLE_SHARE * data.n_weighted:
+            given = found.penalty, rule.TOLERANCE, without.hessian
+            final = loop.minimise(without.readout, deviance.weights, *given)
+        else:
+            final = _with_rows(without, unseen, found.penalty, loop)
         progress.reach(1)
 
         alpha, scores = (
@@ -95,8 +109,9 @@ class ReweightedTuner(PenaltyTuner):
         solution = solution_of(Deferred.done(final), alpha, scores, found.penalty, loop)
         steps, residuals = final.point.steps, None
         if problem.loss is not SQUARED:
-            curvatures = final.point.curvatures / deviance.weights
-            residuals = Residuals(deviance.passes, steps, np.ones(steps.shape[1]), curvatures)
+            residuals = Residuals(
+                deviance.passes, steps, np.ones(steps.shape[1]), final.point.curvatures
+            )
         system = _Finished(solution, final.hessian.sums.trace)
         return self._tuned(found, found.floors, system, residuals)
 

@@ -30,7 +30,7 @@ class Hessian:
     """An approximation of half the Hessian of the deviance plus the penalty."""
 
     def __init__(self, sums: GramStatistics, point: Point, loop: "Reweighting") -> None:
-        self.sums, self.curvatures, self._loop = sums, point.curvatures, loop
+        self.sums, self.curvatures, self._loop = sums, point.weighted_curvatures, loop
         self.centre = sums.mean[: sums.n_hidden]
         sampled = sums.square.diagonal() + sums.weight * np.square(self.centre)
         # A neuron that is rare in the sample would step too far, so it gets its true size.
@@ -50,7 +50,9 @@ class Hessian:
         bound = rounding_bound("float64" if is_exact else "float32", len(sizes)) * sizes.max()
         for floor in (sizes * (1e-13 if is_exact else 1e-7) + 1e-6 * bound, bound):
             raised = replace(penalty, diagonal=penalty.diagonal + floor)
-            if factor := raised.factor(sums.square, 1, threads, extra_row=extra_row):
+            if factor := raised.quick_factor(
+                sums.square, sums.precision == "int16", threads, extra_row
+            ):
                 return factor
         raise too_large_error()
 
@@ -111,7 +113,7 @@ class Reweighting:
 
     def hessian(self, point: Point) -> Hessian:
         check_finite(point.pulls)
-        return Hessian(self.deviance.sums(point.curvatures, self.precision), point, self)
+        return Hessian(self.deviance.sums(point.weighted_curvatures, self.precision), point, self)
 
     def gap(self, point: Point, penalty: Penalty) -> Array:
         """Minus half the gradient of the deviance plus the penalty."""
@@ -149,7 +151,10 @@ class Reweighting:
         # Separable classes have no least deviance, so a tiny one must also end the loop.
         scale, history = rule.LEAST_DEVIANCE * value, list[tuple[Array, Array]]()
         for _ in range(rule.MOST_STEPS):
-            if hessian is None or _change(hessian.curvatures, point.curvatures) > rule.STALE:
+            if (
+                hessian is None
+                or _change(hessian.curvatures, point.weighted_curvatures) > rule.STALE
+            ):
                 hessian, history = self.hessian(point), []
             if penalty.signs is None:
                 step = _corrected(partial(hessian.step, penalty=penalty), gap, history)

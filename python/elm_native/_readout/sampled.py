@@ -101,8 +101,7 @@ class SampledSolver:
         sampled = sums.square.diagonal() + sums.weight * np.square(self._centre)
         is_rare = squares > rules.Large.RARE_IN_SAMPLE * sampled
         sums.square.add_to_diagonal(np.where(is_rare, squares - sampled, 0))
-        factor = partial(self._penalty.factor, sums.square, 1, self._threads)
-        return (factor(dtype="float32") if is_rough else None) or factor()
+        return self._penalty.quick_factor(sums.square, is_rough, self._threads)
 
     def solve(
         self, coef: Array, sample: Sample, alpha: float, progress: Progress
@@ -155,7 +154,8 @@ class SampledSolver:
             cross = sums.square.times(coef, threads) + self._penalty.times(coef, threads)
             sums = replace(sums, cross=cross, mean=np.append(self._centre, level))
             penalty = self._penalty.scaled(1 / alpha)
-            return Iterated(equations_of(sums, judges, penalty, True, threads), coef, factor)
+            equations = equations_of(sums, judges, penalty, True, threads)
+            return Iterated(replace(equations, has_rough_leverages=True), coef, factor)
 
         if self._is_kept is None:
             return system(unknowns, sample)

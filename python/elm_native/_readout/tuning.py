@@ -91,7 +91,8 @@ class PenaltyTuner:
         residuals, floors = None, found.floors
         if sampled is not None:
             assert isinstance(statistics, GramStatistics)
-            if (factor := found.penalty.factor(statistics.square, 1, threads)) is None:
+            is_rough = rung.precision == "int16"
+            if (factor := found.penalty.quick_factor(statistics.square, is_rough, threads)) is None:
                 return None
             start = factor.solve(statistics.cross, threads)
             floors = floors * self._scale_up(statistics, sampled, add)
@@ -110,7 +111,8 @@ class PenaltyTuner:
         else:
             rows = HiddenRows(hidden, judges.targets, data.weights_of(held))
             statistics.add(rows, threads, workspace)
-            system = tall_system(equations_of(statistics, sample, *given))
+            equations = equations_of(statistics, sample, *given)
+            system = tall_system(replace(equations, has_rough_leverages=True))
         return self._tuned(found, floors, system, residuals)
 
     def _search(

@@ -300,9 +300,10 @@ class Accumulator(Immutable):
             added = start._plus(blocks(), 1, threads)
             best = solve(added._problem(options, added.n_arrived), policy).best
             aim = DenseNeurons(*best.coefficients(), "identity")
-            # A pickle keeps no sample, so the new rows then stand in for the old.
-            is_sampled = len(self.reservoir.weights) >= rules.Novelty.FEWEST_STREAMED_ROWS
-            sample = (self if is_sampled else added).reservoir
+            has_sample = len(self.reservoir.weights) >= rules.Novelty.FEWEST_STREAMED_ROWS
+            sample = (
+                self.reservoir if has_sample else point.as_earlier(added.reservoir, self.coding)
+            )
             assert start.linearisation is not None
             moved = start.linearisation.towards(aim, np.concatenate([some, sample.hidden[:, 0]]))
             if moved is None or not sample.weights.any():

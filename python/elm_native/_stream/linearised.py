@@ -41,6 +41,12 @@ class Linearisation(Immutable):
         weights = terms.weights * (1 if block.weights is None else block.weights)
         return block._replace(targets=scores + terms.steps(), weights=weights)
 
+    def as_earlier(self, sample: Reservoir, coding: Coding) -> Reservoir:
+        """A pickle keeps no sample, so new rows stand in for the earlier ones. They get the targets
+        that this readout expects, since their own may have changed."""
+        scores = self.readout.outputs(sample.hidden[:, 0], np.float64, 1)
+        return replace(sample, targets=loss_for(self.loss, coding).expected(scores))
+
     def corrections(
         self, moved: "Linearisation", sample: Reservoir, total: float, coding: Coding
     ) -> HiddenRows:

@@ -156,7 +156,7 @@ def _averaged(paths: list[RidgePath]) -> RidgePath:
 def _sums_of(problem: RowsProblem, readout: Array, alpha: float) -> Statistics:
     """As `Solution.sums`, for a (neurons + 1, outputs) readout that no loop has ended at."""
     deviance = Deviance(problem.features, problem.data, problem.loss, problem.threads)
-    sums = deviance.sums(deviance.at(readout, deviance.weights).curvatures, "float64")
+    sums = deviance.sums(deviance.at(readout, deviance.weights).weighted_curvatures, "float64")
     given = problem.penalty.scaled(alpha), problem.fit_intercept, problem.threads
     return sums_leading_to(sums, readout, *given)
 

@@ -7,6 +7,7 @@ import numpy as np
 from .._base import rules
 from .._base.arrays import Array, spread_places
 from .._base.progress import Progress
+from .._readout.alpha import Criterion
 from .._readout.local import LocalPlan, LocalRows, fit_local, in_target_units
 from .._readout.passes import Passes, Residuals, n_tied_outputs, target_units, with_tied_output
 from .._readout.solve import RidgePath
@@ -34,6 +35,9 @@ def with_local_neurons(
     first = n_tied_outputs(problem.coding, problem.fit_intercept or problem.loss.sums_to_zero)
     if problem.coding.n_outputs - first > rule.MOST_OUTPUTS:
         return replace(path, notes=(*path.notes, *[_TOO_MANY] * plan.is_required))
+    is_optional = not (plan.is_required or plan.given) and data.n_weighted <= rule.FEW_ROWS
+    if is_optional and Criterion.of(problem).error(base) > rule.NOISY:
+        return path
     found = path.residuals or _residuals(path, problem, first, progress.part(0, 0.2))
     size, n_judges = len(plan.coordinates.columns), len(problem.sample)
     places = spread_places(data.n_weighted, rule.MOST_CELLS // size)
