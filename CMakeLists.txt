@@ -36,6 +36,7 @@ set(KERNELS
     cpp/linalg/qr.cpp
     cpp/linalg/selection.cpp
     cpp/linalg/sparse_product.cpp
+    cpp/linalg/sparse_rows.cpp
     cpp/linalg/thin_product.cpp
     cpp/linalg/tile.cpp
     cpp/local/cells.cpp
@@ -54,6 +55,7 @@ set(KERNELS
     cpp/runtime/team.cpp
     cpp/stream/drift.cpp
     cpp/stream/online.cpp
+    cpp/text/terms.cpp
     cpp/trees/binned.cpp
     cpp/trees/trees.cpp)
 set(BINDINGS
@@ -66,6 +68,7 @@ set(BINDINGS
     cpp/bindings/module.cpp
     cpp/bindings/series.cpp
     cpp/bindings/solvers.cpp
+    cpp/bindings/sparse.cpp
     cpp/bindings/tables.cpp)
 
 # The bindings do no arithmetic, and as one file they parse pybind11 once.

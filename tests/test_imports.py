@@ -19,8 +19,8 @@ ORDER = [
 ]  # fmt: skip
 LIBRARIES = {
     "_base": {"tqdm"},
-    "_data": {"pyarrow"},
-    "_cli": {"arff", "charset_normalizer", "filelock", "pyarrow"},
+    "_data": {"pyarrow", "pytimeparse2"},
+    "_cli": {"chardet", "filelock", "pyarrow"},
     "sklearn": {"sklearn"},
     "dask": {"dask"},
     "onnx": {"onnx"},

@@ -26,6 +26,7 @@ void bind_layers(py::module_& module);
 void bind_local(py::module_& module);
 void bind_series(py::module_& module);
 void bind_solvers(py::module_& module);
+void bind_sparse(py::module_& module);
 void bind_tables(py::module_& module);
 
 inline void require(bool condition, const char* message) {

@@ -47,5 +47,6 @@ PYBIND11_MODULE(ELM_LEVEL, module) {
   elm::bindings::bind_local(module);
   elm::bindings::bind_series(module);
   elm::bindings::bind_solvers(module);
+  elm::bindings::bind_sparse(module);
   elm::bindings::bind_tables(module);
 }

@@ -41,7 +41,7 @@ void bind_series(py::module_& module) {
       "temporal_layer",
       [](const Array& rows, Index length, double gain, const Array& forms, const Array& channels,
          const Array& signs, const Array& weights, const Array& thresholds, const Array& scales,
-         Array result, int threads) {
+         Array result, int threads, bool is_ragged) {
         with_precision_of(rows, [&](auto scalar) {
           using Scalar = decltype(scalar);
           const auto series = input_matrix<Scalar>(rows);
@@ -56,12 +56,13 @@ void bind_series(py::module_& module) {
                   "the factors do not fit the banks");
           const double* factors = input_vector<double>(scales, scales.size());
           const auto out = output_matrix<Scalar>(result, series.rows(), scales.size());
-          run(threads,
-              [&](Team& team) { temporal_layer(series, length, gain, banks, factors, out, team); });
+          run(threads, [&](Team& team) {
+            temporal_layer(series, length, is_ragged, gain, banks, factors, out, team);
+          });
         });
       },
       "series"_a, "length"_a, "gain"_a, "forms"_a, "channels"_a, "signs"_a, "weights"_a,
-      "thresholds"_a, "factors"_a, "out"_a, "threads"_a);
+      "thresholds"_a, "factors"_a, "out"_a, "threads"_a, "is_ragged"_a = false);
 
   module.def(
       "follow_drift",

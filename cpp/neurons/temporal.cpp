@@ -109,25 +109,37 @@ Vector<double> exact_sizes(const FilterBanks& banks) {
 
 // Makes the series that a bank's filters slide along, and returns their number of places on it.
 template <typename Value>
-Index prepare(const RowMatrix<Value>& whole, const FilterBanks& banks, Index bank,
+Index prepare(const RowMatrix<Value>& whole, Index own_length, const FilterBanks& banks, Index bank,
               std::vector<Value>& series) {
   const Index padding = banks.forms(bank, kPadding), lag = banks.forms(bank, kIsDifferenced);
-  const Index length = whole.cols() - lag;
-  series.assign(length + 2 * padding, 0);
+  const Index length = own_length - lag, reach = (kTaps - 1) * banks.forms(bank, kDilation);
+  series.assign(std::max(length + 2 * padding, reach + 1), 0);
   Eigen::Map<Eigen::RowVectorX<Value>> middle(series.data() + padding, length);
   for (Index at = 0; at < banks.channels.cols(); ++at) {
     const auto sign = Value(banks.signs(bank, at));
-    const auto channel = whole.row(banks.channels(bank, at));
+    const auto channel = whole.row(banks.channels(bank, at)).head(own_length);
     if (sign != 0) middle += sign * (channel.tail(length) - Value(lag) * channel.head(length));
   }
-  return Index(series.size()) - (kTaps - 1) * banks.forms(bank, kDilation);
+  return Index(series.size()) - reach;
+}
+
+template <typename Scalar>
+Index length_before_padding(StridedView<Scalar> series, Index row, Index length) {
+  Index own = 1;
+  for (Index first = 0; first < series.cols(); first += length) {
+    Index stop = length - 1;
+    while (stop > own && series(row, first + stop - 1) == series(row, first + length - 1)) --stop;
+    own = std::max(own, stop);
+  }
+  return own;
 }
 
 }  // namespace
 
 template <typename Scalar>
-void temporal_layer(StridedView<Scalar> series, Index length, double gain, const FilterBanks& banks,
-                    const double* factors, MatrixView<Scalar> out, Team& team) {
+void temporal_layer(StridedView<Scalar> series, Index length, bool is_ragged, double gain,
+                    const FilterBanks& banks, const double* factors, MatrixView<Scalar> out,
+                    Team& team) {
   const Index n_banks = banks.forms.rows(), n_parts = ceil_div(n_banks, kBanksATask);
   const Index rows_a_task = ceil_div(kValuesATask, length);
   const Vector<double> limits = exact_sizes(banks);
@@ -145,17 +157,18 @@ void temporal_layer(StridedView<Scalar> series, Index length, double gain, const
         whole.data()[at] = float(exact.data()[at] = std::nearbyint(value));
       }
       const double size = std::is_same_v<Scalar, double> ? exact.cwiseAbs().maxCoeff() : -INFINITY;
+      const Index own = is_ragged ? length_before_padding(series, row, length) : length;
       for (Index bank = part.start; bank < part.stop(); ++bank) {
         const Index dilation = banks.forms(bank, kDilation);
         const float* weights = banks.weights.row(bank).data();
         const double* thresholds = banks.thresholds.row(bank).data();
         if (size > limits[bank]) {
-          const Index count = prepare(exact, banks, bank, prepared_exactly);
+          const Index count = prepare(exact, own, banks, bank, prepared_exactly);
           for (Index at = 0; at < kBankFilters; ++at)
             pool_exactly(prepared_exactly.data(), count, dilation, weights + at, thresholds[at],
                          pooled + at);
         } else {
-          const Index count = prepare(whole, banks, bank, prepared);
+          const Index count = prepare(whole, own, banks, bank, prepared);
           for (Index at = 0; at < kBankFilters; at += kStep)
             pool_filters(prepared.data(), count, dilation, weights + at, thresholds + at,
                          pooled + at);
@@ -171,9 +184,9 @@ void temporal_layer(StridedView<Scalar> series, Index length, double gain, const
            transform);
 }
 
-template void temporal_layer(StridedView<float>, Index, double, const FilterBanks&, const double*,
-                             MatrixView<float>, Team&);
-template void temporal_layer(StridedView<double>, Index, double, const FilterBanks&, const double*,
-                             MatrixView<double>, Team&);
+template void temporal_layer(StridedView<float>, Index, bool, double, const FilterBanks&,
+                             const double*, MatrixView<float>, Team&);
+template void temporal_layer(StridedView<double>, Index, bool, double, const FilterBanks&,
+                             const double*, MatrixView<double>, Team&);
 
 }  // namespace elm

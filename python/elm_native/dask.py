@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -28,7 +28,6 @@ from ._data.augment import Augment
 from ._data.domain import Domain
 from ._data.frames import check_same_order
 from ._data.groups import read_groups
-from ._data.learn_schema import learn_schema
 from ._data.targets import Coding, distinct, target_array
 from ._data.weights import class_totals, read_weights
 from ._data.wild_targets import TargetLimits
@@ -37,7 +36,7 @@ from ._model.model import Model, check_model
 from ._readout.statistics import Statistics
 from ._stream.accumulator import Accumulator
 from ._stream.far_rows import FarRows
-from ._stream.first_rows import most_sampled_rows, rows_of_a_sample
+from ._stream.first_rows import first_look, most_sampled_rows, rows_of_a_sample
 from ._stream.labels import as_stored, first_coding, stream_task
 from ._stream.local_pass import Leftovers, LocalPass
 from ._stream.raw_rows import RawRows, joined
@@ -53,6 +52,7 @@ __all__ = ["fit", "predict"]
 _OVERSAMPLING = 4
 _FAN_IN = 4
 _dask: Any = dask
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -149,14 +149,21 @@ def _aligned(name: str, array: Any, X: Any) -> Any:
 
 
 def _survey(
-    X: Any, y: Any, sample_weight: Any, groups: Any, task: str, quota: int, seed: tuple[int, ...]
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    options: "_Shared[Options]",
+    task: str,
+    quota: int,
+    seed: tuple[int, ...],
 ) -> _Survey | None:
     n_rows = X.shape[0]
     if n_rows == 0:
         return None
     values = target_array(y, n_rows)
     weights = read_weights(sample_weight, n_rows, allow_all_zero=True)
-    learn_schema(X, [])  # Refuses what `fit` would.
+    first_look(X, options.value)  # Refuses what `fit` would.
     check_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
     task = stream_task(task, y, values)
     values = as_stored(task, values)
@@ -203,15 +210,17 @@ def _learn(start: _Start, X: Any, y: Any, sample_weight: Any) -> _Sums:
     )
 
 
-class _Shared:
+class _Shared(Generic[_Value]):
     """Keeps Dask from looking inside a dataclass."""
 
-    def __init__(self, local_pass: LocalPass) -> None:
-        self.local_pass = local_pass
+    def __init__(self, value: _Value) -> None:
+        self.value = value
 
 
-def _leftovers(shared: _Shared, X: Any, y: Any, sample_weight: Any, threads: int) -> Leftovers:
-    return shared.local_pass.leftovers(X, y, sample_weight, threads)
+def _leftovers(
+    shared: _Shared[LocalPass], X: Any, y: Any, sample_weight: Any, threads: int
+) -> Leftovers:
+    return shared.value.leftovers(X, y, sample_weight, threads)
 
 
 def _merge(parts: list[_Sums], sampling: Sampling, threads: int) -> _Sums:
@@ -281,9 +290,12 @@ def fit(
     if options.hidden is None and X.ndim == 2:
         n_sampled = max(n_sampled, rows_of_a_sample(n_columns))
     quota = max(_OVERSAMPLING * n_sampled // len(partitions), 1)
+    for_surveys = _Shared(options)
     found = _dask.compute(
         *(
-            _dask.delayed(_survey)(*piece, options.task, quota, options.seed.child(str(at)).path)
+            _dask.delayed(_survey)(
+                *piece, for_surveys, options.task, quota, options.seed.child(str(at)).path
+            )
             for at, piece in enumerate(partitions)
         )
     )

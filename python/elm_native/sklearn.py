@@ -31,7 +31,8 @@ from ._base.limits import thread_count
 from ._base.progress import ProgressOption, reporting
 from ._base.seeds import RandomState
 from ._data.augment import Augment
-from ._data.frames import in_memory, is_frame, is_from, row_for_row
+from ._data.columns.containers import is_from
+from ._data.frames import in_memory, is_frame, row_for_row
 from ._data.rows import is_sparse
 from ._data.targets import read_targets
 from ._data.training_set import TrainingSet
@@ -500,7 +501,7 @@ class ELMTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimat
             random_state=self.random_state,
             n_threads=self.n_threads,
         )
-        schema, rows = read_rows(self._checked(X, fitting=True), options, [])
+        schema, rows = read_rows(self._checked(X, fitting=True), y, options, [])
         task = "regression"
         if not self.__sklearn_tags__().target_tags.required:
             y = np.zeros(rows.shape[0])

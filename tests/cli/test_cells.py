@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from elm_native._cli.reading.cells import read_amount
+from elm_native._data.columns.amounts import read_amount
 from sample_tables import (
     HEADER,
     clean_rows,

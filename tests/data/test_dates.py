@@ -69,7 +69,7 @@ def test_the_inputs_are_what_the_calendar_says():
 )
 def test_a_cycle_needs_the_span_to_support_it(step, count, cycles):
     X = frame(pd.date_range("2020", periods=count, freq=step))
-    assert elm.fit(X, np.arange(count) / 2, **PLAIN).features.schema.calendars[0].names == cycles
+    assert elm.fit(X, np.arange(count) / 2, **PLAIN).features.schema.kinds[0].names == cycles
 
 
 @pytest.mark.parametrize("zone", [None, "America/New_York"])
@@ -119,7 +119,7 @@ def test_a_missing_date_is_named_or_imputed(demand):
 
 def test_text_is_a_date_only_where_it_leaves_no_doubt():
     days, y = pd.date_range("2024", periods=12).repeat(10), np.arange(120.0)
-    assert elm.fit(frame(days.strftime("%Y-%m-%d")), y).features.schema.calendars
+    assert elm.fit(frame(days.strftime("%Y-%m-%d")), y).features.schema.kinds[0].kind == "date"
     assert "the day and the month" in str(elm.fit(frame(days.strftime("%d/%m/%Y")), y).report)
     with pytest.raises(TypeError, match="'03/04/2024' at row 0, column 'at'"):
         elm.fit(frame(days), y, hidden=5).predict(frame(["03/04/2024"]))

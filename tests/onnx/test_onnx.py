@@ -196,5 +196,5 @@ def test_late_categories_and_columns(run, rng):
     for rows in (slice(1000), slice(1000, None)):
         trainer.update(X[rows], y[rows])
     model = trainer.solve()
-    cells[:, 0] = X["kind"].map(model.features.schema.categories[0].index)
+    cells[:, 0] = X["kind"].map(model.features.schema.kinds[0].labels.index)
     assert_allclose(run(model, cells)["prediction"], model.predict(X), atol=1e-9)

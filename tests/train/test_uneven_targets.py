@@ -215,7 +215,7 @@ def test_the_latest_batch_counts_no_more_than_the_others(factor, is_pickled):
     X, y = np.vstack([X, X_new]), np.append(y, factor * y_new)
     assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.07)
     if not is_pickled:
-        # Most of the first rows built neurons and cannot judge, so the later ones give the estimate.
+        # Most of the first rows built neurons and cannot judge, so the later ones estimate.
         real = np.sqrt(np.mean((model.predict(X_new) - factor * y_new) ** 2))
         assert model.report.estimated_error == pytest.approx(real, rel=0.3)
 

@@ -1,5 +1,7 @@
 """The user's text, for plots and terminals."""
 
+from collections.abc import Sequence
+
 _START, _END = 16, 15
 
 
@@ -14,3 +16,8 @@ def short_name(name: object) -> str:
     """A long one loses its middle, since similar names differ at one end or the other."""
     text = printable(" ".join(str(name).split()))
     return text if len(text) <= _START + _END + 3 else f"{text[:_START]}...{text[-_END:]}"
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    shown = ", ".join(repr(item[:40] if isinstance(item, str) else item) for item in items[:most])
+    return shown + (f" and {len(items) - most} more" if len(items) > most else "")

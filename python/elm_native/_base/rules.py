@@ -159,7 +159,7 @@ class Novelty:
     PRIOR_ROWS, LEAST_VARIANCE, CONSTANT_VARIANCE = 0.5, 1e-3, 1e-2
 
 
-class Effects:
+class InputEffects:
     """The rows on which the effect of each input is measured."""
 
     FEWEST_ROWS, MOST_ROWS, MOST_EDITS = 24, 1000, 2**15
@@ -169,6 +169,65 @@ class Leaks:
     """A note names a column that alone leaves less than this share of the targets' variance."""
 
     MOST_UNEXPLAINED, FEWEST_ROWS, ROWS, MOST_OUTPUTS, MOST_NAMED = 0.01, 50, 4000, 8, 3
+
+
+class Columns:
+    """How the kind of a column is recognised."""
+
+    SURVEYED_ROWS, FEWEST_ROWS, READ_TEXTS = 5000, 10, 300
+    # Numbers may be identifiers if this share is distinct, and text if this share occurs once.
+    UNIQUE_SHARE, SINGLE_SHARE = 0.9, 0.8
+    # A counter spans the number of rows, to within this share. The target follows it if the means
+    # of its stretches differ by so many times the root of their number more than chance gives.
+    COUNTER_SLACK, TREND_EVIDENCE = 0.01, 5
+    SHORTEST_PADDED_CODE = 3  # Shorter numbers with leading zeros are months, days or hours.
+    # Numbers that may be dates: as digits; as seconds from 1980 to 2100 under a name that says so;
+    # and as seconds from 2001 to 2036 under any other.
+    FIRST_DIGITS, LAST_DIGITS = 18_000_101, 22_001_231
+    NAMED_INSTANTS, UNNAMED_INSTANTS = (3.2e8, 4.1e9), (1e9, 2.1e9)
+    # The mean number of telling words in free text, and in a name. Names are read word by word if
+    # at least this share of the rows has one that occurs nowhere else.
+    WORDS_OF_PROSE, WORDS_OF_A_NAME, LEAST_NEW_NAMES = 5, 0.5, 0.005
+    SHARE_OF_A_LABEL_NONE = 0.05  # In a target.
+
+
+class Words:
+    """The sparse neurons of a text column."""
+
+    # Texts get groups of letters too if they have fewer characters in the mean, and in all.
+    SHORT_TEXT, MOST_LETTERS = 150, 4_000_000
+    # Those of a word, a pair of words, a group of letters and a whole text; and the power of the
+    # inverse document frequency that multiplies them.
+    WEIGHTS_OF_KINDS, RARITY_POWER = (1, 0.7, 0.35, 0.7), 0.5
+    # The most terms of a column; their weights in all columns and outputs; and the most columns.
+    MOST_TERMS, MOST_WEIGHTS, MOST_COLUMNS = 2**18, 2**23, 64
+    EVIDENCE = 2  # In standard errors, that the words foretell the target of a new text.
+
+
+class Effects:
+    """The sparse neurons of categories, of their pairs, and of their slopes."""
+
+    # So many are solved for with the other neurons, in the automatic layer and in a named one.
+    MOST_NEURONS, MOST_NAMED_NEURONS = 256, 4096
+    SCREENED_ROWS, SCREENED_OUTPUTS, SWEEPS, SORTED_ROWS = 24_000, 3, 2, 4096
+    # So many numbers are allowed for, each as a line and as steps of so many rows.
+    MOST_NUMBERS, ROWS_A_STEP, MOST_STEPS = 16, 50, 16
+    CLIPPED_SHARE = 0.002  # At each end of a number, for a slope.
+    # The leading categorical columns are tried in pairs, and with the leading numbers as slopes.
+    MOST_PAIRED, MOST_SLOPED, MOST_COMBINED = 12, 8, 12
+    # In standard errors, for a column and for a pair or a slope, which must also gain this share.
+    EVIDENCE, EVIDENCE_OF_A_PAIR, LEAST_GAIN = 2, 3, 1e-3
+    USUAL_PRIOR = 3  # In rows. It only weighs the evidence of small cells against large ones.
+
+
+class SparseReadout:
+    """The ridge readout of words and effects. The terms of a text have a length of 1."""
+
+    SIZE_OF_AN_EFFECT, SIZE_OF_THE_INTERCEPT = 0.4, 10
+    LEAST_PENALTY, MOST_PENALTY = 1 / 50, 30
+    MOST_STEPS, TOLERANCE = 30, 0.005  # Of conjugate gradients.
+    MOST_OUTPUTS, MOST_NEURONS = 128, 2**21  # More outputs are mixed at random.
+    ROOM_OF_A_ROW = 100  # Its entries take about as much memory as so many of its target means.
 
 
 class Categories:

@@ -7,8 +7,8 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.checks import reads_as_number
+from .._base.labels import listed
 from .._model.model import Model
-from .reading.columns import listed
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.labels import short_name
-from .._data.dates import Times
+from .._data.columns.containers import absent
+from .._data.columns.times import Times
 from .._model.model import Model
+from .dataset import Batch
 from .model_file import Opened
-from .reading.convert import absent
-from .reading.dataset import Batch
 
 _MOST_ROWS, _POINTS, _MOST_CATEGORIES = 300, 25, 10
 _WEEKDAYS = np.array(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"], object)
@@ -76,7 +76,7 @@ def dependence(
     present = batch.columns[name][~is_absent]
     if_missing = mean_with(batch.columns[name][is_absent][:1]) if is_absent.any() else None
     if present.dtype.kind == "M":
-        zone = next(each.zone for each in opened.reading.inputs if each.name == name)
+        zone = next(each.zone for each in batch.readers if each.name == name)
         views = _date_views(np.sort(present), zone or "")
     else:
         views = {"": ((grid := _grid(present)), list(grid[:, None]))}

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import Array
-from .._base.labels import short_name
+from .._base.labels import listed, short_name
 from .._model.metrics import log_losses
 from .decisions import Decision, read_decision
 from .model_file import open_model
 from .output import aligned, plotting, progress_of, show
 from .ranking import FIGURES, Ranking
-from .reading.columns import listed
 from .tables import applying
 from .targets import MOST_CLASSES, as_targets
 
@@ -243,11 +242,11 @@ def run(arguments: Namespace) -> None:
     decision = read_decision(opened.model, arguments)
     with (
         plotting(arguments.plot, arguments.data, arguments.model) as figure,
-        applying(arguments, opened.reading, imputes=opened.imputes, labelled=True) as dataset,
+        applying(arguments, opened, labelled=True) as dataset,
         progress_of(arguments) as progress,
     ):
         scorer = _SCORERS[opened.model.task](
-            decision, [each.column.name for each in dataset.targets], dataset.n_rows
+            decision, [each.name for each in dataset.targets], dataset.n_rows
         )
         for batch in dataset.batches(opened.model.coef.shape[1]):
             scorer.add(

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from .._base.labels import short_name
+from .._data.columns import Text
+from .._data.columns.containers import absent
 from ..significance import ColumnImportance, columns
+from .dataset import Batch
 from .dependence import dependence, quantity
 from .fit import sample_of
 from .model_file import Opened, open_model
 from .output import aligned, plotting, show
-from .reading.convert import absent
-from .reading.dataset import Batch
 from .tables import applying
 from .targets import as_targets
 
@@ -25,7 +26,7 @@ def run(arguments: Namespace) -> None:
     opened = open_model(arguments.model)
     with (
         plotting(arguments.plot, arguments.data, arguments.model) as figure,
-        applying(arguments, opened.reading, imputes=opened.imputes, labelled=True) as dataset,
+        applying(arguments, opened, labelled=True) as dataset,
     ):
         batch, _, summary, _ = sample_of(dataset, arguments.seed, _MOST_ROWS)
         result = columns(
@@ -38,10 +39,10 @@ def run(arguments: Namespace) -> None:
             n_threads=arguments.threads,
             progress="auto" if arguments.progress is None else arguments.progress,
         )
-        if len(result.columns) == len(batch.columns):
+        if opened.model.features.schema.names is None and len(result.columns) == len(batch.columns):
             result = replace(result, columns=tuple(batch.columns))
         if figure:
-            targets = [each.column.name for each in dataset.targets]
+            targets = [each.name for each in dataset.targets]
             _draw(figure, result, opened, batch, targets, arguments)
     ranked = list(zip(*(each.tolist() for each in result._columns().values()), strict=True))
     table = [(name, f"{value:.4f}", f"{spread:.4f}") for name, value, spread in ranked]
@@ -77,7 +78,9 @@ def _draw(
     names = [
         str(name)
         for name in ranked
-        if name in batch.columns and not absent(batch.columns[str(name)]).all()
+        if name in batch.columns
+        and not isinstance(opened.columns[str(name)], Text)
+        and not absent(batch.columns[str(name)]).all()
     ][:_PANELS]
     if not names:
         result.plot(figure.subplots())

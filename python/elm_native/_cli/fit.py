@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.arrays import Array
+from .._base.labels import listed
 from .._base.progress import Progress
 from .._data.targets import Coding
-from .._format.table_model import Reading
 from .._model.model import Model
 from .._model.report import describe_judges
 from .._stream.first_rows import rows_of_a_sample
@@ -20,10 +20,10 @@ from .._stream.resume import train_resumably
 from .._stream.start import BuildingRows
 from .._stream.state import TrainerState
 from .._train.options import Options, read_options
+from .dataset import Batch, Dataset
+from .headings import find_columns, headings
 from .model_file import describe_column, error_figures
 from .output import aligned, check_output, progress_of, show
-from .reading.columns import find_columns, headings, listed
-from .reading.dataset import Batch, Dataset
 from .state_file import locked, state_path, writing_pair
 from .tables import Learnt, learning
 from .targets import MOST_CLASSES, TargetSummary, as_targets
@@ -42,7 +42,7 @@ class Sample(NamedTuple):
 
 def sample_of(dataset: Dataset, seed: int, most: int | None = None) -> Sample:
     wanted = min(rows_of_a_sample(len(dataset.inputs)), most or dataset.n_rows)
-    rng, summary = np.random.default_rng(seed), TargetSummary()
+    rng, summary = np.random.default_rng(seed), TargetSummary(dataset.has_classes)
     parts: list[dict[str, Array]] = []
     targets, weights, groups, positions = [], [], [], []
     for chunk, y in dataset.labelled():
@@ -113,23 +113,12 @@ def _train(
     return state.solve(), state
 
 
-def with_categories(reading: Reading, model: Model) -> Reading:
-    """The spellings of each column become the model's categories. The survey of the table lists
-    only some of those, and also words that occur once, which a model file must not hold."""
-    categories = model.features.schema.column_categories
-    inputs = tuple(
-        column if known is None else replace(column, spellings=tuple(sorted(filter(None, known))))
-        for column, known in zip(reading.inputs, categories, strict=True)
-    )
-    return replace(reading, inputs=inputs)
-
-
 def _directions(learnt: Learnt, asked: list[tuple[str, int]]) -> dict[str, int]:
     table, directions = learnt.dataset.table, dict[str, int]()
     for at, (_, direction) in zip(
         find_columns(table, [name for name, _ in asked]), asked, strict=True
     ):
-        if (name := headings(table)[at]) not in (each.name for each in learnt.reading.inputs):
+        if (name := headings(table)[at]) not in (each.name for each in learnt.dataset.inputs):
             raise ValueError(f"--monotone names {name!r}, which is not among the inputs.")
         if directions.setdefault(name, direction) != direction:
             raise ValueError(f"--monotone gives {name!r} both directions.")
@@ -163,7 +152,7 @@ def run_fit(arguments: Namespace) -> None:
         )
         model, state = _train(learnt.dataset, sample, options, progress)
         lines = lines_left_out(learnt.dataset, state, 0)
-    reading, kept = with_categories(learnt.reading, model), None if arguments.compact else state
+    reading, kept = learnt.reading, None if arguments.compact else state
     with locked(arguments.output), writing_pair(model, reading, kept, arguments.output):
         _show_fit(arguments, learnt, model, summary, reason, lines)
 
@@ -196,14 +185,17 @@ def _show_fit(
     notes: list[str],
 ) -> None:
     dataset, report = learnt.dataset, model.report
+    readers = zip(dataset.inputs, model.features.schema.kinds, strict=True)
     columns: list[dict[str, Any]] = [
-        describe_column(model, at) | {"name": each.column.name, "missing": each.n_missing}
-        for at, each in enumerate(dataset.inputs)
+        describe_column(each.name, kind) | {"missing": each.n_missing} for each, kind in readers
     ]
-    columns += [
-        {"name": name, "read_as": "set aside", "detail": why, "missing": 0}
-        for name, why in learnt.set_aside.items()
-    ]
+    columns += [describe_column(*each) | {"missing": 0} for each in learnt.set_aside.items()]
+    columns.sort(
+        key=lambda each: (
+            each["read_as"] == "set aside",
+            headings(dataset.table).index(each["name"]),
+        )
+    )
     metric, score = error_figures(model)
     baseline, guess = report.baseline_error, "always predicting the mean"
     if model.task != "regression":
@@ -275,5 +267,11 @@ def _show_fit(
         arguments,
         lines,
         result,
-        [*dataset.notes(), *learnt.notes, *summary.notes(model.task), *report.notes, *notes],
+        [
+            *dataset.notes(),
+            *learnt.notes,
+            *summary.notes(model.task),
+            *(each for each in report.notes if " is set aside: " not in each),
+            *notes,
+        ],
     )

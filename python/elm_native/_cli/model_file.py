@@ -1,19 +1,21 @@
 """Opening a model file for a command, and describing it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._base.labels import listed
 from .._base.limits import thread_count
+from .._data.columns import Category, Column, Number
+from .._data.columns.strings import tidy
 from .._format.files import read_file
-from .._format.table_model import Column, Reading, TableModel, UpdateState
+from .._format.table_model import NamedColumn, Reading, TableModel, UpdateState
 from .._model.model import Model
 from .._stream.state import TrainerState
+from .dataset import Batch
 from .reading.base import numbered_names
-from .reading.cells import tidy
-from .reading.columns import listed
-from .reading.dataset import Batch
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,14 @@ class Opened:
     def imputes(self) -> bool:
         return self.model.features.scaling.imputes
 
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """The model's columns by name. Those of an array are numbered."""
+        schema = self.model.features.schema
+        return dict(
+            zip(schema.names or numbered_names(schema.n_columns), schema.kinds, strict=True)
+        )
+
     def inputs(self, batch: Batch) -> Any:
         schema = self.model.features.schema
         if schema.names is not None:
@@ -38,18 +48,13 @@ class Opened:
 
 def _reading_of(model: Model) -> Reading:
     """How to read a table for a model fitted in Python, which lacks the names of its targets."""
-    schema = model.features.schema
-    names = schema.names or numbered_names(schema.n_columns)
-    kinds = zip(names, schema.column_categories, schema.column_calendars, strict=True)
-    inputs = tuple(
-        Column(name, dates="", zone=calendar.zone) if calendar else Column(name, categories)
-        for name, categories, calendar in kinds
-    )
+    by_position = model.features.schema.names is None
     labels = model.classes if model.task == "classification" else None
-    if labels is None:
-        return Reading(inputs, (Column(""),) * model.coef.shape[1], schema.names is None)
-    spellings = None if labels.dtype.kind in "iuf" else tuple(map(tidy, labels.tolist()))
-    return Reading(inputs, (Column("", spellings),), schema.names is None)
+    if labels is None or labels.dtype.kind in "iuf":
+        count = model.coef.shape[1] if labels is None else 1
+        return Reading((NamedColumn("", Number()),) * count, by_position)
+    classes = Category(tuple(map(tidy, labels.tolist())), is_loose=True)
+    return Reading((NamedColumn("", classes),), by_position)
 
 
 def open_model(path: str) -> Opened:
@@ -65,13 +70,11 @@ def open_model(path: str) -> Opened:
     return Opened(model, _reading_of(model), state, False)
 
 
-def describe_column(model: Model, at: int) -> dict[str, Any]:
-    if calendar := model.features.schema.column_calendars[at]:
-        return {"read_as": "date", "detail": calendar.describe()}
-    categories = model.features.schema.column_categories[at]
-    if categories is None:
-        return {"read_as": "number", "detail": ""}
-    return {"read_as": "category", "detail": listed(categories, 4), "categories": categories}
+def describe_column(name: str, column: Column) -> dict[str, Any]:
+    facts: dict[str, Any] = {"name": name, "read_as": column.kind, "detail": column.describe()}
+    if type(column) is Category:
+        return facts | {"detail": listed(column.labels, 4), "categories": column.labels}
+    return facts
 
 
 def error_figures(model: Model) -> tuple[str, float | None]:

@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 
 from .._base.config import __version__
 from .._base.labels import printable
+from .._data.columns.written_dates import ORDERS
 from .._data.targets import TASKS
 from .._readout.loss import LOSSES
 from .._train.auto.plan import EFFORTS
 from . import evaluate, explain, fit, predict, saved_model, significance, update
 from .demo import run_demo
-from .reading.dates import ORDERS
 
 _EXAMPLES = """examples:
   elm-native fit penguins.csv --target species -o penguins.elm

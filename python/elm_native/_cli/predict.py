@@ -11,10 +11,10 @@ from typing import Any
 
 from .._base.files import replacing
 from .decisions import Decision, read_decision
+from .headings import find_columns
 from .model_file import Opened, open_model
 from .output import as_json, as_text_cell, check_output, progress_of, show, tell, warnings_as_notes
 from .reading.arrays import as_list
-from .reading.columns import find_columns
 from .tables import applying
 
 
@@ -79,7 +79,7 @@ def run(arguments: Namespace) -> None:
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
         writer = csv.writer(spool, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
         with (
-            applying(arguments, opened.reading, imputes=opened.imputes, labelled=False) as dataset,
+            applying(arguments, opened, labelled=False) as dataset,
             progress_of(arguments) as progress,
             warnings_as_notes() as warned,
         ):

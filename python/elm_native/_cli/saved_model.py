@@ -4,17 +4,15 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
+from .._base.labels import listed
+from .._data.columns import Category, Date
 from .model_file import Opened, describe_column, open_model
 from .output import aligned, check_output, show
-from .reading.columns import listed
 from .state_file import read_state, state_path
 
 
 def _columns(opened: Opened) -> list[dict[str, Any]]:
-    return [
-        {"name": each.name} | describe_column(opened.model, at)
-        for at, each in enumerate(opened.reading.inputs)
-    ]
+    return [describe_column(*each) for each in opened.columns.items()]
 
 
 def _contents(opened: Opened) -> tuple[str, bool]:
@@ -80,13 +78,13 @@ def run_export(arguments: Namespace) -> None:
             f"{each['name']}: "
             + ", ".join(f"{at} for {word!r}" for at, word in enumerate(each["categories"])),
         )
-        for each in columns
-        if "categories" in each
+        for each, kind in zip(columns, opened.columns.values(), strict=True)
+        if isinstance(kind, Category) and not kind.is_numeric
     ]
     facts += [
         ("date", f"{each['name']}: seconds from the start of 1970, on the local clock")
-        for each in columns
-        if each["read_as"] == "date"
+        for each, kind in zip(columns, opened.columns.values(), strict=True)
+        if isinstance(kind, Date) and not kind.form
     ]
     show(
         arguments,

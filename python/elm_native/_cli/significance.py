@@ -76,7 +76,10 @@ def run(arguments: Namespace) -> None:
     notes = [
         *learnt.dataset.notes(),
         *learnt.notes,
-        *(f"column {name!r} is set aside: {why}" for name, why in learnt.set_aside.items()),
+        *(
+            f"column {name!r} is set aside: {kind.reason}"
+            for name, kind in learnt.set_aside.items()
+        ),
     ]
     notes += [f"a sample of {len(y)} rows is used"] * (len(y) < summary.n_rows)
     lines = [f"{task}; errors on about a quarter of the rows, held out"]

@@ -2,117 +2,157 @@
 
 import contextlib
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from .._data.learn_schema import MOST_ONE_HOT_CATEGORIES
-from .._format.table_model import Column, Reading
-from .reading.base import ReadOptions, Table
-from .reading.columns import (
-    find_columns,
-    headings,
-    input_column,
-    likely_missing_code,
-    listed,
-    reason_to_set_aside,
-    target_column,
-)
-from .reading.convert import Converter, converters
-from .reading.dataset import Dataset
+import numpy as np
+
+from .._data.columns import MOST_ONE_HOT_CATEGORIES, Category, Column, Conventions, Number, SetAside
+from .._data.columns.amounts import read_amount
+from .._data.columns.containers import Cells, absent, as_array, read_cells
+from .._data.columns.recognise import Recogniser, usual_decimal
+from .._data.columns.strings import Strings, tidy
+from .._data.columns.survey import Survey
+from .._format.table_model import NamedColumn, Reading
+from .._stream.first_rows import rows_of_a_sample
+from .column_notes import notes_on_codes, notes_on_words
+from .column_reader import ColumnReader, RowSample, cells_of
+from .dataset import Dataset
+from .headings import find_columns, headings
+from .model_file import Opened
+from .reading.arrays import is_blank
+from .reading.base import ReadOptions, Table, numbered_names
 from .reading.files import open_table
-from .reading.survey import Profile, Survey, survey
+from .targets import target_kind
 
 _MOST_INPUTS = 50_000
+_SAMPLED_TARGETS, _GLIMPSED_ROWS = 500_000, 2000
 
 
 @dataclass(frozen=True)
 class Learnt:
     reading: Reading
     dataset: Dataset
-    set_aside: dict[str, str]
+    set_aside: dict[str, SetAside]
     notes: list[str]
 
 
 def _open(
-    options: Namespace, wanted: Sequence[str], reading: Reading | None = None
+    options: Namespace,
+    wanted: Sequence[str],
+    reading: Reading | None = None,
+    is_header: Callable[[list[Any]], bool] | None = None,
 ) -> contextlib.AbstractContextManager[Table]:
     told = ReadOptions(
         encoding=options.encoding,
         separator=options.separator,
         decimal=options.decimal,
         sheet=options.sheet,
-        header=not options.no_header,
+        has_header=not options.no_header and (is_header or True),
         missing_codes=(*options.na, *(reading.missing_codes if reading else ())),
         in_seconds=reading is None or reading.in_seconds,
     )
     return open_table(options.data, told, wanted)
 
 
-def _dataset(
-    table: Table,
-    found: Survey,
-    reading: Reading,
-    positions: list[int],
-    options: Namespace,
-    imputes: bool,
-    weighting: list[int],
-) -> Dataset:
-    """`positions` are those of the inputs and the targets, and `weighting` that of any weights."""
-    made = converters(
-        (
-            *reading.inputs,
-            *reading.targets,
-            *([reading.weight] if reading.weight and weighting else []),
-        ),
-        positions + weighting,
-        table,
-        found,
-        reading,
-        options.decimal,
-        options.dates,
-    )
-    labels = [found.profiles[at] for at in positions[len(reading.inputs) :]]
-    n_labelled = min(
-        (each.n_numbers + each.n_words + each.doubtful.total() for each in labels), default=0
-    )
-    return Dataset(
-        table,
-        found.n_rows,
-        n_labelled,
-        made[: len(reading.inputs)],
-        made[len(reading.inputs) : len(positions)],
-        imputes,
-        weights=made[-1] if weighting else None,
-    )
+class _FirstPass:
+    """Samples of some columns, which show how they are written. A target has a sample of its own,
+    of the cells that are filled, since those may be few."""
 
+    def __init__(
+        self, table: Table, options: Namespace, positions: list[int], targets: list[int]
+    ) -> None:
+        self.table, self._names = table, headings(table)
+        positions = list(dict.fromkeys(positions + targets))
+        rows = RowSample(rows_of_a_sample(len(positions)))
+        self._labels = {at: RowSample(_SAMPLED_TARGETS) for at in targets}
+        for chunk in table.chunks():
+            rows.add([chunk.columns[at] for at in positions])
+            for at, sample in self._labels.items():
+                sample.add([chunk.columns[at].filter(~is_blank(chunk.columns[at]))])
+        self.n_rows = rows.n_rows
+        self.cells = {
+            at: self._read(at, each) for at, each in zip(positions, rows.columns(), strict=True)
+        }
+        self.labels = {at: self._read(at, each.columns()[0]) for at, each in self._labels.items()}
+        self.surveys = {
+            self._names[at]: Survey(
+                cells.take(np.arange(0, len(cells), -(-len(cells) // _GLIMPSED_ROWS)))
+            )
+            for at, cells in self.cells.items()
+            if isinstance(cells, Strings)
+        }
+        self.conventions = Conventions(True, options.decimal, options.dates, table.separator)
 
-def _weight_column(name: str, profile: Profile) -> Column:
-    if not (column := input_column(name, profile, False, "")).holds_numbers:
-        raise ValueError(f"The column of --weight, {name!r}, must hold numbers.")
-    return column
+    def _read(self, at: int, arrow: Any) -> Cells:
+        return read_cells(self._names[at], cells_of(self.table, at, arrow))
 
-
-def _remarks_on_codes(column: Column, profile: Profile) -> list[str]:
-    if not column.holds_numbers or (code := likely_missing_code(profile)) is None:
-        return []
-    return [
-        f"column {column.name!r} holds {code:.15g}, far from its other values; if that means a "
-        f"missing value, pass --na {code:.15g}"
-    ]
-
-
-def _remarks(column: Column, profile: Profile, asked: bool) -> list[str]:
-    if column.spellings is None:
-        return _remarks_on_codes(column, profile)
-    remarks = []
-    if profile.units[""] and profile.units[""] < profile.n_numbers + profile.n_words and not asked:
-        words = listed([*profile.words] or [unit for unit in profile.units if unit], 3)
-        remarks.append(
-            f"column {column.name!r} mixes numbers with words ({words}), and is read as categories"
+    def beside(self, at: int, earlier: str | None = None) -> Conventions:
+        """`earlier` is the decimal mark that serves if no other column shows one."""
+        return replace(
+            self.conventions, usual_decimal=usual_decimal(self.surveys, self._names[at]) or earlier
         )
-    if merged := sorted(set(profile.words) - set(column.spellings)):
-        remarks.append(f"in column {column.name!r}, letter case is ignored in {listed(merged, 3)}")
-    return remarks
+
+    def weight(self, at: int) -> NamedColumn:
+        name, cells = self._names[at], self.cells[at]
+        kind = Recogniser(False, self.beside(at), kept=[name]).kinds({name: cells})[name]
+        if not isinstance(kind, Number):
+            raise ValueError(f"The column of --weight, {name!r}, must hold numbers.")
+        return NamedColumn(name, kind)
+
+    def dataset(
+        self, inputs: list[ColumnReader], targets: dict[int, NamedColumn], imputes: bool
+    ) -> Dataset:
+        counts = [
+            self._labels[at].n_rows
+            * np.mean(~absent(as_array(each.column.parse(each.name, self.labels[at]))))
+            for at, each in targets.items()
+            if self._labels[at].n_rows
+        ]
+        readers = [
+            ColumnReader(self.table, at, each.name, each.column) for at, each in targets.items()
+        ]
+        return Dataset(
+            self.table, self.n_rows, round(min(counts, default=0)), inputs, readers, imputes
+        )
+
+
+def _kinds(
+    first: _FirstPass,
+    options: Namespace,
+    others: list[int],
+    kept: set[int],
+    coded: set[int],
+    y: Any,
+) -> dict[int, Column]:
+    names = headings(first.table)
+    find_columns(first.table, [names[at] for at in others if names.count(names[at]) > 1][:1])
+    monotone = find_columns(first.table, [name for name, _ in getattr(options, "monotone", ())])
+    recogniser = Recogniser(
+        automatic=getattr(options, "hidden", None) == "auto",
+        conventions=replace(first.conventions, usual_decimal=usual_decimal(first.surveys)),
+        n_whole=first.n_rows,
+        targets=y,
+        kept={names[at] for at in (*kept, *monotone)},
+        quantities={names[at] for at in monotone},
+        categorical={names[at] for at in coded},
+    )
+    kinds = recogniser.kinds({names[at]: first.cells[at] for at in others})
+    return {at: kinds[names[at]] for at in others}
+
+
+def _check_inputs(inputs: Sequence[Column], set_aside: dict[str, SetAside]) -> None:
+    if not inputs:
+        causes = "".join(
+            f" {name!r} is set aside: {each.reason}." for name, each in list(set_aside.items())[:3]
+        )
+        raise ValueError(f"The table has no column to predict from.{causes}")
+    count = sum(min(each.n_inputs or 1, MOST_ONE_HOT_CATEGORIES) for each in inputs)
+    if count > _MOST_INPUTS:
+        raise ValueError(
+            f"The columns and their categories make {count:,} inputs, and the limit is {_MOST_INPUTS:,}."
+        )
 
 
 @contextlib.contextmanager
@@ -127,114 +167,112 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             set(find_columns(table, each))
             for each in (options.drop, options.keep, options.categorical)
         )
-        coded |= table.categorical - set(targets)
         if len(grouping := find_columns(table, options.group)) > 1:
             raise ValueError("--group takes one column. Name the one with the largest groups.")
         if set(grouping) & set(targets):
             raise ValueError("--group names the target. Name the column of the subjects.")
         if set(weighting := find_columns(table, options.weight)) & set(targets) or weighting[1:]:
             raise ValueError("--weight takes one column, which is not the target.")
-        unused = {
-            *targets,
-            *dropped,
-            *(at for at in grouping + weighting if at not in kept | coded),
+        reasons = dict.fromkeys(table.row_names, "it holds row names")
+        reasons |= dict.fromkeys(grouping, "it holds the groups") | dict.fromkeys(
+            weighting, "it holds the weights"
+        )
+        reasons = {at: why for at, why in reasons.items() if at not in kept | coded}
+        reasons |= dict.fromkeys(dropped, "--drop names it")
+        others = [at for at in range(len(names)) if at not in reasons and at not in targets]
+
+        first = _FirstPass(table, options, others + weighting, targets)
+        has_classes = len(targets) == 1 and targets[0] in table.categorical | coded
+        task = "classification" if has_classes and options.task == "auto" else options.task
+        named = {
+            at: NamedColumn(
+                names[at], target_kind(names[at], first.labels[at], task, first.beside(at))
+            )
+            for at in targets
         }
-        others = [at for at in range(len(names)) if at not in unused]
-        found = survey(table, list(dict.fromkeys(others + targets + weighting)))
-        profiles, reasons = found.profiles, dict.fromkeys(dropped - set(targets), "--drop names it")
-        reasons |= {at: "it holds the groups" for at in grouping if at not in others}
-        reasons |= {at: "it holds the weights" for at in weighting if at not in others}
-        for at in others:
-            if at not in kept | coded and (
-                reason := reason_to_set_aside(names[at], profiles[at], found.n_rows, options.dates)
-            ):
-                reasons[at] = reason
-        if table.has_row_names and 0 in others and 0 not in kept | coded:
-            reasons[0] = "it holds row names"
-        inputs = [at for at in others if at not in reasons]
-        # Where nothing else is left, a column that counts the rows is the input.
-        inputs = inputs or [at for at in others if profiles[at].n_numbers > profiles[at].n_words]
-        if not inputs:
-            causes = "".join(
-                f" {names[at]!r} is set aside: {why}." for at, why in list(reasons.items())[:3]
-            )
-            raise ValueError(f"The table has no column to predict from.{causes}")
-        find_columns(table, [names[at] for at in inputs])
-        columns = [
-            input_column(names[at], profiles[at], at in coded, table.zones.get(at, ""))
-            for at in inputs
-        ]
-        columns += [
-            target_column(names[at], profiles[at], found.n_rows, options.task) for at in targets
-        ]
-        n_inputs = sum(
-            min(len(each.spellings or ()) or 1, MOST_ONE_HOT_CATEGORIES)
-            for each in columns[: len(inputs)]
-        )
-        if n_inputs > _MOST_INPUTS:
-            raise ValueError(
-                f"The columns and their categories make {n_inputs:,} inputs, and the limit is "
-                f"{_MOST_INPUTS:,}."
-            )
-        reading = Reading(
-            tuple(columns[: len(inputs)]),
-            tuple(columns[len(inputs) :]),
-            table.by_position,
-            table.separator,
-            options.decimal or found.decimal_beside(),
-            tuple(options.na),
-            weight=_weight_column(names[weighting[0]], profiles[weighting[0]])
-            if weighting
-            else None,
-        )
-        positions = inputs + targets
-        notes = [
-            remark
-            for at, each in zip(positions, columns, strict=True)
-            for remark in _remarks(each, profiles[at], at in coded)
-        ]
+        y = as_array(named[targets[0]].column.parse(names[targets[0]], first.cells[targets[0]]))
+        kinds = _kinds(first, options, others, kept | coded, coded | table.categorical, y)
+        kinds |= {at: SetAside(why) for at, why in reasons.items() if at not in targets}
+        inputs = {at: kind for at, kind in kinds.items() if not isinstance(kind, SetAside)}
         # A column with neither heading nor content is only a spacer, and is not reported.
         set_aside = {
-            names[at]: reasons[at]
-            for at in sorted(reasons)
-            if at not in inputs and (table.names[at] or reasons[at] != "it is empty")
+            names[at]: kind
+            for at, kind in sorted(kinds.items())
+            if isinstance(kind, SetAside) and (table.names[at] or kind.reason != "it is empty")
         }
-        dataset = _dataset(table, found, reading, positions, options, imputes, weighting)
+        _check_inputs(list(inputs.values()), set_aside)
+
+        weight = first.weight(weighting[0]) if weighting else None
+        decimal = options.decimal or usual_decimal(first.surveys)
+        reading = Reading(
+            tuple(named.values()),
+            table.by_position,
+            table.separator,
+            decimal,
+            tuple(options.na),
+            weight=weight,
+        )
+        readers = [ColumnReader(table, at, names[at], kind) for at, kind in inputs.items()]
+        dataset = replace(first.dataset(readers, named, imputes), has_classes=has_classes)
+        if weight:
+            dataset.weights = ColumnReader(table, weighting[0], weight.name, weight.column)
         for at in grouping:
-            dataset.groups = Converter(Column(names[at], ()), at, ".", table.row_word)
-        reading = replace(reading, inputs=tuple(each.column for each in dataset.inputs))
+            dataset.groups = ColumnReader(table, at, names[at], Category((), is_loose=True))
+        notes = []
+        for at, kind in (inputs | {at: each.column for at, each in named.items()}).items():
+            notes += notes_on_codes(names[at], kind, first.cells[at])
+            notes += notes_on_words(
+                names[at], kind, first.surveys.get(names[at]), at in coded | table.categorical
+            )
+        del first
         yield Learnt(reading, dataset, set_aside, notes)
 
 
-def _input_positions(table: Table, reading: Reading, targets: list[int]) -> list[int]:
-    names = [column.name for column in reading.inputs]
+def _input_positions(table: Table, opened: Opened, targets: list[int]) -> dict[str, int]:
+    reading, names = opened.reading, list(opened.columns)
+    used = [name for name, kind in opened.columns.items() if not isinstance(kind, SetAside)]
     if not (reading.by_position or table.by_position):
-        return find_columns(table, names)
+        return dict(zip(used, find_columns(table, used), strict=True))
     if not table.by_position and list(table.names[: len(names)]) != names:
         table.notes["header"] = (
             "the first row is taken for a header; if it is data, pass --no-header"
         )
     others = [at for at in range(len(table.names)) if at not in targets]
-    if len(others) == len(names):
-        return others
+    if len(others) in (len(names), len(used)):
+        places = dict(zip(names if len(others) == len(names) else used, others, strict=True))
+        return {name: places[name] for name in used}
     if (
         reading.by_position
         and reading.targets[0].name
-        and all(int(name) < len(table.names) for name in names)
+        and all(int(name) < len(table.names) for name in used)
     ):
-        return [int(name) for name in names]
+        return {name: int(name) for name in used}
     raise ValueError(
         f"The model takes {len(names)} columns, and the table has {len(others)}. Without names on "
         "both sides, they must be the same columns in the same order."
     )
 
 
+def _is_header(opened: Opened, cells: list[Any]) -> bool:
+    """For a model whose columns have no names: whether a first row holds no value that it knows."""
+    texts = tuple(tidy(each) for each in cells if tidy(each))
+    labels = {
+        label
+        for each in opened.columns.values()
+        if isinstance(each, Category)
+        for label in each.labels
+    }
+    is_numbered = texts == numbered_names(len(texts)) and len(texts) > 1
+    n_known = sum(text in labels or read_amount(text) is not None for text in texts)
+    return is_numbered or 2 * n_known < len(texts)
+
+
 @contextlib.contextmanager
 def applying(
-    options: Namespace, reading: Reading, *, imputes: bool, labelled: bool, weighted: bool = False
+    options: Namespace, opened: Opened, *, labelled: bool, weighted: bool = False
 ) -> Iterator[Dataset]:
     """With `weighted`, the rows have the weights that the options or the reading name."""
-    given = options.weight[-1:] if weighted else []
+    reading, given = opened.reading, options.weight[-1:] if weighted else []
     weight_names = given or ([reading.weight.name] if weighted and reading.weight else [])
     target_names = (options.target or [each.name for each in reading.targets]) if labelled else []
     if labelled and (len(target_names) != len(reading.targets) or not all(target_names)):
@@ -242,32 +280,35 @@ def applying(
         raise ValueError(
             f"Name the column with the true values: pass --target{f' {count} times' * (count > 1)}."
         )
-    with _open(options, [*(each.name for each in reading.inputs), *target_names], reading) as table:
-        targets = find_columns(table, target_names)
-        weighting = find_columns(table, weight_names)
-        positions = _input_positions(table, reading, targets) + targets
-        found = survey(table, list(dict.fromkeys(positions + weighting)))
-        if given:
-            reading = replace(
-                reading, weight=_weight_column(given[0], found.profiles[weighting[0]])
+    is_header = (lambda cells: _is_header(opened, cells)) if reading.by_position else None
+    with _open(options, [*opened.columns, *target_names], reading, is_header) as table:
+        targets, weighting = find_columns(table, target_names), find_columns(table, weight_names)
+        positions = _input_positions(table, opened, targets)
+        first = _FirstPass(table, options, [*positions.values(), *weighting], targets)
+        is_alike = reading.separator == table.separator or len(table.names) == 1
+
+        def settled(name: str, kind: Column, at: int) -> Column:
+            cells = first.labels.get(at, first.cells[at])
+            kind = (
+                kind.settled(name, cells, first.beside(at, reading.decimal if is_alike else None))
+                if len(cells)
+                else kind
             )
-        renamed = tuple(
-            replace(each, name=name)
-            for each, name in zip(reading.targets, target_names, strict=False)
-        )
-        reading = replace(reading, targets=renamed)
-        for column, at in zip(reading.inputs + renamed, positions, strict=True):
-            profile = found.profiles[at]
-            table.notes.update({remark: remark for remark in _remarks_on_codes(column, profile)})
-            if (
-                column.holds_numbers
-                and len(profile.words) > 2
-                and profile.n_words > 3 * profile.n_numbers
-            ):
-                raise ValueError(
-                    f"Column {column.name!r} should hold numbers, but it holds "
-                    f"{listed([*profile.words], 3)}."
-                )
-        yield replace(
-            _dataset(table, found, reading, positions, options, imputes, weighting), is_new=True
-        )
+            table.notes.update({note: note for note in notes_on_codes(name, kind, first.cells[at])})
+            return kind
+
+        inputs = [
+            ColumnReader(table, at, name, settled(name, opened.columns[name], at))
+            for name, at in positions.items()
+        ]
+        named = {
+            at: NamedColumn(name, settled(name, each.column, at))
+            for at, name, each in zip(targets, target_names, reading.targets, strict=False)
+        }
+        dataset = replace(first.dataset(inputs, named, opened.imputes), is_new=True)
+        for at in weighting:
+            weight = first.weight(at) if given or not reading.weight else reading.weight
+            dataset.weights = ColumnReader(
+                table, at, weight.name, settled(weight.name, weight.column, at)
+            )
+        yield dataset

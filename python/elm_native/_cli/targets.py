@@ -6,18 +6,44 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import Array
+from .._base.labels import listed
+from .._data.columns import Category, Column, Conventions, Number
+from .._data.columns.containers import Cells, as_strings
+from .._data.columns.recognise import spellings
+from .._data.columns.strings import tidy
+from .._data.columns.survey import Survey
 from .._data.targets import Coding, are_class_codes, are_counts
-from .reading.cells import tidy
-from .reading.columns import listed
 
 MOST_CLASSES = 1000
 _FEW_VALUES, _ROWS_A_CODE = 10, 5
 
 
+def target_kind(name: str, cells: Cells, task: str, conventions: Conventions) -> Column:
+    """How to read a target, from a sample of its cells."""
+    if isinstance(cells, np.ndarray) and len(cells):
+        return Number(decimal=".")
+    strings = as_strings(name, cells)
+    survey, labels = Survey(strings), spellings(strings, as_target=True)
+    if not labels:
+        raise ValueError(f"The target column {name!r} is empty.")
+    # Labels such as 2WD, 007 or 1.10 only look like amounts.
+    is_odd = bool(survey.unit) or survey.has_leading_zeros
+    is_text = is_odd and survey.n_distinct_numbers < 5 and task != "regression"
+    if task == "classification":
+        is_text = is_odd or bool(survey.words) or bool((survey.numbers % 1).any())
+    if (survey.holds_numbers or survey.holds_durations) and not is_text:
+        return Number.of(name, survey, conventions)
+    if task == "regression":
+        examples = listed([word for word, _ in survey.words.most_common(3)] or [*survey.units])
+        raise ValueError(f"A regression needs numbers, but column {name!r} holds {examples}.")
+    return Category.of(Counter(dict(labels.most_common(2 * MOST_CLASSES))))
+
+
 class TargetSummary:
     """The distinct targets, while they are few."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_classes: bool = False) -> None:
+        self._has_classes = has_classes  # Whether the file's format says so.
         self.counts: Counter[Any] = Counter()
         self.weights: dict[Any, float] = defaultdict(float)  # Of each, if the rows have weights.
         self.n_rows, self.n_columns, self.is_text = 0, 0, False
@@ -67,6 +93,8 @@ class TargetSummary:
     def _inferred(self) -> tuple[str, str]:
         if self.is_text:
             return "classification", "the target is text"
+        if self._has_classes:
+            return "classification", "the file calls the target categorical"
         if self.n_columns > 1:
             return (
                 ("multilabel", "the targets are 0 or 1")

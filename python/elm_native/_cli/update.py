@@ -3,26 +3,27 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from .._base.labels import listed
 from .._base.limits import thread_count
 from .._data.targets import Coding
 from .._format.files import writing
 from .._stream.raw_rows import RawRows, joined
 from .._stream.resume import rows_are_smaller
 from .._stream.state import TrainerState
-from .fit import lines_left_out, saved, with_categories, with_rows
+from .dataset import Dataset
+from .fit import lines_left_out, saved, with_rows
 from .model_file import Opened, error_figures, open_model
 from .output import aligned, check_output, progress_of, show
-from .reading.columns import listed
-from .reading.dataset import Dataset
 from .state_file import locked, read_state, state_path, writing_pair
 from .tables import applying
 from .targets import as_targets
 
 
-def _holding_more(state: TrainerState, dataset: Dataset, coding: Coding) -> TrainerState:
+def _holding_more(state: TrainerState, dataset: Dataset, opened: Opened) -> TrainerState:
     """Appends the table to the raw rows of a state that keeps those instead of sums."""
     batches = (
-        RawRows.of(each.X, as_targets(each.y, coding), each.weights) for each in dataset.batches(1)
+        RawRows.of(opened.inputs(each), as_targets(each.y, opened.model._coding), each.weights)
+        for each in dataset.batches(1)
     )
     raw = joined([*state.raw_rows, *(each.matching(state.raw_rows[0]) for each in batches)])
     return replace(state, raw_rows=(raw,), n_samples=len(raw), accumulator=None)
@@ -67,9 +68,7 @@ def _update(arguments: Namespace, output: str) -> None:
     opened = open_model(arguments.model)
     earlier, coding = _state_of(opened, arguments.model), opened.model._coding
     with (
-        applying(
-            arguments, opened.reading, imputes=opened.imputes, labelled=True, weighted=True
-        ) as dataset,
+        applying(arguments, opened, labelled=True, weighted=True) as dataset,
         progress_of(arguments) as progress,
     ):
         if not arguments.new_classes:
@@ -78,7 +77,7 @@ def _update(arguments: Namespace, output: str) -> None:
         state = kept = with_rows(state, dataset, coding, opened.inputs, progress)
         is_raw = opened.knows_tables and earlier.raw_rows
         if is_raw and rows_are_smaller(state.n_samples, opened.model):
-            kept = _holding_more(earlier, dataset, coding)
+            kept = _holding_more(earlier, dataset, opened)
         notes = lines_left_out(dataset, state, earlier.n_samples)
     model = state.solve()
     if opened.knows_tables and model.features.stores_rows:
@@ -101,9 +100,8 @@ def _update(arguments: Namespace, output: str) -> None:
         "score": score,
         "output": output,
     }
-    reading = with_categories(opened.reading, model)
     with (
-        writing_pair(model, reading, kept, output)
+        writing_pair(model, opened.reading, kept, output)
         if opened.knows_tables
         else writing(state, output)
     ):

@@ -13,8 +13,9 @@ from .._base.arrays import EVERY_ROW, Array, Selection, block_rows, spans
 from .._base.immutable import Immutable, is_floats
 from .._base.kernels import native
 from .blocks import with_entries
+from .columns import MISSING, UNSEEN, Category, Date, Number
 from .rows import ExtendedRows, Rows
-from .schema import MISSING, UNSEEN, FrameRows, Schema
+from .schema import Schema
 from .summary import ColumnSummary, summarise_columns
 from .target_range import TargetRange
 from .training_set import TrainingSet
@@ -37,7 +38,7 @@ def _without_faults(schema: Schema, data: TrainingSet, summary: ColumnSummary) -
     rule, low, high = rules.Domain, summary.low.copy(), summary.high.copy()
     with np.errstate(all="ignore"):
         sizes = np.maximum(high - summary.mean, summary.mean - low) / summary.deviation
-    is_plain = np.array([each is None for each in schema.column_calendars])[schema.owners]
+    is_plain = schema.is_kind(Number)[schema.owners]
     suspects = np.flatnonzero(_is_number(schema) & is_plain & (sizes > rule.SUSPECT_DEVIATIONS))
     suspects = suspects[np.argsort(-sizes[suspects], kind="stable")[: rule.MOST_INSPECTED]]
     if data.rows.is_sparse or len(suspects) == 0:
@@ -102,13 +103,13 @@ class Domain(Immutable):
         is_number, rows = _is_number(schema), data.rows
         summary = _without_faults(schema, data, summary)
         low, high = _rounded_outwards(summary.low, _ceilings(summary))
-        shares, table = np.zeros((2, schema.n_columns)), rows.table
+        shares = np.zeros((2, schema.n_columns))
         if schema.flagged is not None:
             present = summary.weight[schema.flagged] / summary.weight.max()
             shares[0, schema.owners[schema.flagged]] = np.maximum(1 - present, 1 / rows.shape[0])
-        for at, categories in enumerate(schema.categories or ()):
-            if categories and isinstance(table, FrameRows):
-                shares[:, at] = [np.mean(table.columns[at] == code) for code in (MISSING, UNSEEN)]
+        for at in schema.of_kind(Category):
+            codes = rows.cells(EVERY_ROW, np.array([at]))
+            shares[:, at] = [np.mean(codes == code) for code in (MISSING, UNSEEN)]
         idle_values = np.where(is_idle & is_number, summary.mean, np.nan)
         ends = np.where(is_number, low, -np.inf), np.where(is_number, high, np.inf)
         return cls(*ends, idle_values, shares, rows.shape[0] >= rules.Domain.FEWEST_ALARMED_ROWS)
@@ -187,7 +188,7 @@ class Domain(Immutable):
         missing, unseen = self.lacking_shares
         missing = np.where(missing < rules.Domain.COMMONLY_MISSING, missing, 1)
         shares = np.where(np.isnan(block), missing[schema.owners], 1)
-        if columns := [at for at, each in enumerate(schema.categories or ()) if each]:
+        if columns := list(schema.of_kind(Category)):
             codes = rows.cells(span, np.array(columns))
             of_codes = np.select(
                 [codes == MISSING, codes == UNSEEN], [missing[columns], unseen[columns]], 1
@@ -201,7 +202,7 @@ class Domain(Immutable):
 def _is_number(schema: Schema) -> Array:
     """(inputs,): whether each is a number or the trend of a date, which have no bounds."""
     is_number = np.zeros(schema.n_inputs, bool)
-    columns = np.flatnonzero([each is None for each in schema.column_categories])
+    columns = np.flatnonzero(schema.is_kind(Number | Date))
     is_number[schema.starts[columns if schema.used is None else schema.used]] = True
     return is_number
 

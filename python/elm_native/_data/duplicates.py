@@ -6,8 +6,9 @@ import numpy as np
 
 from .._base import rules
 from .._base.arrays import EVERY_ROW, Array
+from .columns import Category, SetAside, Text
+from .frame_rows import FrameRows
 from .rows import Rows, hash_rows
-from .schema import FrameRows
 from .training_set import TrainingSet
 
 
@@ -81,10 +82,13 @@ def _is_discrete(data: TrainingSet, distinct_rows: Array) -> bool:
     if table.is_sparse:
         return bool(len(np.unique(table.block(rows).data)) <= len(rows) / 2)
     if isinstance(table, FrameRows):
-        numeric = np.flatnonzero([each is None for each in table.schema.column_categories])
+        kinds = table.schema.kinds
+        numeric = np.flatnonzero(
+            [isinstance(each, Text) or not isinstance(each, Category | SetAside) for each in kinds]
+        )
         if len(numeric) == 0:
             return True
-        block = table.cells(rows, numeric)
+        block = table.values(rows)[:, numeric]
     else:
         block = table.block(rows).astype(np.float64)
     n_values = (np.diff(np.sort(block, axis=0), axis=0) > 0).sum(axis=0) + 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.checks import as_array
-from .frames import as_categories, is_from
+from .columns.containers import absent, as_strings, is_from
 
 
 def read_groups(groups: Any, n_rows: int) -> Array | None:
@@ -26,8 +26,8 @@ def read_groups(groups: Any, n_rows: int) -> Array | None:
     if isinstance(groups, np.ndarray) and groups.dtype.kind in "biufUSmM":
         codes, is_absent = groups.ravel(), groups.ravel() != groups.ravel()
     else:
-        labels, codes = as_categories("groups", groups.ravel() if np.ndim(groups) > 1 else groups)
-        is_absent = np.array([each is None for each in labels])[codes]
+        cells = as_strings("groups", groups.ravel() if np.ndim(groups) > 1 else groups)
+        codes, is_absent = cells.codes, absent(cells.as_objects())
     if is_absent.any():
         raise ValueError(
             f"groups has a missing value at row {is_absent.argmax()}. Give every row a group."

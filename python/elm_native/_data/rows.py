@@ -1,7 +1,7 @@
 """The user's X, read a block at a time and never copied whole."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -36,6 +36,7 @@ class Rows:
     """An array of numbers. The subclasses hold the other kinds of input."""
 
     is_sparse = False
+    score_inputs: Sequence[int] = ()  # Those that `unscored` may leave out.
     # For each categorical column that has any, the categories that the schema lacks, with counts.
     unseen: Mapping[int, dict[str, int]] = MappingProxyType({})
 
@@ -47,6 +48,10 @@ class Rows:
         """(selected rows, columns), in a type that the kernels read."""
         block = self._data if selection is EVERY_ROW else self._data[selection]
         return block if block.dtype in KERNEL_TYPES else block.astype(np.float64)
+
+    def unscored(self, selection: Selection) -> Any:
+        """As `block`, but the scores of sparse neurons may be left at zero, to save their time."""
+        return self.block(selection)
 
     def cells(self, selection: Selection, columns: Array) -> Array:
         """(selected rows, columns) of X itself, with a category as its number."""
@@ -218,7 +223,17 @@ class ExtendedRows(Rows):
         self.shape = rows.shape[0], rows.shape[1] + len(self._flagged) + len(self._late)
 
     def block(self, selection: Selection) -> Any:
-        block = self._rows.block(selection)
+        return self._extended(self._rows.block(selection), selection)
+
+    def unscored(self, selection: Selection) -> Any:
+        is_plain = type(self) is ExtendedRows
+        return (
+            self._extended(self._rows.unscored(selection), selection)
+            if is_plain
+            else self.block(selection)
+        )
+
+    def _extended(self, block: Any, selection: Selection) -> Any:
         flags = block[:, self._flagged]
         late = [self.cells(selection, self._late)] if len(self._late) else []
         if not self.is_sparse:
@@ -243,19 +258,24 @@ class ExtendedRows(Rows):
 
 
 class WithOwnMeans(Rows):
-    """Other rows, with target means that leave out each row's own target.
+    """Other rows, with target means and sparse scores that leave out each row's own target.
 
     Row i has `own[places[i]]` at the (means,) `inputs`, unless its place is negative.
     """
 
     def __init__(self, rows: Rows, inputs: Array, own: Array, places: Array) -> None:
+        self._has_every_score = set(rows.table.score_inputs) <= set(inputs.tolist())
         self._rows, self.shape, self.unseen = rows, rows.shape, rows.unseen
         self.inputs, self.own, self.places = inputs, own, places
 
     def block(self, selection: Selection) -> Any:
-        block, places = self._rows.block(selection), self.places[selection]
-        own = self.own[places]
-        if (lacking := places < 0).any():
+        own, lacking = self.own[places := self.places[selection]], places < 0
+        block = (
+            self._rows.block(selection)
+            if lacking.any() or not self._has_every_score
+            else self._rows.unscored(selection)
+        )
+        if lacking.any():
             own = np.where(lacking[:, None], block[:, self.inputs], own)
         # A missing cell that the model does not accept stays NaN, so that it is reported.
         block[:, self.inputs] = own + 0 * block[:, self.inputs]

@@ -1,29 +1,19 @@
-"""Which columns a model takes, and how text columns become numbers."""
+"""Which columns a model takes, and which inputs they become."""
 
 import warnings
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._base.arrays import Array, Selection, frozen
-from .._base.checks import reads_as_number
-from .._base.immutable import Immutable, is_floats
-from .dates import Calendar
-from .frames import (
-    Coded,
-    ColumnTable,
-    as_categories,
-    as_times,
-    column_values,
-    frame_columns,
-    in_memory,
-    is_frame,
-    read_column,
-)
+from .._base.arrays import Array
+from .._base.immutable import Immutable
+from .columns import UNSEEN, Category, Column, Documents, Number, SetAside, Text
+from .effects import JointScores
+from .frame_rows import FrameRows, Layout
+from .frames import ColumnTable, as_table, frame_columns, in_memory, is_frame, is_list_of_texts
 from .images import ImageLayout, holds_images, read_images
 from .rows import (
     KERNEL_TYPES,
@@ -34,96 +24,94 @@ from .rows import (
     check_shape,
     is_sparse,
     numeric_rows,
-    suits_float32,
 )
+from .series import padded
 
-# The last two rows of a categorical column's table.
-MISSING, UNSEEN = -2, -1
 _FEWEST_JUDGED_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Schema(Immutable):
-    """A numeric column is one input. A categorical one has an input for each category, unless it
-    has an encoding, and a date has those of its calendar. After those of all columns come the
-    inputs that flag missing cells, and then the late ones."""
+    """Each column has the inputs of its kind. After those of all columns come any joint scores,
+    then the inputs that flag missing cells, and then the late ones."""
 
     n_columns: int
     names: tuple[str, ...] | None = None
-    categories: tuple[tuple[str, ...] | None, ...] | None = None  # None where all are numeric.
+    columns: tuple[Column, ...] | None = None  # None for an array, which holds only numbers.
     used: Array | None = None  # The only columns of a wide sparse matrix that become inputs.
     image: ImageLayout | None = None
     channel_axis: bool = False  # Whether the images came as (N, H, W, C).
-    # For each categorical column: (categories + 2, inputs), as `column_tables` has them.
-    encodings: tuple[Array | None, ...] | None = None
     flagged: Array | None = None  # The inputs that have another to say that they were missing.
-    # Columns that had no value. Text or dates in them count as missing.
-    empty: tuple[str, ...] = ()
     series: bool = False  # Whether the last axis is time. The channels are then the image's height.
+    is_ragged: bool = False  # Whether series have lengths of their own, and are padded.
     late: Array | None = None  # Columns that are inputs once more, for neurons that a stream added.
-    calendars: tuple[Calendar | None, ...] | None = None  # None where no column holds dates.
-    # Once a stream has added categories: how many each column had before.
-    n_first_categories: tuple[int, ...] | None = None
+    joint: JointScores | None = None
 
     def _is_consistent(self) -> bool:
         if self.image is not None and self.image.size != self.n_columns:
             return False
-        if self.used is not None and not 0 <= self.used.min() <= self.used.max() < self.n_columns:
-            return False
-        lists = self.names, self.categories, self.encodings, self.calendars, self.n_first_categories
-        if not all(each is None or len(each) == self.n_columns for each in lists):
-            return False
-        for table, known in zip(self.encodings or (), self.categories or (), strict=False):
-            if table is not None and not (
-                known and is_floats(table, len(known) + 2, table.shape[-1])
-            ):
+        for places in (self.used, self.late):
+            if places is not None and not 0 <= places.min() <= places.max() < self.n_columns:
                 return False
-        if self.late is not None and not 0 <= self.late.min() <= self.late.max() < self.n_columns:
+        lists = self.names, self.columns, self.joint.shares if self.joint else None
+        if not all(each is None or len(each) == self.n_columns for each in lists):
             return False
         flagged = self.flagged
         return flagged is None or bool(0 <= flagged.min() <= flagged.max() < self.starts[-1])
 
     @cached_property
-    def column_categories(self) -> tuple[tuple[str, ...] | None, ...]:
-        """An entry for each column: its categories, or None if it is numeric."""
-        return self.categories or (None,) * self.n_columns
+    def kinds(self) -> tuple[Column, ...]:
+        return self.columns or (Number(),) * self.n_columns
 
-    @cached_property
-    def column_calendars(self) -> tuple[Calendar | None, ...]:
-        return self.calendars or (None,) * self.n_columns
+    def with_kinds(self, changes: Mapping[int, Column]) -> "Schema":
+        return replace(
+            self, columns=tuple(changes.get(at, each) for at, each in enumerate(self.kinds))
+        )
+
+    def of_kind(self, kind: Any) -> dict[int, Any]:
+        """The columns of this class, or of a union of classes, by position."""
+        return {at: each for at, each in enumerate(self.columns or ()) if isinstance(each, kind)}
+
+    def is_kind(self, kind: Any) -> Array:
+        """(columns,): whether each is of this class, or of a union of classes."""
+        if self.columns is None:
+            return np.full(self.n_columns, issubclass(Number, kind))
+        return np.array([isinstance(each, kind) for each in self.columns])
 
     @cached_property
     def holds_numbers(self) -> bool:
         """Whether every column does."""
-        return self.categories is None and self.calendars is None
-
-    @cached_property
-    def column_tables(self) -> tuple[Array | None, ...]:
-        """For each categorical column, the inputs of each category, of a missing cell, and of an
-        unseen category."""
-        given = self.encodings or (None,) * self.n_columns
-        return tuple(
-            (_one_hot(len(known)) if table is None else table) if known else None
-            for table, known in zip(given, self.column_categories, strict=True)
-        )
+        return bool(self.columns is None or self.is_kind(Number).all())
 
     @cached_property
     def starts(self) -> Array:
-        """The first input of each column, then the number of inputs before the flags."""
+        """The first input of each column, then the number of inputs of all columns."""
         if self.used is not None:
             return np.searchsorted(self.used, np.arange(self.n_columns + 1))
         if self.holds_numbers:
             return np.arange(self.n_columns + 1)
-        counts = [
-            calendar.n_inputs if calendar else 1 if table is None else table.shape[1]
-            for table, calendar in zip(self.column_tables, self.column_calendars, strict=True)
-        ]
-        return np.cumsum([0, *counts])
+        return np.cumsum([0, *(each.n_inputs for each in self.kinds)])
+
+    @cached_property
+    def joint_inputs(self) -> Array:
+        return np.asarray(
+            self.starts[-1] + np.arange(self.joint.coef.shape[1] if self.joint else 0)
+        )
+
+    @cached_property
+    def word_inputs(self) -> dict[int, Array]:
+        """For each text column, the inputs that hold the scores of its words."""
+        texts = self.of_kind(Text).items()
+        return {at: self.starts[at + 1] + np.arange(-each.n_scores, 0) for at, each in texts}
 
     @cached_property
     def owners(self) -> Array:
-        """(inputs,): the column that each input comes from."""
+        """(inputs,): the column that each input comes from. For a joint score, it is the category
+        that matters most to it."""
         owners = np.arange(self.n_columns).repeat(np.diff(self.starts))
+        if self.joint:
+            leader = np.where(self.is_kind(Category), self.joint.shares, -1).argmax()
+            owners = np.append(owners, np.full(len(self.joint_inputs), leader))
         owners = owners if self.flagged is None else np.append(owners, owners[self.flagged])
         return owners if self.late is None else np.append(owners, self.late)
 
@@ -136,28 +124,24 @@ class Schema(Immutable):
         return len(self.owners)
 
     @cached_property
-    def _finders(self) -> list["_Categories | None"]:
-        return [None if each is None else _Categories(each) for each in self.column_categories]
+    def layout(self) -> Layout:
+        scores = np.concatenate([*self.word_inputs.values(), self.joint_inputs])
+        return Layout(self.kinds, self.starts, self.joint, scores.tolist())
 
-    def frame_rows(self, columns: dict[str, Any]) -> "FrameRows":
-        """The columns are in order. Some may be read already."""
-        arrays, unseen = [], {}
-        for at, ((name, column), finder) in enumerate(
-            zip(columns.items(), self._finders, strict=True)
-        ):
-            if calendar := self.column_calendars[at]:
-                arrays.append(as_times(name, column, calendar.zone).seconds())
+    def frame_rows(self, columns: Mapping[str, Any]) -> FrameRows:
+        """The columns are in order, and in any container."""
+        values, documents, unseen = [], {}, {}
+        for at, ((name, column), kind) in enumerate(zip(columns.items(), self.kinds, strict=True)):
+            if not isinstance(kind, Category):
+                values.append(kind.values(name, column))
                 continue
-            if finder is None:
-                arrays.append(_numbers(name, column, name in self.empty))
-                continue
-            labels, codes = column if isinstance(column, Coded) else as_categories(name, column)
-            places = finder.places(labels)
-            arrays.append(np.array(places, np.intp).take(codes))
-            if UNSEEN in places:
-                found = zip(labels, places, np.bincount(codes).tolist(), strict=False)
-                unseen[at] = {str(text): n for text, place, n in found if place == UNSEEN and n}
-        rows = FrameRows(self, list(columns), arrays)
+            if isinstance(kind, Text):
+                documents[at] = Documents.of(name, column)
+            places, labels = kind.read(name, documents[at].hashed if at in documents else column)
+            values.append(places)
+            if labels:
+                unseen[at] = labels
+        rows = FrameRows(self.layout, list(columns), values, documents)
         rows.unseen = unseen
         return rows
 
@@ -179,12 +163,13 @@ class Schema(Immutable):
     def _read_series(self, X: Any) -> Rows:
         """One channel may come with its axis or without."""
         length = self.n_columns // self.n_channels
+        X = padded(X, length) if self.is_ragged else X
         if holds_images(X):
             layout, rows = read_images(X)
             if layout == ImageLayout(self.n_channels, length, 1):
                 return SeriesRows(rows, length)
         elif self.n_channels == 1 and np.shape(X)[1:] == (length,):
-            return Schema(length, self.names).read(X)
+            return Schema(length, self.names, self.columns).read(X)
         raise ValueError(
             f"X has shape {np.shape(X)}, but the model was fitted on {self}. Pass series with "
             "those channels and that length; one series is series[None]."
@@ -207,14 +192,15 @@ class Schema(Immutable):
         """Rows to predict for, with a warning if a column's categories are hardly ever known."""
         rows = self._read_columns(X)
         # The command line keeps its own account of unseen categories.
-        if (
-            self.categories
-            and rows.shape[0] >= _FEWEST_JUDGED_ROWS
-            and not isinstance(X, ColumnTable)
-        ):
+        if rows.unseen and rows.shape[0] >= _FEWEST_JUDGED_ROWS and not isinstance(X, ColumnTable):
             assert isinstance(rows, FrameRows)
-            for name, codes, known in zip(rows.names, rows.columns, self.categories, strict=True):
-                if known and len(known) > 1 and (share := np.mean(codes == UNSEEN)) > 0.9:
+            for at, kind in self.of_kind(Category).items():
+                name, known, share = (
+                    rows.names[at],
+                    kind.labels,
+                    np.mean(rows.columns[at] == UNSEEN),
+                )
+                if len(known) > 1 and share > 0.9 and not isinstance(kind, Text):
                     warnings.warn(
                         f"In column {name!r}, {share:.0%} of the rows have a category unseen in "
                         f"the fit, which had {known[0]!r} and others. Has its type or spelling "
@@ -234,6 +220,8 @@ class Schema(Immutable):
         plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in KERNEL_TYPES
         if plain and self.holds_numbers and X.shape[1] == self.n_columns:
             return Rows(X)
+        if self.n_columns == 1 and self.names and not self.holds_numbers and is_list_of_texts(X):
+            X = as_table(X, self.names[0])
         if is_frame(X := in_memory(X)):
             return self.frame_rows(self._matched(X))
         if self.holds_numbers:
@@ -249,12 +237,18 @@ class Schema(Immutable):
         self._check_count(cells.shape[1])
         return self.frame_rows(dict(zip(self.names or (), cells.T, strict=True)))
 
+    @cached_property
+    def _set_aside(self) -> list[int]:
+        return list(self.of_kind(SetAside))
+
     def _matched(self, frame: Any) -> dict[str, Any]:
         check_shape(frame.shape)
         columns = frame_columns(frame, is_mixed=not self.holds_numbers)
         if self.names is None:
             self._check_count(len(columns))
             return columns
+        for at in self._set_aside:
+            columns[self.names[at]] = range(frame.shape[0])
         absent = [name for name in self.names if name not in columns]
         if absent:
             listed = ", ".join(map(repr, absent[:10])) + (", ..." if len(absent) > 10 else "")
@@ -267,95 +261,3 @@ class Schema(Immutable):
                 f"X has {count} columns, but the model was fitted on {self.n_columns}. "
                 "Pass the same columns in the same order."
             )
-
-
-@lru_cache(maxsize=32)
-def _one_hot(count: int) -> Array:
-    table = np.asfortranarray(np.eye(count + 2, count))
-    table[MISSING] = np.nan
-    return frozen(table)
-
-
-class FrameRows(Rows):
-    """Separate columns, put side by side and encoded a block at a time.
-
-    `columns` holds numbers; for a date, its seconds; or for a categorical column, each row's place
-    in its table of inputs.
-    """
-
-    def __init__(self, schema: Schema, names: Sequence[str], columns: Sequence[Array]) -> None:
-        self.schema, self.names, self.columns = schema, names, columns
-        self.tables = schema.column_tables
-        self.shape = (len(columns[0]), int(schema.starts[-1]))
-
-    def block(self, selection: Selection) -> Array:
-        parts, starts = [column[selection] for column in self.columns], self.schema.starts.tolist()
-        inputs = np.empty((self.shape[1], len(parts[0])))
-        for at, (part, table) in enumerate(zip(parts, self.tables, strict=True)):
-            if calendar := self.schema.column_calendars[at]:
-                calendar.fill(part, inputs[starts[at] : starts[at + 1]])
-            elif table is None:
-                inputs[starts[at]] = part
-            else:
-                table.T.take(part, axis=1, out=inputs[starts[at] : starts[at + 1]], mode="wrap")
-        return inputs.T
-
-    def cells(self, selection: Selection, columns: Array) -> Array:
-        return np.array([self.columns[at][selection] for at in columns.tolist()], np.float64).T
-
-    def values(self, selection: Selection) -> Array:
-        """A category that a stream added counts as unseen, so that a row keeps its hash."""
-        cells = np.array([column[selection] for column in self.columns], np.float64)
-        for column, count in zip(cells, self.schema.n_first_categories or (), strict=False):
-            if count:
-                column[column >= count] = UNSEEN
-        return cells.T
-
-    def suits_float32(self) -> bool:
-        pairs = zip(self.columns, self.tables, strict=True)
-        numeric = [column for column, table in pairs if table is None]
-        return bool(numeric) and all(suits_float32(column.dtype) for column in numeric)
-
-    def column_name(self, column: int) -> str:
-        return repr(self.names[self.schema.owners[column]])
-
-
-class _Categories:
-    """Finds the places of labels among a column's categories."""
-
-    def __init__(self, categories: tuple[str, ...]) -> None:
-        self._categories = categories
-        self._places = {None: MISSING} | {each: at for at, each in enumerate(categories)}
-
-    @cached_property
-    def _by_float32(self) -> dict[float, int]:
-        fractions = [(_rounded(each), at) for at, each in enumerate(self._categories)]
-        counts = Counter(value for value, _ in fractions)
-        return {value: at for value, at in fractions if value is not None and counts[value] == 1}
-
-    def _place(self, label: str) -> int:
-        """A fraction matches one that is the same in float32, as it may have been stored so."""
-        value = _rounded(label)
-        return UNSEEN if value is None else self._by_float32.get(value, UNSEEN)
-
-    def places(self, labels: list[str | None]) -> list[int]:
-        known = self._places
-        return [known[each] if each in known else self._place(str(each)) for each in labels]
-
-
-def _rounded(label: str) -> float | None:
-    is_fraction = "." in label and reads_as_number(label) and abs(float(label)) < 2**23
-    return float(np.float32(label)) if is_fraction else None
-
-
-def _numbers(name: str, column: Any, was_empty: bool) -> Array:
-    if was_empty and not isinstance(read_column(name, column), np.ndarray):
-        return np.full(len(column), np.nan)
-    values = column_values(name, column)
-    if values.dtype.kind == "O":
-        row = next((row for row, item in enumerate(values) if isinstance(item, str | bytes)), 0)
-        raise TypeError(
-            f"X has {values[row]!r} at row {row}, column {name!r}, where the model was fitted on "
-            "numbers. Convert the column to numbers."
-        )
-    return values

@@ -1,6 +1,6 @@
 """The mean target of each category, as an input that never shows a row its own target."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from .._base import rules
 from .._base.arrays import Array
 from .._base.seeds import Seed
 from .rows import Rows, WithOwnMeans
-from .schema import FrameRows
 from .training_set import TrainingSet
 from .weights import class_factors
 
@@ -29,28 +28,27 @@ class MeanMaker:
     is set aside. A row that is set aside gets those of every row outside its own fold.
     """
 
-    def __init__(self, data: TrainingSet, aside: Array, n_columns: int, seed: Seed) -> None:
+    def __init__(self, data: TrainingSet, aside: Array, n_inputs: int, seed: Seed) -> None:
         rule, rng, rows = rules.Categories, seed.stream("folds"), data.weighted_rows
-        n_outputs = min(data.targets.coding.n_outputs, rule.MOST_MEANS)
-        if len(rows) > (most := rule.MOST_KEPT_MEANS // (n_columns * n_outputs)):
+        if len(rows) > (most := rule.MOST_KEPT_MEANS // n_inputs):
             rows = np.sort(rng.choice(rows, most, replace=False))
         # The rows of a group share a fold, or each would learn of its target from the others.
         units = np.arange(len(rows)) if data.groups is None else data.groups[rows]
         self._folds = rng.integers(rule.FOLDS, size=units.max() + 1)[units]
-        self._is_aside = np.isin(rows, aside)
-        self._rows, self._n_rows = rows, data.n_rows
+        self.is_aside = np.isin(rows, aside)
+        self.rows, self._n_rows = rows, data.n_rows
         self._targets = data.condensed_targets(rows, rule.MOST_MEANS)
         self._shares, self._pool_factors = data.shares_of(rows), None
         if data.targets.coding.task == "classification" and data.is_independent:
             # More of a rare class is set aside. The pool's means must not be smaller for that.
             self._pool_factors = class_factors(
-                data.targets.values[rows], self._shares, ~self._is_aside
+                data.targets.values[rows], self._shares, ~self.is_aside
             )
 
     def means(self, levels: Array, n_levels: int) -> ColumnMeans:
         """`levels` is each row's place among the column's `n_levels`."""
-        n_folds, levels, shares = rules.Categories.FOLDS, levels[self._rows], self._shares
-        sets = self._is_aside * n_folds + self._folds
+        n_folds, levels, shares = rules.Categories.FOLDS, levels[self.rows], self._shares
+        sets = self.is_aside * n_folds + self._folds
 
         # The first entry of the last axis is the weight, and the others are sums of targets.
         def summed(shares: Array) -> Array:
@@ -65,7 +63,7 @@ class MeanMaker:
         if self._pool_factors is not None:
             sums[0] = summed(shares * self._pool_factors)[0]
         pool = sums[0].sum(axis=0)
-        in_pool = shares * ~self._is_aside
+        in_pool = shares * ~self.is_aside
         prior = _prior_weight(pool, float(np.einsum("i,ij,ij", in_pool, *[self._targets] * 2)))
         tables = _shrunken(np.concatenate([pool - sums[0], every - sums[1], [pool, every]]), prior)
         # A large level has one mean for all its rows, from the pool. No row has much say in it, and
@@ -74,7 +72,7 @@ class MeanMaker:
             rules.Categories.LARGE_ROWS, rules.Categories.LARGE_PRIORS * prior
         )
         tables[:, is_large] = tables[-2, is_large]
-        judged = np.where(self._is_aside, 2 * n_folds, sets)
+        judged = np.where(self.is_aside, 2 * n_folds, sets)
         own, of_judges = (tables[each, levels].astype(np.float32) for each in (sets, judged))
         # Means that do not foretell the other folds would only tell the folds apart.
         products = shares * np.einsum("ij,ij->i", own, self._targets)
@@ -85,7 +83,7 @@ class MeanMaker:
     def rows_with(self, rows: Rows, inputs: Array, values: Array) -> Rows:
         """`values` is (contributing rows, inputs)."""
         places = np.full(self._n_rows, -1)
-        places[self._rows] = np.arange(len(self._rows))
+        places[self.rows] = np.arange(len(self.rows))
         return WithOwnMeans(rows, inputs, values, places)
 
 
@@ -111,32 +109,3 @@ def _shrunken(sums: Array, prior: float) -> Array:
     # Each set is centred on its own overall mean, which would otherwise tell the folds apart.
     overall = of_targets.sum(axis=1) / np.maximum(totals.sum(axis=1), 1e-9)
     return np.asarray((of_targets - totals * overall[:, None]) / (totals + prior))
-
-
-def with_means_made_again(data: TrainingSet, seed: Seed) -> TrainingSet:
-    """For features whose record of the rows is gone, as in a model that was loaded.
-
-    Where these rows give the stored means once more, those means hold their targets. Each row
-    then gets the means of the other folds, as it did when the features were built.
-    """
-    table = data.rows.table
-    if not isinstance(table, FrameRows) or not table.schema.encodings:
-        return data
-    maker, starts = MeanMaker(data, np.empty(0, int), len(table.columns), seed), table.schema.starts
-    inputs, values = [], []
-    for at, stored in enumerate(table.schema.column_tables):
-        if stored is None:
-            continue
-        levels = table.columns[at] % len(stored)
-        made = maker.means(levels, len(stored))
-        count = made.table.shape[1]
-        if stored.shape[1] <= count:
-            continue
-        ours, theirs = made.table[levels], np.nan_to_num(stored[levels, -count:])
-        product, squares = (ours * theirs).sum(), np.square(ours).sum()
-        if product > rules.Categories.SAME_MEANS * np.sqrt(squares * np.square(theirs).sum()):
-            inputs.append(np.arange(starts[at + 1] - count, starts[at + 1]))
-            values.append(made.own * np.float32(product / squares))
-    if not inputs:
-        return data
-    return replace(data, rows=maker.rows_with(data.rows, np.hstack(inputs), np.hstack(values)))

@@ -14,7 +14,7 @@ from .._base import rules
 from .._base.arrays import Array, Selection, spans
 from .._base.checks import as_array, as_finite, is_missing, reads_as_number
 from .._base.immutable import Immutable
-from .frames import is_categorical
+from .columns.containers import is_categorical
 from .rows import hash_rows, is_sparse
 
 TASKS = ("regression", "classification", "multilabel")

@@ -3,6 +3,7 @@
 from .base import Neurons
 from .composed import DirectLinks, InSequence, Penalised, Rescaled, SideBySide, penalised
 from .convolution import ConvNeurons
+from .effects import EffectNeurons
 from .features import Features
 from .hadamard import HadamardNeurons
 from .local import Coordinates, LocalNeurons
@@ -25,6 +26,7 @@ __all__ = [
     "Coordinates",
     "DenseNeurons",
     "DirectLinks",
+    "EffectNeurons",
     "Features",
     "HadamardNeurons",
     "InSequence",

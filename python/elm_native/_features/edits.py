@@ -11,6 +11,7 @@ from .._base.kernels import native
 from .._base.linalg import multiply
 from .base import Neurons
 from .composed import DirectLinks, InSequence, Penalised, SideBySide
+from .effects import EffectNeurons
 from .hadamard import HadamardNeurons
 from .local import LocalNeurons
 from .thresholds import BoxNeurons, RampNeurons
@@ -72,6 +73,9 @@ def score_changes(neurons: Neurons, block: Array, coef: Array, threads: int) -> 
         case LocalNeurons():
             changes = _recomputed(neurons, block, coef, threads)
             used = neurons.coordinates.columns[neurons.coordinates.weights > 0]
+            return lambda edits: changes(edits) if np.isin(edits.inputs, used).any() else 0.0
+        case EffectNeurons():
+            changes, used = _recomputed(neurons, block, coef, threads), np.array(neurons.inputs)
             return lambda edits: changes(edits) if np.isin(edits.inputs, used).any() else 0.0
         case HadamardNeurons() if np.prod(neurons.shape) <= _MOST_WRITTEN_WEIGHTS:
             return score_changes(neurons.written_out, block, coef, threads)

@@ -1,7 +1,7 @@
 """Features: everything between the user's X and the hidden matrix H."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,9 @@ from .._base.immutable import Immutable
 from .._base.kernels import native
 from .._base.limits import require_memory, thread_count
 from .._base.penalty import Penalty
+from .._data.columns import Number
 from .._data.domain import ConfinedRows, Domain
+from .._data.frame_rows import FrameRows
 from .._data.provenance import Provenance
 from .._data.rows import Rows
 from .._data.scaling import FACTOR, Scaling
@@ -77,12 +79,7 @@ class Features(Immutable, Views):
         if schema.series or schema.image:
             return np.empty(0, int)
         is_seen = np.bincount(schema.owners, self.scaling.table[FACTOR] != 0, schema.n_columns) > 0
-        is_number = np.array(
-            [
-                not any(each)
-                for each in zip(schema.column_categories, schema.column_calendars, strict=True)
-            ]
-        )
+        is_number = schema.is_kind(Number)
         # A monotone column can get no late neurons, whose weights would be free.
         is_seen |= self.directions is not None and self.directions != 0
         return np.flatnonzero(is_number & ~is_seen & (np.diff(schema.starts) == 1))
@@ -121,6 +118,16 @@ class Features(Immutable, Views):
         """A copy of the (selected rows, kept inputs), before scaling."""
         block = rows.plain.block(selection)[:, self.kept_inputs]
         return np.asarray(block.toarray() if rows.is_sparse else block)
+
+    def scaled_joint_scores(
+        self, rows: Rows, selection: Array, others: Mapping[int, Array]
+    ) -> Array:
+        """(selected rows, joint inputs), where the columns in `others` have the cells of those rows."""
+        table, inputs = rows.table, self.schema.joint_inputs
+        assert isinstance(table, FrameRows)
+        scaling = Scaling(self.scaling.method, self.scaling.table.take(inputs, axis=1))
+        scores = Rows(table.joint_scores(selection, others))
+        return np.asarray(scaling.apply(scores, EVERY_ROW, self.precision, 1))
 
     def covering(self, data: TrainingSet, threads: int) -> "Features":
         """With a domain that takes in these training rows."""

@@ -29,6 +29,7 @@ class TemporalNeurons(Neurons):
     filters: Array  # (banks, taps, filters)
     thresholds: Array  # (banks, filters)
     factors: Array  # (outputs,)
+    is_ragged: bool = False
 
     def _is_consistent(self) -> bool:
         count, (dilations, paddings, lags) = len(self.forms), self.forms.T
@@ -57,7 +58,14 @@ class TemporalNeurons(Neurons):
         if isinstance(inputs, np.ndarray):
             series = inputs.astype(out.dtype, copy=False)
             native.temporal_layer(
-                series, self.length, self.gain, *self._banks, self.factors, out, threads
+                series,
+                self.length,
+                self.gain,
+                *self._banks,
+                self.factors,
+                out,
+                threads,
+                self.is_ragged,
             )
             return
         for span in spans(len(inputs), block_rows(self.shape[0])):

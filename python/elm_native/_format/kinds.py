@@ -14,8 +14,9 @@ from .._base.deferred import Deferred
 from .._base.seeds import Seed
 from .._base.triangle import Triangle
 from .._data.augment import Augment
-from .._data.dates import Calendar
+from .._data.columns import Category, Column, Date, Number, SetAside, Text, Vocabulary
 from .._data.domain import Domain
+from .._data.effects import Effect, JointScores
 from .._data.images import ImageLayout
 from .._data.provenance import Provenance, RowRoles
 from .._data.scaling import Scaling
@@ -29,6 +30,7 @@ from .._features import (
     Coordinates,
     DenseNeurons,
     DirectLinks,
+    EffectNeurons,
     Features,
     HadamardNeurons,
     InSequence,
@@ -76,6 +78,7 @@ from ..layers import (
     Concat,
     Conv,
     Dense,
+    Effects,
     Identity,
     Kernel,
     Layer,
@@ -83,13 +86,14 @@ from ..layers import (
     Ramps,
     ReceptiveFields,
     Temporal,
+    Words,
 )
 from ..layers._dense import GivenDense
 from ..layers._networks import FittedOutputs
 from ..significance import ColumnImportance, Comparison, ErrorCurve, Increment
 from ..significance._power_law import PowerLaw
 from .kind import Field, Kind
-from .table_model import Column, Reading, TableModel, UpdateState
+from .table_model import NamedColumn, Reading, TableModel, UpdateState
 
 Texts = tuple[str, ...]
 Floats = tuple[float, ...]
@@ -144,21 +148,38 @@ def _gram_statistics(square: Array, cross: Array, **sums: Any) -> GramStatistics
 
 
 # fmt: off
+_CATEGORY = {
+    "labels": Texts, "encoding": ndarray | None, "n_first": int, "is_loose": bool,
+    "is_numeric": bool, "n_means": int, "has_code": bool,
+}
 _DATA = [
     Kind("image layout", ImageLayout, {
         "height": int, "width": int, "channels": int, "planar": bool,
     }),
     Kind("schema", Schema, {
-        "n_columns": int, "names": Texts | None, "categories": tuple[Texts | None, ...] | None,
+        "n_columns": int, "names": Texts | None, "columns": tuple[Column, ...] | None,
         "used": ndarray | None, "image": ImageLayout | None, "channel_axis": bool,
-        "encodings": Field(tuple[ndarray | None, ...] | None, default=None),
-        "flagged": Field(ndarray | None, default=None), "empty": Field(Texts, default=()),
-        "series": Field(bool, default=False), "late": Field(ndarray | None, default=None),
-        "calendars": Field(tuple[Calendar | None, ...] | None, default=None),
-        "n_first_categories": Field(tuple[int, ...] | None, default=None),
+        "flagged": Field(ndarray | None, default=None), "series": Field(bool, default=False),
+        "late": Field(ndarray | None, default=None), "is_ragged": Field(bool, default=False),
+        "joint": Field(JointScores | None, default=None),
     }),
-    Kind("calendar", Calendar, {
+    Kind("number", Number, {"unit": str, "decimal": str | None, "is_empty": bool}),
+    Kind("category", Category, _CATEGORY),
+    Kind("text", Text, _CATEGORY | {"vocabulary": Vocabulary | None, "is_prose": bool}),
+    Kind("vocabulary", Vocabulary, {
+        "has_letters": bool, "hashes": ndarray, "weights": ndarray, "coef": ndarray,
+    }),
+    Kind("calendar", Date, {
         "zone": str, "start": float, "span": float, "names": Texts, "cycles": ndarray,
+        "has_months": Field(bool, default=False), "order": Field(str, default=""),
+        "form": Field(str, default=""),
+    }),
+    Kind("set aside", SetAside, {"reason": str}),
+    Kind("effect", Effect, {
+        "first": int, "second": int, "stride": int, "keys": ndarray, "slope": ndarray | None,
+    }),
+    Kind("joint scores", JointScores, {
+        "effects": tuple[Effect, ...], "coef": ndarray, "shares": ndarray,
     }),
     Kind("scaling", Scaling, {"method": str, "table": ndarray}),
     Kind("coding", Coding, {
@@ -195,12 +216,14 @@ _NEURONS = [
     Kind("temporal", TemporalNeurons, {
         "n_channels": int, "length": int, "gain": float, "forms": ndarray, "channels": ndarray,
         "signs": ndarray, "filters": ndarray, "thresholds": ndarray, "factors": ndarray,
+        "is_ragged": Field(bool, default=False),
     }),
     Kind("coordinates", Coordinates, {"columns": ndarray, "weights": ndarray}),
     Kind("local", LocalNeurons, {
         "n_inputs": int, "coordinates": Coordinates, "planes": ndarray, "slots": ndarray,
         "frames": ndarray, "centres": ndarray, "width": int, "is_staged": bool,
     }),
+    Kind("effects", EffectNeurons, {"n_inputs": int, "effects": tuple[Effect, ...]}),
     Kind("links", DirectLinks, {"n_inputs": int, "columns": ndarray}),
     Kind("rescaled", Rescaled, {"neurons": Neurons, "factor": float}),
     Kind("concat", SideBySide, {"parts": tuple[Neurons, ...]}),
@@ -243,6 +266,8 @@ _RECIPES = [
         "n": int, "size": int | str, "grid": int | str, "stride": int | str,
     }),
     Kind("local recipe", Local, {"n": int | str}),
+    Kind("effects recipe", Effects, {"penalty": float}),
+    Kind("words recipe", Words, {}),
     Kind("temporal recipe", Temporal, {"n": int | str}),
     Kind("fields recipe", ReceptiveFields, _ACTIVATED),
     Kind("autoencoder recipe", Autoencoder, _ACTIVATED),
@@ -292,14 +317,11 @@ _MODELS = [
         "profile": Field(Profile | None, default=None, attribute="_profile"),
         "loss": Field(str, default="squared", attribute="_loss"),
     }, build=_model, read=_model_part),
-    Kind("table column", Column, {
-        "name": str, "spellings": Texts | None, "unit": str,
-        "dates": Field(str | None, default=None), "zone": Field(str, default=""),
-    }),
+    Kind("named column", NamedColumn, {"name": str, "column": Column}),
     Kind("table reading", Reading, {
-        "inputs": tuple[Column, ...], "targets": tuple[Column, ...], "by_position": bool,
-        "separator": str | None, "decimal": str | None, "missing_codes": Field(Texts, default=()),
-        "in_seconds": Field(bool, default=False), "weight": Field(Column | None, default=None),
+        "targets": tuple[NamedColumn, ...], "by_position": bool, "separator": str | None,
+        "decimal": str | None, "missing_codes": Field(Texts, default=()),
+        "in_seconds": Field(bool, default=False), "weight": Field(NamedColumn | None, default=None),
     }),
     Kind("table model", TableModel, {
         "model": Model, "reading": Reading, "state": TrainerState | None,
@@ -377,6 +399,7 @@ _TRAINERS = [
     Kind("held rows", RawRows, {
         "layout": str, "n_columns": int, "names": Texts, "parts": tuple[ndarray, ...], "y": ndarray,
         "weights": ndarray, "zones": Field(Texts, default=()),
+        "categorical": Field(Texts, default=()),
     }),
     Kind("trainer", TrainerState, {
         "options": Options, "task": str, "forgetting": float, "n_samples": int,

@@ -54,10 +54,72 @@ def _reservoir_from_2(reservoir: Entry) -> Entry:
     return reservoir | {"inputs": np.empty((len(reservoir["weights"]), 0))}
 
 
+def _number(unit: str = "", decimal: str | None = None, is_empty: bool = False) -> Entry:
+    return {"kind": "number", "unit": unit, "decimal": decimal, "is_empty": is_empty}
+
+
+def _category(labels: list[str], table: Any = None, n_first: int = 0) -> Entry:
+    n_means = 0 if table is None else max(table.shape[1] - 8, 0)  # They followed eight indicators.
+    known = {"labels": labels, "encoding": table, "n_first": n_first, "n_means": n_means}
+    return known | {"kind": "category", "is_loose": False, "is_numeric": False, "has_code": False}
+
+
+def _schema_from_2(schema: Entry) -> Entry:
+    """Version 2 described the columns in parallel lists, any of which could be absent."""
+    if (names := schema["names"]) is None:
+        return schema | {"columns": None}
+    lists = (
+        schema.get(key) or [None] * len(names)
+        for key in ("categories", "encodings", "calendars", "n_first_categories")
+    )
+    columns = [
+        calendar
+        or (_category(labels, table, n_first or 0) if labels else None)
+        or _number(is_empty=name in schema.get("empty", ()))
+        for name, labels, table, calendar, n_first in zip(names, *lists, strict=True)
+    ]
+    return schema | {"columns": columns}
+
+
+def _table_model_from_2(document: Entry) -> Entry:
+    """Version 2 kept the units and the order of dates beside the model, and not in its schema."""
+    reading = document["reading"]
+
+    def as_written(schema: Entry) -> Entry:
+        changes = (
+            {
+                "unit": each["unit"],
+                "decimal": reading["decimal"] or ".",
+                "order": each.get("dates") or "",
+                "is_loose": True,
+            }
+            for each in reading["inputs"]
+        )
+        return schema | {
+            "columns": [old | new for old, new in zip(schema["columns"], changes, strict=True)]
+        }
+
+    def target(old: Entry) -> Entry:
+        labels = old["spellings"]
+        column = (
+            _number(old["unit"], ".") if labels is None else _category(labels) | {"is_loose": True}
+        )
+        return {"kind": "named column", "name": old["name"], "column": column}
+
+    targets = list(map(target, reading["targets"]))
+    rest = _rewritten(document | {"reading": None}, {"schema": as_written})
+    return dict(rest, reading=reading | {"inputs": None, "targets": targets})
+
+
 # For each version, what becomes of an entry of each kind that the next version changed.
 _MIGRATIONS: dict[int, dict[str, Callable[[Entry], Entry]]] = {
     1: {"trainer": _trainer_from_1, "totals": _totals_from_1},
-    2: {"features": _features_from_2, "reservoir": _reservoir_from_2},
+    2: {
+        "features": _features_from_2,
+        "reservoir": _reservoir_from_2,
+        "schema": _schema_from_2,
+        "table model": _table_model_from_2,
+    },
 }
 
 

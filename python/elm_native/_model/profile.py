@@ -13,6 +13,7 @@ from .._base.arrays import Array, block_rows, spans
 from .._base.deferred import Deferred
 from .._base.linalg import multiply
 from .._data.blocks import dense_columns, dense_rows
+from .._data.columns import Date
 from .._data.domain import ConfinedRows
 from .._data.rows import Rows
 from .._data.scaling import Scaling
@@ -73,15 +74,16 @@ def _ties(block: Array) -> Array:
 
 def _effects(features: Features, coef: Array, sample: Rows) -> Array:
     """From the change in the scores when a row takes one input from another row."""
-    rule, schema = rules.Effects, features.schema
+    rule, schema = rules.InputEffects, features.schema
     count = int(np.clip(rule.MOST_EDITS // schema.n_inputs, rule.FEWEST_ROWS, rule.MOST_ROWS))
     rows = np.random.default_rng(0).permutation(sample.shape[0])[:count]
     block = features.scaling.apply(sample, rows, features.precision, 1)
     block = dense_rows(block, np.arange(len(rows))).astype(features.precision)
     others, changes = np.roll(block, 1, axis=0), score_changes(features.neurons, block, coef, 1)
     # The inputs of a category change together, and so do a number and the flag for its blanks.
-    is_date = np.array([each is not None for each in schema.column_calendars])[schema.owners]
+    is_date = schema.is_kind(Date)[schema.owners]
     leaders = np.where(is_date, np.arange(schema.n_inputs), schema.starts[schema.owners])
+    leaders[schema.joint_inputs] = schema.starts[-1]
     order = np.argsort(leaders, kind="stable")
     effects, differs = np.zeros((schema.n_inputs, coef.shape[1])), block != others
     for inputs in np.split(order, np.flatnonzero(np.diff(leaders[order])) + 1):
@@ -89,6 +91,13 @@ def _effects(features: Features, coef: Array, sample: Rows) -> Array:
             moves = changes(Edits(edited, inputs, others[np.ix_(edited, inputs)]))
             lengths = np.hypot.reduce(np.atleast_2d(moves), axis=0)
             effects[inputs[0]] = np.abs(lengths) / math.sqrt(2 * len(block))
+    if schema.joint:
+        # Each column takes its part of what the joint scores do.
+        columns, first = np.flatnonzero(schema.joint.shares), schema.starts[-1]
+        effects[schema.starts[columns]] += np.outer(
+            schema.joint.shares[columns] ** 0.5, effects[first]
+        )
+        effects[first] = 0
     return effects
 
 

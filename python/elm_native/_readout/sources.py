@@ -121,7 +121,7 @@ class RowsProblem(Problem):
         count = rule.ROWS if self.features.domain else rules.HeldOut.CALIBRATION_ROWS
         if not data.rows.is_sparse:
             count = max(
-                min(count, rule.MOST_CELLS // data.rows.shape[1]), rules.Effects.FEWEST_ROWS
+                min(count, rule.MOST_CELLS // data.rows.shape[1]), rules.InputEffects.FEWEST_ROWS
             )
         rows = spread_places(data.n_weighted, count)
         return data.rows.plain.take(rows if data.weights is None else data.weighted_rows[rows])

@@ -8,8 +8,12 @@ from .._base import rules
 from .._base.arrays import EVERY_ROW, Array
 from .._base.checks import reads_as_number, too_large_error
 from .._base.kernels import native
+from .._data.columns.containers import read_cells
+from .._data.columns.recognise import Recogniser
+from .._data.columns.strings import Strings
+from .._data.columns.text import check_lengths
 from .._data.domain import check_sizes
-from .._data.frames import Coded, ColumnTable, frame_columns, is_categorical, is_frame, read_column
+from .._data.frames import ColumnTable, as_table, frame_columns, is_frame, is_list_of_texts
 from .._data.learn_schema import learn_schema
 from .._data.rows import Rows
 from .._data.scaling import FACTOR, FILL, Scaling, linear_table
@@ -70,22 +74,30 @@ def rows_to_settle(
     return wanted, most
 
 
-def check_text_columns(X: Any) -> None:
-    """Refuses a column of numbers that are written as text.
+def first_look(X: Any, options: Options) -> tuple[Schema, Rows]:
+    """The rows of a batch by the types of its columns, to check them before they are kept raw."""
+    layer = options.hidden
+    reads_text = layer is None or isinstance(layer, Features) or bool(layer._sparse_kinds())
+    X = as_table(X) if reads_text and is_list_of_texts(X) else X
+    return learn_schema(X, [], Recogniser(automatic=False, is_strict=not reads_text))
 
-    A whole table shows such a column by its many distinct values, but a few rows cannot.
+
+def check_text_columns(X: Any, options: Options) -> None:
+    """Refuses a text that is too long, and under a named layer numbers that are written as text.
+
+    A whole table shows such numbers by their many distinct values, but a few rows cannot.
     """
     if not is_frame(X) or isinstance(X, ColumnTable):
         return
     for name, column in frame_columns(X).items():
-        if isinstance(read := read_column(name, column), Coded) and not is_categorical(column):
-            values = read.as_objects()
+        if isinstance(cells := read_cells(name, column), Strings) and cells.origin == "typed":
+            check_lengths(name, cells)
             fractions = [
-                each for each in values.tolist() if "." in str(each) and reads_as_number(each)
+                pair for pair in cells.counted() if "." in str(pair[0]) and reads_as_number(pair[0])
             ]
-            if len(fractions) > len(values) / 2:
+            if options.hidden is not None and sum(count for _, count in fractions) > len(cells) / 2:
                 raise TypeError(
-                    f"X has numbers written as text in column {name!r}, such as {fractions[0]!r}. "
+                    f"X has numbers written as text in column {name!r}, such as {fractions[0][0]!r}. "
                     "Convert the column to numbers, or to a categorical type if they are labels."
                 )
 
@@ -94,7 +106,7 @@ def usable_rows(batch: RawRows, options: Options, n_rows: int) -> Rows:
     """Reads and checks a batch that is kept raw, so that a bad one is refused at once, and not when
     a later batch has the features built. The stream has `n_rows` with it."""
     reads_series(batch.X, options)  # Refuses series whose channels come last.
-    schema, rows = learn_schema(batch.X, [])
+    schema, rows = first_look(batch.X, options)
     if options.augment:
         options.augment._check_fits(schema.image)
     if options.hidden is None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from .._base.arrays import Array
 from .._base.checks import as_finite
-from .._data.frames import is_categorical
+from .._data.columns.containers import is_categorical
 from .._data.targets import MOST_INFERRED_CLASSES, Coding, are_class_codes, distinct, infer_task
 from .._data.weights import misspelt_labels
 from .._train.options import Options

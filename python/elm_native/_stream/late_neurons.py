@@ -11,9 +11,10 @@ import numpy as np
 
 from .._base import rules
 from .._base.arrays import Array, block_rows, spans
+from .._data.columns import MISSING, UNSEEN, Category, Text
+from .._data.frame_rows import FrameRows
 from .._data.rows import Rows
 from .._data.scaling import FILL, SHIFT, Scaling, linear_table
-from .._data.schema import MISSING, UNSEEN, FrameRows, Schema
 from .._features import (
     BoxNeurons,
     DirectLinks,
@@ -118,28 +119,11 @@ def _departures(features: Features, rows: Rows) -> dict[int, tuple[float, float]
     return departures
 
 
-def _with_categories(schema: Schema, column: int, labels: list[str]) -> Schema:
-    """The schema with more categories in a column. They are encoded as an unseen one is, so the
-    outputs of the first neurons do not change."""
-    categories, tables = list(schema.column_categories), list(schema.column_tables)
-    known, table = categories[column], tables[column]
-    assert known is not None
-    assert table is not None
-    counts = schema.n_first_categories or tuple(len(each or ()) for each in categories)
-    categories[column] = (*known, *labels)
-    places = np.r_[: len(known), [UNSEEN] * len(labels), MISSING, UNSEEN]
-    tables[column] = np.asfortranarray(table[places])
-    return replace(
-        schema, categories=tuple(categories), encodings=tuple(tables), n_first_categories=counts
-    )
-
-
 def _prior_rows(features: Features, column: int) -> float:
     """The noise over the variance of the known categories' effects, which is how many rows a new
     category needs before half of its own mean is believed."""
-    rule, table = rules.Stream, features.schema.column_tables[column]
-    assert table is not None
-    means = table[:MISSING, rules.Categories.MOST_INDICATORS :]
+    rule, kind = rules.Stream, features.schema.of_kind(Category)[column]
+    means = kind.table[:MISSING, kind.table.shape[1] - kind.n_means :]
     if features.provenance is None or means.size == 0:
         return rule.LEAST_LATE_PRIOR
     of_effects = max(float(np.square(means).sum(axis=1).mean()), 1e-9)
@@ -156,10 +140,12 @@ def late_labels(
     The automatic layer waits for a category's second row, since one that never comes again may
     be a name or an address, which a model must not store.
     """
-    if features.schema.encodings is None:
+    if all(each.encoding is None for each in features.schema.of_kind(Category).values()):
         return {column: list(counts) for column, counts in rows.unseen.items() if counts}, seen_once
     earlier, due = np.empty(0, np.uint32) if seen_once is None else seen_once, {}
     for column, counts in rows.unseen.items():
+        if isinstance(features.schema.kinds[column], Text):
+            continue  # A new text is known by its words.
         texts = (f"{column} {label}".encode(errors="surrogatepass") for label in counts)
         hashes = np.fromiter(map(zlib.crc32, texts), np.uint32, len(counts))
         recurs = np.isin(hashes, earlier) | (np.array([*counts.values()]) > 1)
@@ -183,9 +169,8 @@ def late_blanks(features: Features, rows: Rows) -> list[int]:
         else:
             found |= np.isnan(block).any(axis=0)
     columns = set(schema.owners[found].tolist())
-    if isinstance(rows.table, FrameRows) and schema.categories:
-        codes = enumerate(zip(rows.table.columns, schema.categories, strict=True))
-        columns |= {at for at, (cells, known) in codes if known and MISSING in cells}
+    if isinstance(table := rows.table, FrameRows):
+        columns |= {at for at in schema.of_kind(Category) if MISSING in table.columns[at]}
     return sorted(at for at in columns if domain.lacking_shares[0, at] == 0)
 
 
@@ -211,20 +196,20 @@ def grown(
     # Each late input is a column, and whether it only serves to show that column's blanks.
     columns = [] if schema.late is None else schema.late.tolist()
     late = list(zip(columns, features.scaling.table[FILL, n_first:] == _BLANK, strict=True))
-    tables, ranges = [features.scaling.table], []
+    tables, ranges, categories = [features.scaling.table], [], schema.of_kind(Category)
 
     def input_for(column: int, shift: float, factor: float, fill: float) -> int:
         if (key := (column, fill == _BLANK)) not in late:
             late.append(key)
             tables.append(linear_table(np.array([shift]), factor))
             tables[-1][FILL] = fill if features.scaling.imputes else np.nan
-            is_hinged = fill != _BLANK and not schema.column_categories[column]
+            is_hinged = fill != _BLANK and column not in categories
             ranges.append((shift, shift) if is_hinged else (-np.inf, np.inf))
         return int(n_first + late.index(key))
 
     blanks = blanks[: layer.n_free]
     for column in blanks:
-        number = MISSING if schema.column_categories[column] else _BLANK
+        number = MISSING if column in categories else _BLANK
         at = input_for(column, 0, 1, UNSEEN if number == MISSING else _BLANK)
         layer.boxes = np.vstack([layer.boxes, (at, number)])
     knots = _KNOTS if len(features.ignored_columns) <= _FEW_COLUMNS else _KNOTS[:1]
@@ -236,7 +221,7 @@ def grown(
             ]
             layer.hinges = np.vstack([layer.hinges, hinges])
     for column, labels in new_labels.items():
-        n_known, key = len(schema.column_categories[column] or ()), (column, False)
+        n_known, key = len(categories[column].labels), (column, False)
         own_boxes = layer.boxes[layer.boxes[:, 0] == n_first + [*late, key].index(key), 1]
         n_spare = int(np.count_nonzero(own_boxes >= n_known))
         if len(labels) > n_spare and layer.n_free:
@@ -246,7 +231,7 @@ def grown(
             boxes = [(at, n_known + n_spare + step) for step in range(count)]
             layer.boxes, n_spare = np.vstack([layer.boxes, boxes]), n_spare + count
         if n_spare:
-            schema = _with_categories(schema, column, labels[:n_spare])
+            schema = schema.with_kinds({column: categories[column].including(labels[:n_spare])})
     places = np.arange(features.width)
     if (len(layer.boxes), len(layer.hinges)) == (n_boxes, n_hinges):
         return None if schema is features.schema else (replace(features, schema=schema), places)

@@ -10,8 +10,10 @@ import numpy as np
 from .._base.arrays import Array, Selection
 from .._base.extras import import_extra
 from .._base.immutable import Immutable
-from .._data.dates import Times
-from .._data.frames import Coded, ColumnTable, as_times, frame_columns, is_frame, read_column
+from .._data.columns import Date
+from .._data.columns.containers import Cells, as_array, read_cells
+from .._data.columns.times import Times
+from .._data.frames import ColumnTable, as_table, frame_columns, is_frame, is_list_of_texts
 from .._data.images import holds_images, read_images
 from .._data.rows import check_shape, numeric_rows
 from .._data.targets import joined_labels
@@ -28,6 +30,7 @@ class RawRows(Immutable):
     y: Array
     weights: Array
     zones: tuple[str, ...] = ()  # The time zone of each column, as in `ColumnTable`.
+    categorical: tuple[str, ...] = ()  # The columns whose type says so.
 
     def _is_consistent(self) -> bool:
         n_parts = {"dense": 1, "sparse": 3, "frame": len(self.names)}.get(self.layout)
@@ -55,12 +58,24 @@ class RawRows(Immutable):
         )
         if y.dtype.kind == "O":
             y = y.ravel() if y.size == len(y) else y
-        if is_frame(X):
+        if is_frame(X := as_table(X) if is_list_of_texts(X) else X):
             check_shape(X.shape)
-            columns = {name: read_column(name, each) for name, each in frame_columns(X).items()}
-            parts = tuple(_plain(each)[rows].copy() for each in columns.values())
+            columns = {name: read_cells(name, each) for name, each in frame_columns(X).items()}
+            parts = tuple(as_array(each)[rows].copy() for each in columns.values())
             zones = tuple(getattr(each, "zone", "") for each in columns.values())
-            return cls("frame", len(parts), tuple(columns), parts, y, weights, zones * any(zones))
+            categorical = tuple(
+                at for at, each in columns.items() if getattr(each, "origin", "") == "declared"
+            )
+            return cls(
+                "frame",
+                len(parts),
+                tuple(columns),
+                parts,
+                y,
+                weights,
+                zones * any(zones),
+                categorical,
+            )
         image, source = read_images(X) if holds_images(X) else (None, numeric_rows(X))
         block, suits_float32 = source.block(rows), source.suits_float32()
         if not source.is_sparse:
@@ -74,7 +89,11 @@ class RawRows(Immutable):
     @property
     def X(self) -> Any:
         if self.layout == "frame":
-            return ColumnTable(dict(zip(self.names, self.parts, strict=True)), self.zones)
+            return ColumnTable(
+                dict(zip(self.names, self.parts, strict=True)),
+                self.zones,
+                categorical=self.categorical,
+            )
         if self.layout == "dense":
             return self.parts[0]
         sparse = import_extra("scipy.sparse", "A trainer with sparse rows", "sklearn")
@@ -112,15 +131,22 @@ class RawRows(Immutable):
         new = self.X.to_dict()
         parts = tuple(_like(name, known, new[name]) for name, known in first.X.to_dict().items())
         return replace(
-            same, n_columns=len(parts), names=first.names, parts=parts, zones=first.zones
+            same,
+            n_columns=len(parts),
+            names=first.names,
+            parts=parts,
+            zones=first.zones,
+            categorical=first.categorical,
         )
 
 
-def _like(name: str, known: Array | Times, new: Array | Times) -> Array:
+def _like(name: str, known: Cells, new: Cells) -> Array:
     """The column `new`, in a type that can be joined to its earlier part `known`."""
-    earlier, values = _plain(known), _plain(new)
+    earlier, values = as_array(known), as_array(new)
     if earlier.dtype.kind == "M":
-        return as_times(name, new, getattr(known, "zone", "")).values
+        kind = Date(getattr(known, "zone", ""))
+        kind.values(name, new)  # Refuses cells that are no dates.
+        return kind.parse(name, new).values
     is_dates = values.dtype.kind == "M"
     if earlier.dtype.kind != "O" and values.dtype.kind in "OM" and not np.isnan(earlier).all():
         raise TypeError(
@@ -136,13 +162,6 @@ def _like(name: str, known: Array | Times, new: Array | Times) -> Array:
 
 def _kept_type(block: Array, suits_float32: bool) -> Any:
     return block.dtype if block.itemsize == 1 else np.float32 if suits_float32 else np.float64
-
-
-def _plain(column: Array | Coded | Times) -> Array:
-    """A column as a (rows,) array of numbers, of times, or of text and None."""
-    if isinstance(column, Times):
-        return column.values
-    return column.as_objects() if isinstance(column, Coded) else column
 
 
 def joined(batches: Sequence[RawRows]) -> RawRows:

@@ -84,7 +84,7 @@ def empty_accumulator(
 
 def read_building_rows(rows: BuildingRows, coding: Coding, options: Options) -> Training:
     notes: list[str] = []
-    schema, inputs = read_rows(rows.X, options, notes)
+    schema, inputs = read_rows(rows.X, rows.y, options, notes, rows.n_whole)
     data = training_set(inputs, coding.encode(rows.y), rows.weights, options)
     if data.weights is not None and (np.all(data.weights == 1) or not data.weights.any()):
         data = replace(data, weights=None)

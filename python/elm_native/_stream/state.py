@@ -25,6 +25,7 @@ from .accumulator import Accumulator, ChosenAlpha
 from .drift import Drift
 from .first_rows import (
     check_text_columns,
+    first_look,
     most_sampled_rows,
     rows_to_settle,
     usable_rows,
@@ -268,7 +269,7 @@ class TrainerState(Immutable):
         accumulator = self.accumulator if self.is_settled else None
         features = accumulator.features if accumulator else self.options.hidden
         known = features.schema if isinstance(features, Features) else None
-        schema, rows = (known, known.read(X)) if known else learn_schema(X, [])
+        schema, rows = (known, known.read(X)) if known else first_look(X, self.options)
         count = rows.shape[0]
         values = target_array(y, count)
         weights = read_weights(sample_weight, count, allow_all_zero=True)
@@ -345,7 +346,7 @@ class TrainerState(Immutable):
             return replace(self, accumulator=added_to(empty))
 
         if not isinstance(self.options.hidden, Features):
-            check_text_columns(X)
+            check_text_columns(X, self.options)
         batch = RawRows.of(X, values, weights, slice(n_most))
         batch = batch.matching(self.raw_rows[0]) if self.raw_rows else batch
         usable = usable_rows(batch, self.options, self.n_samples)

@@ -9,17 +9,19 @@ from .._base import rules
 from .._base.arrays import Array
 from .._base.immutable import are_equal
 from .._base.progress import SILENT, Progress
+from .._data.columns.recognise import Recogniser
 from .._data.domain import Domain, check_sizes
 from .._data.duplicates import merge_duplicates
-from .._data.encoding import encode_table
+from .._data.effects import Effect
+from .._data.encoding import Wanted, encode_table, with_own_values_made_again
+from .._data.frames import is_frame
 from .._data.learn_scaling import learn_scaling
 from .._data.learn_schema import holds_series, learn_schema, learn_series
 from .._data.provenance import Provenance
-from .._data.rows import Rows
+from .._data.rows import Rows, is_sparse
 from .._data.schema import Schema
 from .._data.split import RowSplit
 from .._data.summary import ColumnSummary, summarise_columns
-from .._data.target_means import with_means_made_again
 from .._data.target_range import TargetRange
 from .._data.training_set import TrainingSet
 from .._features import Features, Neurons, SideBySide, penalised
@@ -116,7 +118,27 @@ def reads_series(X: Any, options: Options) -> bool:
     return isinstance(options.hidden, Layer) and options.hidden._reads_series()
 
 
-def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]:
+def _recogniser(options: Options, y: Any, n_whole: int) -> Recogniser:
+    """A layer with `Words` or `Effects` reads a table as the automatic one does."""
+    layer, names = options.hidden, [str(column) for column, _ in options.monotone]
+    assert not isinstance(layer, Features)
+    asked = layer._sparse_kinds() if layer else frozenset()
+    # Targets of another form are refused later, with the cause.
+    is_array = len(getattr(y, "shape", ())) and not is_sparse(y)
+    targets = np.asarray(y) if is_array else np.array(y, object) if isinstance(y, list) else None
+    return Recogniser(
+        automatic=layer is None or bool(asked),
+        n_whole=n_whole,
+        targets=targets,
+        kept=names,
+        quantities=names,
+        wants_words="words" in asked,
+    )
+
+
+def read_rows(
+    X: Any, y: Any, options: Options, notes: list[str], n_whole: int = 0
+) -> tuple[Schema, Rows]:
     if isinstance(options.hidden, Features):
         schema, rows = options.hidden.schema, options.hidden.schema.read(X)
         if options.scale not in ("auto", None, method := options.hidden.scaling.method):
@@ -126,7 +148,9 @@ def read_rows(X: Any, options: Options, notes: list[str]) -> tuple[Schema, Rows]
     elif reads_series(X, options):
         schema, rows = learn_series(X)
     else:
-        schema, rows = learn_schema(X, notes, automatic=options.hidden is None)
+        schema, rows = learn_schema(
+            X, notes, _recogniser(options, y if is_frame(X) else None, n_whole)
+        )
     if options.augment:
         options.augment._check_fits(None if schema.series else schema.image)
     return schema, rows
@@ -176,7 +200,16 @@ def build_design(
     has_found_order = options.ordered == "auto" and data.times is not None
     as_given = replace(data, times=None) if has_found_order else data
     as_given = merge_duplicates(as_given, options.threads) if merges_first else as_given
-    source = _source(hidden, schema, as_given, split_rows(as_given, options.seed), options)
+    split, effects = split_rows(as_given, options.seed), tuple[Effect, ...]()
+    if asked := hidden._sparse_kinds():
+        most = rules.Effects.MOST_NAMED_NEURONS * ("effects" in asked)
+        wanted = Wanted(options.impute, most, _monotone_columns(directions), is_named=True)
+        schema, as_given, effects = encode_table(
+            schema, as_given, split, wanted, options.seed, options.threads
+        )
+        data = replace(data, rows=as_given.rows.plain)
+    building = replace(as_given, rows=as_given.judged_rows or as_given.rows)
+    source = replace(_source(hidden, schema, building, split, options), effects=effects)
     others = without_staged_part(hidden) if is_for_a_fit and not data.is_stream else None
     free = source if directions is None else hiding(source, directions)
     design = _build(others or hidden, source, free, directions, as_given, has_local=bool(others))
@@ -184,6 +217,10 @@ def build_design(
         design = _reuse(design.features, data, options)
     plan = _local_plan(free, options, is_required=True) if others and free else None
     return replace(design, local=plan, loss=loss or SQUARED)
+
+
+def _monotone_columns(directions: Array | None) -> Array:
+    return np.flatnonzero([] if directions is None else directions)
 
 
 def _asked_loss(options: Options, data: TrainingSet) -> Loss | None:
@@ -295,7 +332,8 @@ def _build_automatic(
 ) -> Design:
     data = _merged(data, options, rules.Duplicates.FEWEST_DISTINCT_ROWS)
     split = for_automatic_layer(data, options.seed)
-    schema, data = encode_table(schema, data, split, options.impute, options.seed)
+    wanted = Wanted(options.impute, rules.Effects.MOST_NEURONS, _monotone_columns(directions))
+    schema, data, effects = encode_table(schema, data, split, wanted, options.seed, options.threads)
     building = replace(data, rows=data.judged_rows or data.rows)
     summary = summarise_columns(building.rows, building.weights, options.threads)
     check_sizes(data.rows, summary)
@@ -306,6 +344,7 @@ def _build_automatic(
     if loss.name == "poisson":
         # A long tail that the target follows in a straight line would explode under the log link.
         source = _source(None, schema, building, split, options, summary, straighten=False)
+    source = replace(source, effects=effects)
     if draw:
         source = source.branch(f"draw {draw}")
         pool = source.seed.stream("rows").permutation(split.pool)
@@ -364,7 +403,9 @@ def _reuse(features: Features, data: TrainingSet, options: Options) -> Design:
         return Design(features, data, split_rows(data, seed))
     data = _merged(data, options, rules.Duplicates.FEWEST_DISTINCT_ROWS)
     if provenance.roles is None:
-        provenance = provenance.restored(with_means_made_again(data, seed), threads)
+        provenance = provenance.restored(
+            with_own_values_made_again(features.schema, data, seed, threads), threads
+        )
         features = replace(features, provenance=provenance)
     data, split = provenance.with_own_means(data, threads), split_rows(data, seed)
     by_role = for_built_features(data, split, provenance, seed, threads)

@@ -12,6 +12,7 @@ import numpy as np
 from .._base import rules
 from .._base.arrays import Array, spans
 from .._base.progress import SILENT, Progress
+from .._data.learn_schema import notes_on_columns
 from .._features import Features, SideBySide, penalised
 from .._model.model import Model
 from .._readout.alpha import Criterion
@@ -91,7 +92,7 @@ def train(
     if training.options.hidden is None:
         unexplained = Criterion.of(solved.path.problem).error(solved.path.best.scores())
         leaks = notes_on_leaks(solved.design.features.schema, solved.design.data, unexplained)
-        solved = replace(solved, notes=tuple(leaks))
+        solved = replace(solved, notes=(*notes_on_columns(solved.design.features.schema), *leaks))
     notes += (*solved.notes, *(training.limits.notes() if training.limits else ()))
     return make_model(solved.path, training.options, notes, assessment), solved
 

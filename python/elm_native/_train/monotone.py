@@ -9,6 +9,7 @@ import numpy as np
 from .._base import rules
 from .._base.arrays import Array
 from .._data.blocks import dense_columns
+from .._data.columns import Number
 from .._data.schema import Schema
 from .._data.targets import Coding
 from .._features import DirectLinks, Neurons, Penalised, RampNeurons, SideBySide, penalised
@@ -50,9 +51,9 @@ def directions_of(monotone: Monotone, schema: Schema, coding: Coding) -> Array |
         if str(column) not in names and not is_position:
             raise ValueError(f"monotone names the column {column!r}, which X does not have.")
         at = names.index(str(column)) if str(column) in names else int(column)
-        if schema.column_categories[at] or schema.column_calendars[at]:
+        if not isinstance(schema.kinds[at], Number):
             raise ValueError(
-                f"monotone names the column {column!r}, which holds categories or dates. Give it "
+                f"monotone names the column {column!r}, which holds categories, text or dates. Give it "
                 "as numbers, in the order that you mean."
             )
         if directions[at] == -direction:

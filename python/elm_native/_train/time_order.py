@@ -6,8 +6,9 @@ import numpy as np
 
 from .._base import rules
 from .._base.arrays import Array, spread_places
+from .._data.columns import Date
+from .._data.frame_rows import FrameRows
 from .._data.rows import hash_rows
-from .._data.schema import FrameRows
 from .._data.training_set import TrainingSet
 
 
@@ -15,8 +16,8 @@ def _date_columns(data: TrainingSet) -> dict[str, Array]:
     table = data.rows.table
     if not isinstance(table, FrameRows):
         return {}
-    columns = zip(table.names, table.columns, table.schema.column_calendars, strict=True)
-    return {name: seconds for name, seconds, calendar in columns if calendar}
+    columns = zip(table.names, table.columns, table.schema.kinds, strict=True)
+    return {name: seconds for name, seconds, kind in columns if isinstance(kind, Date)}
 
 
 def times_by_position(data: TrainingSet) -> Array:

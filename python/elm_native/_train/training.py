@@ -87,7 +87,7 @@ def read_training(
     """Also refuses, before any long work, a fit that cannot have the memory it needs."""
     X, y, sample_weight, groups = row_for_row(X, y, sample_weight, groups)
     notes: list[str] = []
-    schema, rows = read_rows(X, options, notes)
+    schema, rows = read_rows(X, y, options, notes)
     targets = read_targets(y, options.task, rows.shape[0])
     weights = read_weights(sample_weight, rows.shape[0])
     options = options.balancing(targets.coding, lambda: class_totals(targets, weights))

@@ -9,6 +9,7 @@ from ._fields import ReceptiveFields
 from ._local import Local
 from ._networks import broad, cascade, deep, rvfl
 from ._radial import RBF, Kernel
+from ._sparse import Effects, Words
 from ._temporal import Temporal
 from ._thresholds import Boxes, Ramps
 
@@ -21,6 +22,7 @@ __all__ = [
     "Concat",
     "Conv",
     "Dense",
+    "Effects",
     "Identity",
     "Kernel",
     "Layer",
@@ -28,6 +30,7 @@ __all__ = [
     "Ramps",
     "ReceptiveFields",
     "Temporal",
+    "Words",
     "broad",
     "cascade",
     "deep",

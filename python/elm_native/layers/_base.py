@@ -33,6 +33,10 @@ class Layer(Immutable, ABC):
         """Whether the last axis of X is time."""
         return False
 
+    def _sparse_kinds(self) -> frozenset[str]:
+        """Which of "words" and "effects" the table must be encoded for."""
+        return frozenset()
+
     def _looks_at_rows(self) -> bool:
         """Whether the neurons depend on the data at all, if only through its spread."""
         return True

@@ -71,9 +71,7 @@ class Columns(Layer):
         owners = schema.owners if source.earlier_stages else source.owners
         inputs = np.concatenate([np.flatnonzero(owners == position) for position in positions])
         if len(inputs) == 0:
-            raise ValueError(
-                f"{self!r} has no input, since a monotone column gets its own neurons."
-            )
+            raise ValueError(f"{self!r} has no input: its columns are monotone, or set aside.")
         return DirectLinks(source.n_inputs, inputs)
 
 
@@ -123,6 +121,9 @@ class _Composite(Layer):
 
     def _is_built_from_rows(self) -> bool:
         return any(layer._is_built_from_rows() for layer in self.layers)
+
+    def _sparse_kinds(self) -> frozenset[str]:
+        return frozenset().union(*(layer._sparse_kinds() for layer in self.layers))
 
     def _stores_rows(self) -> bool:
         return any(layer._stores_rows() for layer in self.layers)

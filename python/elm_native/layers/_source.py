@@ -9,6 +9,7 @@ from .._base import rules
 from .._base.arrays import Array
 from .._base.seeds import Seed
 from .._data.blocks import Block, SparseBlock, dense_rows
+from .._data.effects import Effect
 from .._data.images import ImageLayout
 from .._data.scaling import Scaling
 from .._data.schema import Schema
@@ -66,6 +67,7 @@ class Source:
     # What has been learnt of the target already, for recipes that would learn it again.
     forest: Forest | None = None
     metric: Metric | None = None
+    effects: tuple[Effect, ...] = ()  # Those that pay, and are few enough for an exact solve.
     visible: Array | None = None  # The only scaled inputs that the layer gets.
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 from .._base.arrays import Array
 from .._base.checks import as_count, check_choice
 from .._base.kernels import native
+from .._data.series import own_lengths
 from .._features import TemporalNeurons
 from .._features.temporal import BANK_FILTERS, BANK_OUTPUTS, POOLINGS, TAPS
 from ._base import Layer, Size
@@ -30,6 +31,8 @@ _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 @dataclass(frozen=True)
 class Temporal(Layer):
     """`n` pooled responses of dilated convolutions, for X as (N, T) or (N, channels, T).
+
+    A list of series may have unequal lengths, and each is then pooled over its own.
 
     Each random filter has nine taps, and a threshold from its response to a training series. Six
     outputs say how often, how far, when, for how long and in how many runs a series responds above
@@ -68,8 +71,13 @@ class Temporal(Layer):
         width = _automatic_width(source) if isinstance(self.n, str) else int(self.n)
         count, seed = -(-width // BANK_OUTPUTS), source.seed
         inputs = source.dense_inputs(source.split.order[:_SAMPLED_SERIES])
-        gain = _gain(sample := inputs.reshape(-1, n_channels, length))
-        forms = _forms(count, length)
+        sample = inputs.reshape(-1, n_channels, length)
+        if is_ragged := source.schema.is_ragged and not source.earlier_stages:
+            # The filters suit a length that most of the series have.
+            lengths = own_lengths(sample)
+            usual = max(int(np.sort(lengths)[len(lengths) // 4]), TAPS)
+            sample = sample[lengths >= min(usual, lengths.max()), :, :usual]
+        gain, forms = _gain(sample), _forms(count, sample.shape[2])
         channels, signs = _channel_sums(count, n_channels, seed.stream("channels"))
         filters = _filters(count, seed.stream("filters"))
         draws = seed.stream("thresholds").random((count, 2, BANK_FILTERS))
@@ -77,7 +85,9 @@ class Temporal(Layer):
         # Responses are whole numbers, so none ever ties with a threshold.
         thresholds = (filters * taps).sum(axis=1) + 0.5
         banks = forms, channels, signs, filters, thresholds
-        raw = TemporalNeurons(n_channels, length, gain, *banks, np.ones(count * BANK_OUTPUTS))
+        raw = TemporalNeurons(
+            n_channels, length, gain, *banks, np.ones(count * BANK_OUTPUTS), is_ragged
+        )
         spreads = raw.outputs(inputs, np.float32, source.threads).std(axis=0, dtype=np.float64)
         spreads = spreads.reshape(count, POOLINGS, BANK_FILTERS)
         spreads += _SPREAD_FLOOR * spreads.mean(axis=2, keepdims=True)

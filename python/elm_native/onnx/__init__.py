@@ -14,6 +14,7 @@ except ImportError as error:
 
 from .._base.config import __version__
 from .._base.files import as_path, replacing
+from .._data.columns import Category, Date, Text
 from .._model.model import Model, check_model
 from ._ends import add_outputs, confined, encoded, scaled
 from ._graph import Graph
@@ -31,12 +32,21 @@ def export(model: Model, path: str | os.PathLike[str]) -> None:
 
     The input `X` has the precision of the hidden layer, and the shape of X in `fit`. A categorical
     column holds the place of its category in the file's metadata, or -1 for another one; NaN is a
-    missing value. A date is the seconds from the start of 1970 on the clock of its zone. The
+    missing value. A date is the seconds from the start of 1970 on the clock of its zone. A
+    column that held numbers in the fit holds them here too, even if they are codes or dates. The
     outputs are `label` and `probabilities`, or `prediction` for a regression.
     """
     check_model(model)
     target, features, schema = as_path(path), model.features, model.features.schema
-    if schema.calendars and features.dtype == "float32":
+    for at in schema.of_kind(Text):
+        raise ValueError(
+            f"Column {(schema.names or ())[at]!r} is text, whose words ONNX cannot hash. Fit without "
+            "it, or make it categorical: by its type in a frame, or by --categorical."
+        )
+    if schema.is_ragged:
+        raise ValueError("A model of series of unequal length cannot be exported to ONNX.")
+    dates, categories = schema.of_kind(Date), schema.of_kind(Category)
+    if dates and features.dtype == "float32":
         raise ValueError(
             "The graph's float32 input cannot hold the seconds of a date. Fit with dtype='float64'."
         )
@@ -71,12 +81,16 @@ def export(model: Model, path: str | os.PathLike[str]) -> None:
         producer_version=__version__,
     )
     classes = None if model.classes is None else model.classes.tolist()
+    labels = {at: each.labels for at, each in categories.items() if not each.is_numeric}
     metadata: dict[str, object] = {
         "columns": schema.names,
-        "categories": schema.categories,
+        "categories": labels and [labels.get(at) for at in range(schema.n_columns)],
         "classes": classes,
     }
-    metadata["zones"] = schema.calendars and [each and each.zone for each in schema.calendars]
+    metadata["zones"] = dates and [
+        dates[at].zone if at in dates and not dates[at].form else None
+        for at in range(schema.n_columns)
+    ]
     helper.set_model_props(
         exported, {key: json.dumps(value, default=str) for key, value in metadata.items() if value}
     )

@@ -3,58 +3,38 @@
 import numpy as np
 
 from .._base.arrays import Array
-from .._data.dates import Calendar
+from .._data.columns import Category, Number
 from .._data.domain import Domain
 from .._data.scaling import Scaling
-from .._data.schema import MISSING, UNSEEN, Schema
+from .._data.schema import Schema
 from .._model.calibration import Calibration
 from .._model.link import Link
 from .._model.model import Model
 from .._readout.loss import LARGEST_SCORE
+from ._columns import by_column, values_of
 from ._graph import Graph
 
 
 def encoded(graph: Graph, X: str, schema: Schema) -> str:
     """A categorical column arrives as its category's place in the list, and a date as seconds."""
-    by_column = schema.encodings or schema.calendars
-    inputs = _by_column(graph, X, schema) if by_column else _one_hot(graph, X, schema)
+    inputs = _one_hot(graph, X, schema) if _is_plain(schema) else by_column(graph, X, schema)
     more = []
     if schema.flagged is not None:
         cells = graph("Gather", inputs, schema.flagged, axis=1)
         more.append(graph.cast(graph("Not", graph("Equal", cells, cells)), graph.dtype))
     if schema.late is not None:
-        more.append(graph("Gather", X, schema.late, axis=1))
+        more.append(
+            graph(
+                "Concat", *(values_of(graph, X, schema, at) for at in schema.late.tolist()), axis=1
+            )
+        )
     return graph("Concat", inputs, *more, axis=1) if more else inputs
 
 
-def _of_date(graph: Graph, seconds: str, calendar: Calendar) -> list[str]:
-    inputs = [graph("Div", graph("Sub", seconds, float(calendar.start)), float(calendar.span))]
-    for period, origin, step in calendar.cycles:
-        # The remainder of a time before the origin is negative.
-        within = graph("Mod", graph("Sub", seconds, origin), period, fmod=1)
-        within = graph("Where", graph("Less", within, 0.0), graph("Add", within, period), within)
-        phase = graph("Div", graph("Sub", within, graph("Mod", within, step, fmod=1)), period)
-        # Runtimes have the cosine in float32 only.
-        angles = graph("Add", graph("Mul", phase, 2 * np.pi), np.array([0, np.pi / 2]))
-        inputs += [phase, graph("Sin", angles)]
-    return inputs
-
-
-def _by_column(graph: Graph, X: str, schema: Schema) -> str:
-    parts = []
-    for at, table in enumerate(schema.column_tables):
-        cells = graph("Gather", X, np.array([at] if table is None else at), axis=1)
-        if table is not None:
-            is_known = graph(
-                "And", graph("Greater", cells, -0.5), graph("Less", cells, len(table) - 2.5)
-            )
-            other = graph("Where", graph("Equal", cells, cells), float(UNSEEN), float(MISSING))
-            cells = graph(
-                "Gather", table, graph.cast(graph("Where", is_known, cells, other), np.int64)
-            )
-        calendar = schema.column_calendars[at]
-        parts += _of_date(graph, cells, calendar) if calendar else [cells]
-    return graph("Concat", *parts, axis=1)
+def _is_plain(schema: Schema) -> bool:
+    """Whether each column is a number, or has an input for each of its categories."""
+    is_one_hot = all(each.encoding is None for each in schema.of_kind(Category).values())
+    return is_one_hot and bool(schema.is_kind(Number | Category).all())
 
 
 def _one_hot(graph: Graph, X: str, schema: Schema) -> str:
@@ -62,10 +42,10 @@ def _one_hot(graph: Graph, X: str, schema: Schema) -> str:
         return graph("Flatten", X)
     if schema.used is not None:
         return graph("Gather", X, schema.used, axis=1)
-    if schema.categories is None:
+    if schema.holds_numbers:
         return X
     columns = np.arange(schema.n_columns).repeat(np.diff(schema.starts))
-    is_number = np.array([each is None for each in schema.categories])[columns]
+    is_number = schema.is_kind(Number)[columns]
     codes = (np.arange(len(columns)) - schema.starts[columns]).astype(float)
     spread = graph("Gather", X, columns, axis=1)
     one_hot = graph.cast(graph("Equal", spread, codes), graph.dtype)

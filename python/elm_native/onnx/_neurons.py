@@ -10,6 +10,7 @@ from .._features import (
     ConvNeurons,
     DenseNeurons,
     DirectLinks,
+    EffectNeurons,
     HadamardNeurons,
     InSequence,
     LocalNeurons,
@@ -22,6 +23,7 @@ from .._features import (
     TemporalNeurons,
 )
 from .._features.convolution import count_patches
+from ._columns import add_effects
 from ._graph import Graph
 from ._local import add_local
 from ._temporal import add_temporal
@@ -109,6 +111,8 @@ def add_neurons(graph: Graph, inputs: str, neurons: Neurons) -> str:
             return _boxes(graph, inputs, neurons)
         case LocalNeurons():
             return add_local(graph, inputs, neurons)
+        case EffectNeurons():
+            return add_effects(graph, inputs, neurons)
         case Penalised():
             return add_neurons(graph, inputs, neurons.neurons)
         case ConvNeurons():

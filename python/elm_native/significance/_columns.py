@@ -37,7 +37,7 @@ def columns(
 ) -> ColumnImportance:
     """How far `model.score(X, y)` falls when each column of X is shuffled among the rows.
 
-    Pass rows that the model was not fitted on. A categorical column or a date is one column, and
+    Pass rows that the model was not fitted on. A categorical column, a text or a date is one column, and
     so is a channel of series that have several. An image's columns are its flattened values.
 
     A model may lean on any of several correlated columns, so each can seem to matter little.
@@ -90,6 +90,14 @@ def columns(
             )
             for column, inputs in enumerate(inputs_of):
                 values = shuffled[inputs]
+                if schema.joint and schema.joint.shares[column]:
+                    own = np.arange(span.start, span.stop).repeat(repeats)
+                    joint = features.scaled_joint_scores(
+                        rows, own, {column: shuffles[:, span].T.ravel()}
+                    )
+                    inputs = np.append(inputs, schema.joint_inputs)
+                    values = np.concatenate([values, joint.T.reshape(-1, count, repeats)])
+                    inputs, values = np.sort(inputs), values[np.argsort(inputs)]
                 differs = (values != block.T[inputs, :, None]).any(axis=0)
                 row, repeat = np.divmod(np.flatnonzero(differs), repeats)
                 if len(row):
@@ -116,12 +124,13 @@ def columns(
 
 
 def _columns_of(schema: Schema) -> tuple[tuple[str | int, ...], list[Array]]:
-    """The name of each column, and its inputs."""
+    """The name of each column, and its inputs. The joint scores belong to none."""
     owners, names = schema.owners, schema.names or range(schema.n_columns)
     if schema.series and schema.n_channels > 1:
         owners, names = owners // (schema.n_columns // schema.n_channels), range(schema.n_channels)
-    stops = np.bincount(owners, minlength=len(names)).cumsum()
-    return tuple(names), np.split(np.argsort(owners, kind="stable"), stops[:-1])
+    inputs = np.delete(np.arange(len(owners)), schema.joint_inputs)
+    stops = np.bincount(owners[inputs], minlength=len(names)).cumsum()
+    return tuple(names), np.split(inputs[np.argsort(owners[inputs], kind="stable")], stops[:-1])
 
 
 def _commonest_share(truth: Array) -> float:

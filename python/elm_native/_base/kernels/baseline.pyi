@@ -285,6 +285,7 @@ def temporal_layer(
     factors: _Array,
     out: _Array,
     threads: int,
+    is_ragged: bool = False,
 ) -> None: ...
 def follow_drift(
     inputs: _Array,
@@ -299,4 +300,22 @@ def follow_drift(
     losses: _Array,
     shares: _Array,
     errors: _Array,
+) -> None: ...
+
+_Sparse = tuple[_Array, _Array, _Array]
+ridge_lanes: tuple[int, int]
+
+def hash_terms(characters: _Array, starts: _Array, has_letters: bool, threads: int) -> _Sparse: ...
+def weigh_terms(terms: _Sparse, vocabulary: _Array, weights: _Array, threads: int) -> _Sparse: ...
+def transposed_rows(matrix: _Sparse, width: int) -> _Sparse: ...
+def sparse_times(matrix: _Sparse, dense: _Array, out: _Array, threads: int) -> None: ...
+def fit_sparse_ridges(
+    factors: tuple[_Sparse, ...],
+    weights: _Array,
+    targets: _Array,
+    penalties: _Array,
+    steps: int,
+    tolerance: float,
+    coef: _Array,
+    threads: int,
 ) -> None: ...

@@ -1,5 +1,6 @@
 """What every file format provides."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..._base.arrays import Array
-from .arrays import Cells, as_list, take
+from ..._data.columns.strings import folded, tidy
+from .arrays import as_list
 
 MOST_COLUMNS = 20_000
 _CHUNK_CELLS = 2**18
@@ -21,18 +23,19 @@ class ReadOptions:
     separator: str | None = None
     decimal: str | None = None
     sheet: str | None = None
-    header: bool = True
+    # Whether the table has a header, or a function that tells it from the first row.
+    has_header: bool | Callable[[list[Any]], bool] = True
     missing_codes: tuple[str, ...] = ()
     in_seconds: bool = True  # Whether durations are converted, or left in the file's own unit.
 
 
 @dataclass(frozen=True)
 class Chunk:
-    columns: Sequence[Cells]
+    columns: Sequence[Any]  # Arrow arrays.
     lines: Array  # Where each row is in the file, counted as its user would.
 
     def take(self, rows: Array) -> "Chunk":
-        return Chunk([take(cells, rows) for cells in self.columns], self.lines[rows])
+        return Chunk([cells.take(rows) for cells in self.columns], self.lines[rows])
 
     def row(self, at: int) -> list[Any]:
         return [as_list(cells)[0] for cells in self.take(np.array([at])).columns]
@@ -48,15 +51,20 @@ class Table:
     # Notes for the user. The key keeps each kind of note from being given twice.
     notes: dict[str, str] = field(default_factory=dict)
     target: str | None = None  # If the format says which column that is.
-    has_row_names: bool = False  # Whether the first column holds the names of the rows.
+    row_names: frozenset[int] = frozenset()  # The columns that hold the names of the rows.
     categorical: frozenset[int] = frozenset()  # The columns that the format calls categorical.
-    zones: dict[int, str] = field(default_factory=dict)  # The declared time zones, by column.
+    typed: frozenset[int] = frozenset()  # Those whose text is never a number or a missing value.
 
 
 def chunk_rows(n_columns: int) -> int:
     if n_columns > MOST_COLUMNS:
         raise ValueError(f"it has {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}")
     return max(_CHUNK_CELLS // max(n_columns, 1), 16)
+
+
+def name_key(name: str) -> str:
+    """A key that is equal for different spellings of one heading."""
+    return re.sub(r"[\s_.\-]+", "", folded(tidy(name))) or name.strip()
 
 
 def numbered_names(count: int) -> tuple[str, ...]:

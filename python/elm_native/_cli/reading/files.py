@@ -9,19 +9,22 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..._base.arrays import Array
-from .arrays import Cells, blanked, matches, plain_numbers
+from ..._data.columns.amounts import read_amount
+from ..._data.columns.strings import ArrowStrings, tidy
+from .arrays import matches
 from .base import Chunk, ReadOptions, Table
-from .cells import read_amount, tidy
 from .text import text_table
-from .typed import npy_table, parquet_table, sheet_table
+from .typed import npy_table, parquet_table
+from .workbook import sheet_table
 
-# A parsed table of up to this size stays in memory. A cell that is a Python object counts as the
-# second number of bytes.
-_MOST_KEPT_BYTES, _CELL_BYTES = 2**26, 64
+_MOST_KEPT_BYTES = 2**26  # A parsed table of up to this size stays in memory.
 _TYPED_STARTS = (b"PK\x03\x04", b"PAR1", b"\x93NUMPY")
 
 
@@ -80,13 +83,18 @@ def _without_codes(chunk: Chunk, codes: Sequence[str]) -> Chunk:
     amounts = filter(None, map(read_amount, codes))
     numbers = np.array([each.comma if np.isnan(each.point) else each.point for each in amounts])
 
-    def is_code(cells: Cells) -> Array:
-        if isinstance(cells, np.ndarray):
-            return np.isin(cells, numbers.astype(cells.dtype if cells.dtype.kind == "f" else float))
-        found = [np.isin(plain_numbers(cells, mark)[0], numbers) for mark in ".,"]
+    def is_code(cells: Any) -> Array:
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+            values = cells.to_numpy(zero_copy_only=False)
+            return np.isin(
+                values, numbers.astype(values.dtype if values.dtype.kind == "f" else float)
+            )
+        if not pa.types.is_string(cells.type):
+            return matches(cells, pattern)
+        found = [np.isin(ArrowStrings(cells).plain_numbers(mark), numbers) for mark in ".,"]
         return np.asarray(matches(cells, pattern) | found[0] | found[1])
 
-    return Chunk([blanked(cells, is_code(cells)) for cells in chunk.columns], chunk.lines)
+    return Chunk([pc.if_else(is_code(cells), None, cells) for cells in chunk.columns], chunk.lines)
 
 
 @contextlib.contextmanager
@@ -107,10 +115,7 @@ def open_table(name: str, options: ReadOptions, wanted: Sequence[str]) -> Iterat
             with _naming(name):
                 for chunk in table.chunks():
                     chunk = _without_codes(chunk, options.missing_codes)
-                    n_bytes += sum(
-                        getattr(each, "nbytes", 0) or _CELL_BYTES * len(each)
-                        for each in chunk.columns
-                    )
+                    n_bytes += sum(each.nbytes + 1 for each in chunk.columns)
                     seen = [*seen, chunk] if n_bytes <= _MOST_KEPT_BYTES else []
                     yield chunk
                 if n_bytes == 0:

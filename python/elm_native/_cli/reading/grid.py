@@ -1,6 +1,7 @@
 """Finding the table among the rows of a text file or a sheet."""
 
 import itertools
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -8,14 +9,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._base.arrays import Array
-from .arrays import Cells, equals, is_blank, matches, of_values, take
-from .base import Chunk, Table, chunk_rows, numbered_names
-from .cells import folded, means_missing, name_key, read_amount, tidy
+from ..._data.columns.amounts import read_amount
+from ..._data.columns.strings import folded, means_missing, tidy
+from ..._data.columns.written_dates import looks_like_date
+from .arrays import equals, is_blank, matches, of_values
+from .base import Chunk, Table, chunk_rows, name_key, numbered_names
 
 Line: TypeAlias = tuple[int, list[Any]]  # Its number, and its cells.
 
 HEAD_ROWS, _TAIL_ROWS = 200, 10
 _SUBTOTAL = r"(?i)(\s|\bsub-?)total:?\s*$"
+_NO_READING = re.compile(r"(?i)[<>]|(n\.?d\.?|bdl|lod|loq|trace|error|pending|unknown|tbd)$")
 _TOTALS = frozenset(["total", "totals", "grand total", "sum", "summe", "gesamt"])
 
 
@@ -91,7 +95,18 @@ def _holds_units(cells: list[Any], below: list[Line]) -> bool:
     words = sorted(set(numeric) & set(present))
     is_alone = len(cells) > 1 and present == words
     is_wordy = len(numeric) > 1 and len(words) >= len(numeric) / 2
-    return bool(words) and (is_alone or is_wordy) and not any(map(_is_number, cells))
+    return (
+        bool(words)
+        and (is_alone or is_wordy)
+        and not any(_is_value(cells, at, below) for at in present)
+    )
+
+
+def _is_value(cells: list[Any], at: int, others: list[Line]) -> bool:
+    """Whether a cell is a number, a date, a failed reading, or a word that its column has again."""
+    text = tidy(cells[at])
+    recurs = any(other[at : at + 1] == [cells[at]] for _, other in others)
+    return recurs or _is_number(cells[at]) or looks_like_date(text) or bool(_NO_READING.match(text))
 
 
 def chunk_of(lines: Sequence[Line], width: int) -> Chunk:
@@ -129,7 +144,7 @@ def grid_table(
     head: list[Line],
     read: Callable[[int, int], Iterator[Chunk]],
     wanted: Sequence[str],
-    has_header: bool,
+    has_header: bool | Callable[[list[Any]], bool],
     separator: str | None,
     notes: dict[str, str],
 ) -> Table:
@@ -140,7 +155,7 @@ def grid_table(
     if not head:
         raise ValueError("it is empty")
     chunk_rows(widest := max(_width(cells) for _, cells in head))
-    if has_header:
+    if has_header := has_header(head[0][1]) if callable(has_header) else has_header:
         at, is_named = _find_header(head, wanted)
         (number, header), body = head[at], head[at + 1 :]
         if has_row_names := separator is not None and _has_row_names(header, body):
@@ -205,7 +220,7 @@ def grid_table(
             return True
         if _is_total(cells, [line for line in head[skipped:] if line[0] < number]):
             notes[f"end {number}"] = f"{word} {number} holds totals, and is skipped"
-        elif _is_footnote(cells):
+        elif _is_footnote(cells, [line for line in head[skipped:] if line[0] < number]):
             notes[f"end {number}"] = f"{word} {number} holds only a remark, and is skipped"
         return f"end {number}" in notes
 
@@ -229,24 +244,47 @@ def grid_table(
                 yield from (*waiting, last.take(np.arange(left)))
                 return
 
-    return Table(tuple(names), chunks, separator, word, not has_header, notes, None, has_row_names)
+    return Table(
+        tuple(names),
+        chunks,
+        separator,
+        word,
+        not has_header,
+        notes,
+        None,
+        frozenset([0] * has_row_names),
+    )
 
 
-def _rows_where(chunk: Chunk, holds: Callable[[int, Cells], Array]) -> Array:
+def _rows_where(chunk: Chunk, holds: Callable[[int, Any], Array]) -> Array:
     """The rows in which every column's cell passes the test. Few rows pass in the first column, so
     the others are cheap to test."""
     rows = np.arange(len(chunk.lines))
     for at, cells in reversed(list(enumerate(chunk.columns))):
         if len(rows):
-            rows = rows[holds(at, cells if len(rows) == len(cells) else take(cells, rows))]
+            rows = rows[holds(at, cells if len(rows) == len(cells) else cells.take(rows))]
     return rows
 
 
-def _is_footnote(cells: list[Any]) -> bool:
-    """Whether a last row of a table of several columns is one remark, and no label."""
-    text = tidy(cells[_filled(cells)[0]]) if len(cells) > 2 else ""
-    is_remark = text.count(" ") > 1 or ":" in text or text.startswith(("`", "#", "*"))
-    return is_remark and len(_filled(cells)) == 1
+def _reads_as_remark(cell: Any) -> bool:
+    text = tidy(cell)
+    return text.count(" ") > 1 or ":" in text or text.startswith(("`", "#", "*"))
+
+
+def _is_footnote(cells: list[Any], earlier: list[Line]) -> bool:
+    """Whether a last row of a table of several columns is one remark, unlike the cells above it."""
+    at, *others = _filled(cells)
+    if (
+        others
+        or len(cells) <= 2
+        or not _reads_as_remark(cells[at])
+        or _is_value(cells, at, earlier)
+    ):
+        return False
+    above = [row[at] for _, row in earlier if at < len(row) and len(_filled(row)) > 1]
+    is_labelled = ":" in (text := tidy(cells[at])) or not text[0].isalnum()
+    wordy = (each for each in above if not looks_like_date(tidy(each)) and " " in tidy(each))
+    return not any(_reads_as_remark(each) or not is_labelled for each in wordy)
 
 
 def _says_total(cell: Any) -> bool:

@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ..._data.columns.amounts import read_amount
+from .arff import arff_table, is_arff
 from .base import Chunk, ReadOptions, Table, chunk_rows
-from .cells import read_amount
 from .delimited import BLANKS, Dialect
 from .encoding import detect_encoding, open_text
 from .grid import HEAD_ROWS, Line, grid_table, name_counter, without_empty
-from .learning_formats import arff_table, is_arff, is_libsvm, libsvm_table
+from .libsvm import is_libsvm, libsvm_table
 
 _SEPARATORS = "\t;,|"
 _SNIFFED_CHARACTERS = 2**16
@@ -102,4 +103,4 @@ def text_table(path: Path, options: ReadOptions, wanted: Sequence[str]) -> Table
                 if text:
                     yield dialect.chunk(text, first, width)
 
-    return grid_table(head, read, wanted, options.header, separator, notes)
+    return grid_table(head, read, wanted, options.has_header, separator, notes)

@@ -9,6 +9,7 @@ import numpy as np
 from ..._base import rules
 from ..._base.arrays import Array
 from ..._base.progress import Progress
+from ..._data.columns import Category
 from ..._readout.loss import SQUARED, Loss
 from ...layers import (
     Boxes,
@@ -17,6 +18,7 @@ from ...layers import (
     Concat,
     Conv,
     Dense,
+    Effects,
     Identity,
     Kernel,
     Layer,
@@ -141,6 +143,8 @@ def _plan_table(source: Source, is_high: bool, loss: Loss, progress: Progress) -
         and _kernel_is_ahead(forest, metric)
     ):
         parts.append(_Kernel())
+    if source.effects:
+        parts.append(Effects(penalty=guesses_under(loss).links))
     if n_boxes:
         parts.append(Boxes(n_boxes, penalty=guesses_under(loss).boxes))
     tries_local = (
@@ -204,7 +208,7 @@ def _single_inputs(source: Source, forest: Forest, growth: float, loss: Loss) ->
     relevance, guesses = forest.relevance, guesses_under(loss)
     n_relevant = np.count_nonzero(relevance > rules.Links.LEAST_RELEVANCE * relevance.max())
     relevant = np.argsort(-relevance, kind="stable")[: max(n_relevant, 1)]
-    is_number = np.array([each is None for each in source.schema.column_categories])
+    is_number = ~source.schema.is_kind(Category)
     graded = relevant[forest.is_graded[relevant] & is_number[source.owners[relevant]]]
 
     ramps = rules.Ramps

@@ -1,18 +1,17 @@
-"""What a single cell says."""
+"""Numbers as tables write them: with separators, units, limits, or as durations."""
 
 import math
 import re
 import unicodedata
 from typing import Any, NamedTuple
 
-_MISSING = re.compile(
-    r"|na|n/a|n\.a\.?|-?nan|nat|null|\(null\)|none|nil|missing|<na>|\\n|\?|--?|\.|\u2013|\u2014"
-    r"|#(n/?a|div/0!|value!|ref!|num!|name\?|null!)",
-    re.IGNORECASE,
-)
+from .strings import INVISIBLE
+
+# The unit of a duration, whose value is in seconds. No cell can spell it.
+DURATION = "seconds of a duration"
 CURRENCIES = "$€£¥₹"
 _AMOUNT = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[{CURRENCIES}])? ?(?P<inner>-)?"
+    rf"(?:[<>≤≥]=? ?)?(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>[{CURRENCIES}])? ?(?P<inner>-)?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*[\d.])?)(?P<power>[eE][-+]?\d+)?(?P<minus>-(?![^\W\d_]))?"
     rf" ?(?P<unit>[%{CURRENCIES}]|°?[^\W\d_]{{1,5}}(?:/[^\W\d_]{{1,3}})?[23]?|°)?(?(open)\))"
 )
@@ -22,9 +21,9 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
-_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
-_INVISIBLE = dict.fromkeys([0, 0x200B, 0x200E, 0x200F, 0xFEFF])
+_TIME_UNIT = r"[\d.]+ ?(?:d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?)"
+_DURATION = re.compile(rf"(?i)(?=\d)(?:{_TIME_UNIT},? ?){{0,4}}(?:\d+:\d\d:\d\d(?:\.\d+)?)?")
+_TRUTHS = {"true": 1.0, "false": 0.0}
 _LOOKALIKES = {0x2212: "-", 0x2019: "'"}
 
 
@@ -36,41 +35,38 @@ class Amount(NamedTuple):
     comma: float
     unit: str = ""
 
+    @property
+    def is_marked(self) -> bool:
+        """Whether the cell shows which mark it uses."""
+        return math.isnan(self.point) or math.isnan(self.comma)
+
     def under(self, decimal: str) -> float:
         return self.point if decimal == "." else self.comma
 
 
-def tidy(cell: Any) -> str:
-    """A cell as text, without padding, and with one spelling of each letter and whole number."""
-    text = str(cell)
-    if not (text.isascii() and text.isprintable()):
-        text = _COLOUR_CODE.sub("", unicodedata.normalize("NFC", text)).translate(_INVISIBLE)
-    text = " ".join(text.split())
-    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+def read_duration(text: str) -> float | None:
+    """The seconds of a cell such as "2h 50m", "45 min" or "1 day, 2:00:00"."""
+    if len(text) > 60 or not _DURATION.fullmatch(text):
+        return None
+    import pytimeparse2
+
+    seconds = pytimeparse2.parse(text)
+    return float(seconds) if isinstance(seconds, int | float) else None
 
 
-def folded(text: str) -> str:
-    """A key that is equal for different spellings of one word."""
-    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
-
-
-def name_key(name: str) -> str:
-    """A key that is equal for different spellings of one heading."""
-    return re.sub(r"[\s_.\-]+", "", folded(tidy(name))) or name.strip()
-
-
-def means_missing(text: str) -> bool:
-    return _MISSING.fullmatch(text) is not None
+def read_truth(text: str) -> float | None:
+    return _TRUTHS.get(text.lower())
 
 
 def read_amount(cell: Any) -> Amount | None:
-    """None unless the cell is a finite number, with perhaps a unit."""
+    """None unless the cell is a finite number, with perhaps a unit. A reading beyond a limit, such
+    as "<0.4", counts as that limit."""
     if not isinstance(cell, str):
         return Amount(float(cell), float(cell)) if math.isfinite(cell) else None
     text = (
         cell
         if cell.isascii()
-        else unicodedata.normalize("NFKC", cell).translate(_INVISIBLE | _LOOKALIKES)
+        else unicodedata.normalize("NFKC", cell).translate(INVISIBLE | _LOOKALIKES)
     )
     found = _AMOUNT.fullmatch(text.strip())
     if found is None:

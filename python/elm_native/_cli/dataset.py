@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.arrays import Array, spans
-from ..._data.frames import ColumnTable
-from .base import Chunk, Table
-from .columns import listed
-from .convert import Converter, absent
+from .._base.arrays import Array, spans
+from .._base.labels import listed
+from .._data.columns.containers import absent
+from .._data.frames import ColumnTable
+from .column_reader import ColumnReader
+from .reading.base import Chunk, Table
 
 _OUTPUT_CELLS = 2**20
 
@@ -20,7 +21,7 @@ class Batch:
     columns: dict[str, Array]
     y: Array  # (rows, targets)
     chunk: Chunk
-    zones: list[str]
+    readers: list[ColumnReader]
     weights: Array | None  # (rows,)
 
     def __len__(self) -> int:
@@ -28,29 +29,31 @@ class Batch:
 
     @property
     def X(self) -> Any:
-        return ColumnTable(self.columns, self.zones, is_surveyed=True)
+        kinds = {each.name: each.kind for each in self.readers}
+        return ColumnTable(self.columns, [each.zone for each in self.readers], kinds=kinds)
 
 
 @dataclass
 class Dataset:
     table: Table
     n_rows: int
-    n_labelled: int  # The rows that have every target, as the survey estimates them.
-    inputs: list[Converter]
-    targets: list[Converter]
+    n_labelled: int  # The rows that have every target, as a sample estimates them.
+    inputs: list[ColumnReader]
+    targets: list[ColumnReader]
     imputes: bool
     is_new: bool = False  # Whether a model was fitted before these rows came.
-    groups: Converter | None = None
-    weights: Converter | None = None
+    groups: ColumnReader | None = None
+    weights: ColumnReader | None = None
+    has_classes: bool = False  # Whether the format calls the target categorical.
     n_unlabelled: int = field(init=False, default=0)
 
     def labelled(self) -> Iterator[tuple[Chunk, Array]]:
         """The rows that have every target, and those targets. Each pass counts afresh."""
         self.n_unlabelled = 0
-        for converter in (*self.inputs, *self.targets):
-            converter.forget()
+        for reader in (*self.inputs, *self.targets):
+            reader.forget()
         for chunk in self.table.chunks():
-            values = [converter.read(chunk) for converter in self.targets]
+            values = [reader.read(chunk) for reader in self.targets]
             known = (
                 np.flatnonzero(~np.any([absent(each) for each in values], axis=0))
                 if values
@@ -66,16 +69,14 @@ class Dataset:
             raise ValueError("No row of the table has a usable target.")
 
     def batch(self, chunk: Chunk, y: Array) -> Batch:
-        columns = {converter.column.name: converter.read(chunk) for converter in self.inputs}
+        columns = {reader.name: reader.read(chunk) for reader in self.inputs}
         for name, values in columns.items():
             if not self.imputes and (gaps := absent(values)).any():
                 raise ValueError(
                     f"Column {name!r} has no usable value at {self.table.row_word} "
                     f"{chunk.lines[gaps.argmax()]}, and this model does not impute. Fill it in."
                 )
-        return Batch(
-            columns, y, chunk, [each.column.zone for each in self.inputs], self.weights_of(chunk)
-        )
+        return Batch(columns, y, chunk, self.inputs, self.weights_of(chunk))
 
     def weights_of(self, chunk: Chunk) -> Array | None:
         weights = None if self.weights is None else self.weights.read(chunk)
@@ -107,16 +108,12 @@ class Dataset:
             if (text := each.strays())
         ]
         notes += [
-            f"column {each.column.name!r} has categories that the model has not seen, such as "
+            f"column {each.name!r} has categories that the model has not seen, such as "
             f"{listed(each.unseen)}"
             for each in self.inputs
             if self.is_new and each.unseen
         ]
-        gaps = {
-            each.column.name: each.n_missing
-            for each in self.inputs
-            if self.is_new and each.n_missing
-        }
+        gaps = {each.name: each.n_missing for each in self.inputs if self.is_new and each.n_missing}
         n_read = self.n_rows - self.n_unlabelled
         if empty := [name for name, count in gaps.items() if count == n_read > 1]:
             notes.append(f"there is no value at all in column {listed(empty)}")
