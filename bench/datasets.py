@@ -85,7 +85,7 @@ def table_index(folder: str = "tables"):
 
 
 def benchmark_table(name: str, task: str, folder: str = "tables"):
-    """A frame with categorical text columns, and its target: floats, or class numbers."""
+    """A frame and its target: floats, or class numbers. Outside text/, strings are categorical."""
     import pandas as pd
 
     if folder == "tables":
@@ -93,6 +93,7 @@ def benchmark_table(name: str, task: str, folder: str = "tables"):
     else:
         X = pd.read_parquet(locate(f"{folder}/{name}.parquet"))
     y = X.pop("target")
-    X = X.astype({column: "category" for column in X if X[column].dtype.kind not in "iufb"})
+    labels = [column for column in X if X[column].dtype.kind not in "iufb" and folder != "text"]
+    X = X.astype(dict.fromkeys(labels, "category"))
     is_regression = task == "regression"
     return X, y.to_numpy(float) if is_regression else np.unique(y, return_inverse=True)[1]

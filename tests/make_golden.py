@@ -57,6 +57,16 @@ def inputs(kind):
         shops, is_late = np.digitize(values[:, 0], [0]), np.arange(ROWS) >= 20
         late = {"shop": np.array(list("abcd"))[shops + 2 * is_late], "sale": values[:, 1] * is_late}
         return pd.DataFrame({"at": times} | late)
+    if kind == "notes":
+        words = np.array(["good", "bad", "late", "東京", "cheap"])[
+            (values[:, :3] * 2.4 + 2.5).astype(int)
+        ]
+        shops = np.digitize(values[:, 0], [-0.5, 0, 0.5])
+        days = 20240101 + 100 * (np.arange(ROWS) // 12) + np.arange(ROWS) % 12 * 2
+        columns = {"row_id": range(ROWS), "shop_code": 7 * shops, "day": days}
+        return pd.DataFrame(columns | {"note": list(map(" ".join, words))})
+    if kind == "ragged":
+        return [row[: 12 + at % 7] for at, row in enumerate(values)]
     if kind == "frame":
         size = np.where(np.arange(ROWS) == 3, np.nan, np.exp(5 * values[:, 0]))
         return pd.DataFrame({"size": size, "kind": np.where(values[:, 1] > 0, "up", "down")})
@@ -134,6 +144,16 @@ def other_losses():
         amounts = np.maximum(X[:, 4] - 0.7, 0) * np.exp(X[:, 0])
         options = OPTIONS | {"loss": "poisson", "monotone": {0: 1}}
         yield "rows-poisson", elm.fit(X[:, :4], amounts, hidden=5, **options)
+
+
+def sparse_neurons():
+    """Words, effects and their joint scores, codes and dates as numbers, and ragged series."""
+    if hasattr(elm.layers, "Words"):
+        hidden = Concat(elm.layers.Words(), elm.layers.Effects(penalty=2), Identity())
+        yield "notes-model", elm.fit(inputs("notes"), targets("notes"), hidden=hidden, **OPTIONS)
+        yield "notes-held", started("notes", hidden=hidden)
+        series = elm.layers.Temporal(100)
+        yield "ragged-model", elm.fit(inputs("ragged"), targets("ragged"), hidden=series, **OPTIONS)
 
 
 def started(kind, **options):
@@ -270,6 +290,7 @@ def write(folder):
         models,
         local_neurons,
         other_losses,
+        sparse_neurons,
         trainers,
         over_time,
         results,

@@ -30,6 +30,7 @@ from sample_tables import (
         ("\u22121,5E3", np.nan, -1500, ""),
         ("7-", -7, -7, ""),
         ("-$1,200.00", -1200, np.nan, "$"),
+        ("<0.4", 0.4, np.nan, ""),
         ("45 %", 45, 45, "%"),
         ("3.5 km/h", 3.5, np.nan, "km/h"),
         ("\uff11\uff12", 12, 12, ""),
@@ -40,7 +41,7 @@ def test_spellings_of_a_number(cell, point, comma, unit):
 
 
 @pytest.mark.parametrize(
-    "cell", ["1.2.3", "1,2,3", "12 34", "A12", "10-20", "<5", "1e999", "inf", "2020_01", "."]
+    "cell", ["1.2.3", "1,2,3", "12 34", "A12", "10-20", "<", "1e999", "inf", "2020_01", "."]
 )
 def test_what_is_not_a_number(cell):
     assert read_amount(cell) is None
@@ -127,9 +128,9 @@ def test_numbers_as_headings_and_mostly_censored_cells(cli):
 
 def test_unseen_codes_and_empty_cells_of_a_single_column(cli):
     fitted(cli, rows_of("zip,kind", lambda at: f"0123{at % 2},{at % 2}"), "--categorical", "zip")
-    printed = cli("predict", "model", write("new", "zip\n01230\n\n1231\n"))
-    assert len(printed.out.split()) == 4
-    assert "has not seen, such as '1231'" in printed.err
+    printed = cli("predict", "model", write("new", "zip\n01230\n\n1231\n1232\n"))
+    assert printed.out.split()[1::2] == ["0", "1"]
+    assert "has not seen, such as '1232'\n" in printed.err
 
 
 def test_one_odd_cell_does_not_rescale_a_column(cli):

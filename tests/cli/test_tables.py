@@ -151,7 +151,6 @@ def test_the_same_result_as_the_clean_file(cli, form):
         ("kind\na\nb\n", "no column to predict from"),
         ("kind,x\na,1\na,2\n", "nothing to learn"),
         ("kind,x\n,1\nNA,2\n", "target column 'kind' is empty"),
-        (b"kind,x\n\x81\x8d,1\n", "neither UTF-8 nor Windows-1252"),
         (bytes(range(256)) * 9, "not a CSV"),
         (b"\xd0\xcf\x11\xe0 and so on", "old or password-protected"),
         (gzip.compress(text().encode())[:-30], "cut short"),
@@ -217,11 +216,18 @@ def test_libsvm_needs_no_target(cli):
 
 
 @pytest.mark.parametrize(
-    ("labels", "encoding"), [(["высокий", "низкий"], "cp1251"), (["高的", "低的"], "gbk")]
+    ("labels", "encoding"),
+    [
+        (["высокий", "низкий"], "cp1251"),
+        (["北京", "上海"], "gbk"),
+        (["café", "thé"], "cp1252"),
+        (["£", "€"], "cp1252"),
+    ],
 )
-def test_a_legacy_encoding_is_named(cli, labels, encoding):
+def test_a_legacy_encoding_is_found_and_named(cli, labels, encoding):
     content = rows_of("x,kind", lambda at: f"{at % 7},{labels[at % 2]}").encode(encoding)
-    assert "--encoding" in fitted(cli, content)["notes"][0]
+    assert "--encoding" in (found := fitted(cli, content))["notes"][0]
+    assert found["classes"] == sorted(labels)
     assert fitted(cli, content, "--encoding", encoding)["classes"] == sorted(labels)
     assert fitted(cli, content.decode(encoding))["classes"] == sorted(labels)
 

@@ -120,8 +120,11 @@ def test_a_missing_date_is_named_or_imputed(demand):
 def test_text_is_a_date_only_where_it_leaves_no_doubt():
     days, y = pd.date_range("2024", periods=12).repeat(10), np.arange(120.0)
     assert elm.fit(frame(days.strftime("%Y-%m-%d")), y).features.schema.kinds[0].kind == "date"
-    assert "the day and the month" in str(elm.fit(frame(days.strftime("%d/%m/%Y")), y).report)
-    with pytest.raises(TypeError, match="'03/04/2024' at row 0, column 'at'"):
+    doubtful = frame(days.strftime("%d/%m/%Y"))
+    assert "the day and the month" in str(elm.fit(doubtful.assign(x=y % 7), y).report)
+    with pytest.raises(ValueError, match=r"no column to predict from.*the day and the month"):
+        elm.fit(doubtful, y)
+    with pytest.raises(ValueError, match="'03/04/2024' the day and the month are ambiguous"):
         elm.fit(frame(days), y, hidden=5).predict(frame(["03/04/2024"]))
 
 

@@ -114,14 +114,14 @@ def test_bad_frames(people):
     with pytest.raises(TypeError, match="'old' at row 1, column 'age'"):
         model.predict(pd.DataFrame({"age": [1, "old"], "town": "Lima", "pays": True}))
     for column, message in [
-        (pd.timedelta_range("1h", periods=200), "in column 'c'"),
+        (np.arange(200) * 1j, "in column 'c'"),
         (
             [*map(str, range(199)), "n/a"],
             "numbers written as text in column 'c', which holds 'n/a'",
         ),
     ]:
         with pytest.raises(TypeError, match=message):
-            elm.fit(pd.DataFrame({"c": column}), y)
+            elm.fit(pd.DataFrame({"c": column}), y, hidden=5)
     with pytest.raises(ValueError, match="two columns named 'a'"):
         elm.fit(pd.DataFrame(np.ones((200, 2)), columns=["a", "a"]), y)
     with pytest.raises(TypeError, match="collect"):

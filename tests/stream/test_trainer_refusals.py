@@ -99,9 +99,9 @@ def test_quantities_after_two_small_integers_ask_for_the_task(smooth, features):
         trainer.update(smooth[0][:2], [1, 5000])
 
 
-def test_numbers_as_text_are_refused_in_a_small_batch():
+def test_a_named_layer_refuses_numbers_as_text_in_a_small_batch():
     with pytest.raises(TypeError, match="numbers written as text in column 'x'"):
-        Trainer().update(pd.DataFrame({"x": ["1.5", "2.25"]}), [0.5, 1.5])
+        Trainer(hidden=5).update(pd.DataFrame({"x": ["1.5", "2.25"]}), [0.5, 1.5])
 
 
 def test_a_column_that_stays_ignored_is_named(smooth):

@@ -209,7 +209,10 @@ class Effects:
 
     # So many are solved for with the other neurons, in the automatic layer and in a named one.
     MOST_NEURONS, MOST_NAMED_NEURONS = 256, 4096
-    SCREENED_ROWS, SCREENED_OUTPUTS, SWEEPS, SORTED_ROWS = 24_000, 3, 2, 4096
+    FEW_NEURONS = 64  # A column with no more gets them even if it shows no effect by itself.
+    # They are sought among so many rows for each level of the widest column, within these bounds.
+    ROWS_A_LEVEL, SCREENED_ROWS = 30, (6000, 24_000)
+    SCREENED_OUTPUTS, SWEEPS, SORTED_ROWS = 3, 2, 4096
     # So many numbers are allowed for, each as a line and as steps of so many rows.
     MOST_NUMBERS, ROWS_A_STEP, MOST_STEPS = 16, 50, 16
     CLIPPED_SHARE = 0.002  # At each end of a number, for a slope.
@@ -217,6 +220,7 @@ class Effects:
     MOST_PAIRED, MOST_SLOPED, MOST_COMBINED = 12, 8, 12
     # In standard errors, for a column and for a pair or a slope, which must also gain this share.
     EVIDENCE, EVIDENCE_OF_A_PAIR, LEAST_GAIN = 2, 3, 1e-3
+    STRONG_GAIN = 0.08
     USUAL_PRIOR = 3  # In rows. It only weighs the evidence of small cells against large ones.
 
 
@@ -225,7 +229,7 @@ class SparseReadout:
 
     SIZE_OF_AN_EFFECT, SIZE_OF_THE_INTERCEPT = 0.4, 10
     LEAST_PENALTY, MOST_PENALTY = 1 / 50, 30
-    MOST_STEPS, TOLERANCE = 30, 0.005  # Of conjugate gradients.
+    MOST_STEPS, TOLERANCE = 24, 0.005  # Of conjugate gradients.
     MOST_OUTPUTS, MOST_NEURONS = 128, 2**21  # More outputs are mixed at random.
     ROOM_OF_A_ROW = 100  # Its entries take about as much memory as so many of its target means.
 
@@ -236,6 +240,9 @@ class Categories:
     # Worth 0.3%, and 4% on 60 rows of eucalyptus.
     MOST_INDICATORS = 8  # A column with more categories gets target means too.
     MOST_MEANS = 7  # More outputs are mixed at random.
+    UNEVEN_COUNTS = (
+        1.5  # How common a category is becomes an input if its logarithm varies so much.
+    )
     FOLDS = 8
     LARGE_ROWS, LARGE_PRIORS = 200, 3  # A category with more rows than both needs no folds.
     LEAST_EVIDENCE = 2  # Means are zero unless they foretell by so many standard errors.

@@ -2,8 +2,9 @@
 
 import contextlib
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._data.columns.containers import Cells, absent, as_array, read_cells
 from .._data.columns.recognise import Recogniser, usual_decimal
 from .._data.columns.strings import Strings, tidy
 from .._data.columns.survey import Survey
+from .._data.learn_schema import check_some_input
 from .._format.table_model import NamedColumn, Reading
 from .._stream.first_rows import rows_of_a_sample
 from .column_notes import notes_on_codes, notes_on_words
@@ -27,7 +29,7 @@ from .reading.files import open_table
 from .targets import target_kind
 
 _MOST_INPUTS = 50_000
-_SAMPLED_TARGETS, _GLIMPSED_ROWS = 500_000, 2000
+_GLIMPSED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class _FirstPass:
         self.table, self._names = table, headings(table)
         positions = list(dict.fromkeys(positions + targets))
         rows = RowSample(rows_of_a_sample(len(positions)))
-        self._labels = {at: RowSample(_SAMPLED_TARGETS) for at in targets}
+        self._labels = {at: RowSample(rows_of_a_sample(1)) for at in targets}
         for chunk in table.chunks():
             rows.add([chunk.columns[at] for at in positions])
             for at, sample in self._labels.items():
@@ -142,16 +144,12 @@ def _kinds(
     return {at: kinds[names[at]] for at in others}
 
 
-def _check_inputs(inputs: Sequence[Column], set_aside: dict[str, SetAside]) -> None:
-    if not inputs:
-        causes = "".join(
-            f" {name!r} is set aside: {each.reason}." for name, each in list(set_aside.items())[:3]
-        )
-        raise ValueError(f"The table has no column to predict from.{causes}")
+def _check_size(inputs: Iterable[Column]) -> None:
     count = sum(min(each.n_inputs or 1, MOST_ONE_HOT_CATEGORIES) for each in inputs)
     if count > _MOST_INPUTS:
         raise ValueError(
-            f"The columns and their categories make {count:,} inputs, and the limit is {_MOST_INPUTS:,}."
+            f"The columns and their categories make {count:,} inputs, and the limit is "
+            f"{_MOST_INPUTS:,}."
         )
 
 
@@ -200,7 +198,8 @@ def learning(options: Namespace, *, imputes: bool) -> Iterator[Learnt]:
             for at, kind in sorted(kinds.items())
             if isinstance(kind, SetAside) and (table.names[at] or kind.reason != "it is empty")
         }
-        _check_inputs(list(inputs.values()), set_aside)
+        check_some_input({names[at]: kind for at, kind in inputs.items()} or set_aside)
+        _check_size(inputs.values())
 
         weight = first.weight(weighting[0]) if weighting else None
         decimal = options.decimal or usual_decimal(first.surveys)
@@ -262,7 +261,9 @@ def _is_header(opened: Opened, cells: list[Any]) -> bool:
         if isinstance(each, Category)
         for label in each.labels
     }
-    is_numbered = texts == numbered_names(len(texts)) and len(texts) > 1
+    is_numbered = (
+        texts[: len(opened.columns)] == numbered_names(len(opened.columns)) and len(texts) > 1
+    )
     n_known = sum(text in labels or read_amount(text) is not None for text in texts)
     return is_numbered or 2 * n_known < len(texts)
 
@@ -280,7 +281,8 @@ def applying(
         raise ValueError(
             f"Name the column with the true values: pass --target{f' {count} times' * (count > 1)}."
         )
-    is_header = (lambda cells: _is_header(opened, cells)) if reading.by_position else None
+    is_open = reading.by_position and all(name.lstrip("-").isdigit() for name in target_names)
+    is_header = partial(_is_header, opened) if is_open else None
     with _open(options, [*opened.columns, *target_names], reading, is_header) as table:
         targets, weighting = find_columns(table, target_names), find_columns(table, weight_names)
         positions = _input_positions(table, opened, targets)

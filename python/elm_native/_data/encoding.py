@@ -3,6 +3,7 @@ Also the flags for missing cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ def encode_table(
     if many or wanted.is_named or table.documents:
         paired = set(levels) if wanted.is_named else many
         found = find_effects(table, data, split.pool, wanted.monotone, paired)
-        effects, joined = _share_out(found, table, data.weighted_rows, paired, wanted.most_effects)
+        effects, joined = _share_out(found, table, data.weighted_rows, paired, wanted)
     vocabularies = _vocabularies(schema, table, data, maker.rows, threads)
     if joined or vocabularies:
         words = {at: outputs for at, (_, outputs) in vocabularies.items()}
@@ -133,25 +134,35 @@ def _own_scores(schema: Schema, fit: SparseFit | None) -> list[tuple[Array, Arra
 
 
 def _share_out(
-    found: Found, table: FrameRows, rows: Array, many: set[int], most: int
+    found: Found, table: FrameRows, rows: Array, many: set[int], wanted: Wanted
 ) -> tuple[list[Effect], list[Effect]]:
-    """The effects that join the layer. Then, if one that pays is too wide for that, all of them for
-    the sparse readout."""
-    made = [
-        (each, effect)
-        for each in (*found.single, *found.combined)
-        if (effect := each.effect(table, rows))
-    ]
-    effects, is_left = [], bool(table.documents) and len(table.columns) > 1
-    for candidate, effect in made:
-        if many.isdisjoint(effect.positions):
+    """The effects that join the layer, and those of the sparse readout.
+
+    The boxes of the automatic layer find weak pairs themselves, so it takes only strong ones. The
+    sparse readout is worth its time for words, or where strong effects are too wide for the layer.
+    """
+    rule, made = rules.Effects, cache(lambda at: candidates[at].effect(table, rows))
+    candidates, room = [*found.single, *found.combined], wanted.most_effects
+    effects, left_out = list[Effect](), 0.0
+    for at, each in enumerate(candidates):
+        is_single = each.second < 0
+        is_due = each.first in many if is_single else each.gain > rule.STRONG_GAIN
+        if not (is_due or wanted.is_named) or (effect := made(at)) is None:
             continue
-        if len(effect.keys) <= most and (candidate.pays or len(effect.keys) <= most / 4):
+        width = len(effect.keys)
+        if width <= room and (each.gain or wanted.is_named or width <= rule.FEW_NEURONS):
             effects.append(effect)
-            most -= len(effect.keys)
+            room -= width
         else:
-            is_left |= candidate.pays
-    joined = [effect for _, effect in made] if is_left else []
+            left_out += each.gain
+    is_beside_words = bool(table.documents) and len(table.columns) > 1
+    if not (is_beside_words or left_out > rule.STRONG_GAIN * (not wanted.is_named)):
+        return effects, []
+    joined = [
+        effect
+        for at, each in enumerate(candidates)
+        if each.gain > rule.LEAST_GAIN and (effect := made(at))
+    ]
     while sum(len(each.keys) for each in joined) > rules.SparseReadout.MOST_NEURONS:
         joined.pop()
     return effects, joined
@@ -282,14 +293,18 @@ def _table(
     levels: Array, n_levels: int, data: TrainingSet, means: ColumnMeans | None, has_code: bool
 ) -> Array:
     """(levels, inputs), as `Category.table` has it: any code, the indicators of the commonest
-    levels, and with the means the logarithm of how common each level is."""
+    levels, and with the means the logarithm of how common each of very many levels is."""
     parts = [_indicators(np.bincount(levels, minlength=n_levels))]
     if has_code:
         parts.insert(0, CODE_UNIT * np.r_[: n_levels - 2, MISSING, UNSEEN][:, None])
     if means is not None:
         counts = np.bincount(levels, data.weights, n_levels) / data.usual_weight
-        counts[UNSEEN] = 1
-        parts += [np.log1p(counts)[:, None], means.table]
+        counts[UNSEEN] = min(counts[UNSEEN], 1)
+        # A level that no row had counts as the rarest, so that it lies inside the range.
+        sizes = np.log1p(np.maximum(counts, counts[counts > 0].min()))
+        is_wide = n_levels > rules.Effects.MOST_NEURONS
+        parts += [sizes[:, None]] * bool(is_wide and np.ptp(sizes) > rules.Categories.UNEVEN_COUNTS)
+        parts.append(means.table)
     return np.asfortranarray(np.hstack(parts))
 
 

@@ -1,7 +1,7 @@
 """Which categories, pairs and slopes pay. Only rows that may build neurons are asked."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ class Candidate:
     second: int = -1
     stride: int = 0
     slope: Array | None = None
-    pays: bool = True
+    gain: float = 0.0  # As in `_Evidence`, or 0 if it may well be chance.
 
     def effect(self, table: FrameRows, rows: Array) -> Effect | None:
         """With a neuron for each key that recurs in these rows, or None if none does."""
@@ -41,8 +41,8 @@ class Candidate:
 
 
 def _evidence(cells: Array, residuals: Array, outputs: Array | None = None) -> _Evidence:
-    """From the products of different rows' (outputs, rows) residuals within each cell, whose mean is
-    the variance of the cells' true effects."""
+    """From the products of different rows' (outputs, rows) residuals within each cell, whose mean
+    is the variance of the cells' true effects."""
     squares = None if outputs is None else np.square(outputs)
     sizes = np.bincount(cells, squares)
     n_pairs = np.square(sizes) - (
@@ -92,7 +92,8 @@ def find_effects(
 ) -> Found:
     """Each pair or slope has one of the `many` columns. None reads a `hidden` column."""
     rule, kinds = rules.Effects, table.schema.kinds
-    rows = pool[: rule.SCREENED_ROWS]
+    sizes = {at: len(kind.table) for at, kind in enumerate(kinds) if isinstance(kind, Category)}
+    rows = pool[: int(np.clip(rule.ROWS_A_LEVEL * max(sizes.values()), *rule.SCREENED_ROWS))]
     residuals = data.condensed_targets(rows, rule.SCREENED_OUTPUTS).T.copy()
     numbers = {
         at: table.columns[at][rows].astype(np.float64)
@@ -101,7 +102,6 @@ def find_effects(
     }
     slopes = _leading_slopes(numbers, residuals)
     lines = {at: sloped(numbers[at], slope) for at, slope in slopes.items()}
-    sizes = {at: len(kind.table) for at, kind in enumerate(kinds) if isinstance(kind, Category)}
     levels = {at: table.levels(at)[rows] for at in sorted(sizes, key=sizes.__getitem__)}
     cells = {at: steps_of(numbers[at], numbers[at][: rule.SORTED_ROWS]) for at in slopes}
     cells |= {at: keys_of(each, None, 0) for at, each in levels.items()}
@@ -130,11 +130,13 @@ def find_effects(
             tried.append((evidence, Candidate(first, second, 0, slopes[second])))
     tried.sort(key=lambda pair: -pair[0].gain)
     combined = [
-        candidate
+        replace(candidate, gain=evidence.gain)
         for evidence, candidate in tried
         if evidence.errors > rule.EVIDENCE_OF_A_PAIR and evidence.gain > rule.LEAST_GAIN
     ]
-    single = [Candidate(at, pays=found[at].errors > rule.EVIDENCE) for at in levels]
+    single = [
+        Candidate(at, gain=found[at].gain * (found[at].errors > rule.EVIDENCE)) for at in levels
+    ]
     return Found(single, combined[: rule.MOST_COMBINED], slopes)
 
 

@@ -7,7 +7,6 @@ from .._base.arrays import Array, spans
 from .._base.kernels import native
 from .._base.linalg import multiply
 from .._base.triangle import Triangle, cholesky
-from .columns import Category
 from .rows import WithOwnMeans
 from .scaling import FACTOR, FILL, SHIFT, WARP_FACTOR, WARP_SHIFT, Scaling, linear_table
 from .schema import Schema
@@ -56,8 +55,8 @@ def learn_scaling(
         name, table = "common", linear_table(shift, 1 / common)
     elif method == "auto":
         name, table = _by_column(summary, data, split, straighten, threads)
-    codes = schema.starts[[at for at, each in schema.of_kind(Category).items() if each.has_code]]
-    table[:, codes] = linear_table(np.zeros(len(codes)), 1)
+    if schema.columns:
+        table[:, schema.code_inputs] = linear_table(np.zeros(len(schema.code_inputs)), 1)
     fill = np.where(np.isnan(table[FILL]), summary.mean, table[FILL])
     table[FILL] = fill if impute else np.nan
     return Scaling(name, table)

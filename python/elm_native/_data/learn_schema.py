@@ -1,11 +1,12 @@
 """Learning which columns X has."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .columns import Number, SetAside
+from .columns import Column, Number, SetAside
 from .columns.base import strays
 from .columns.containers import read_cells
 from .columns.recognise import Recogniser
@@ -52,6 +53,7 @@ def learn_schema(
     columns = frame_columns(X)
     cells = {name: read_cells(name, column) for name, column in columns.items()}
     kinds = dict((X.kinds if isinstance(X, ColumnTable) else None) or recogniser.kinds(cells))
+    check_some_input(kinds)
     parsed = {}
     for name, kind in kinds.items():
         # Long whole numbers keep their digits only in their own container.
@@ -60,11 +62,18 @@ def learn_schema(
         kinds[name] = kind.learnt(name, parsed[name], notes, automatic=automatic)
         if len((found := strays(cells[name], parsed[name]))[0]):
             notes.append(
-                f"column {name!r} has {found[1][0]!r} among its {kind.kind}s, first at row "
+                f"column {name!r} has {found[1][0]!r} among {kind.kind}s, first at row "
                 f"{found[0][0]}; such cells are taken as missing"
             )
     schema = Schema(len(kinds), tuple(kinds), tuple(kinds.values()))
     return schema, schema.frame_rows(parsed)
+
+
+def check_some_input(kinds: Mapping[str, Column]) -> None:
+    unused = {name: kind for name, kind in kinds.items() if isinstance(kind, SetAside)}
+    if len(unused) == len(kinds):
+        causes = [f" {name!r} is set aside: {kind.reason}." for name, kind in unused.items()]
+        raise ValueError(f"The table has no column to predict from.{''.join(causes[:3])}")
 
 
 def notes_on_columns(schema: Schema) -> list[str]:

@@ -99,6 +99,11 @@ class Schema(Immutable):
         )
 
     @cached_property
+    def code_inputs(self) -> Array:
+        """Those that hold a category's value itself."""
+        return self.starts[[at for at, each in self.of_kind(Category).items() if each.has_code]]
+
+    @cached_property
     def word_inputs(self) -> dict[int, Array]:
         """For each text column, the inputs that hold the scores of its words."""
         texts = self.of_kind(Text).items()

@@ -122,7 +122,7 @@ class Features(Immutable, Views):
     def scaled_joint_scores(
         self, rows: Rows, selection: Array, others: Mapping[int, Array]
     ) -> Array:
-        """(selected rows, joint inputs), where the columns in `others` have the cells of those rows."""
+        """(selected rows, joint inputs), as `FrameRows.joint_scores`, but scaled."""
         table, inputs = rows.table, self.schema.joint_inputs
         assert isinstance(table, FrameRows)
         scaling = Scaling(self.scaling.method, self.scaling.table.take(inputs, axis=1))

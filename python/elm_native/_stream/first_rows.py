@@ -97,8 +97,9 @@ def check_text_columns(X: Any, options: Options) -> None:
             ]
             if options.hidden is not None and sum(count for _, count in fractions) > len(cells) / 2:
                 raise TypeError(
-                    f"X has numbers written as text in column {name!r}, such as {fractions[0][0]!r}. "
-                    "Convert the column to numbers, or to a categorical type if they are labels."
+                    f"X has numbers written as text in column {name!r}, such as "
+                    f"{fractions[0][0]!r}. Convert the column to numbers, or to a categorical type "
+                    "if they are labels."
                 )
 
 

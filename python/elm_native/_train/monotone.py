@@ -53,8 +53,8 @@ def directions_of(monotone: Monotone, schema: Schema, coding: Coding) -> Array |
         at = names.index(str(column)) if str(column) in names else int(column)
         if not isinstance(schema.kinds[at], Number):
             raise ValueError(
-                f"monotone names the column {column!r}, which holds categories, text or dates. Give it "
-                "as numbers, in the order that you mean."
+                f"monotone names the column {column!r}, which holds categories, text or dates. "
+                "Give it as numbers, in the order that you mean."
             )
         if directions[at] == -direction:
             raise ValueError(f"monotone gives the column {column!r} both directions.")

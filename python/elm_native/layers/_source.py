@@ -114,9 +114,17 @@ class Source:
     def rough_inputs(self, rows: Array) -> Block:
         """In float32, and dense unless they are very wide, so that the container hardly matters."""
         block = self.inputs(rows, np.float32)
+        if self.effects and not self.earlier_stages:
+            # The order of a category's codes means nothing, so no tree may split on it.
+            assert isinstance(block, np.ndarray)
+            block[:, self.places_of(self.schema.code_inputs)] = 0
         if isinstance(block, SparseBlock) and self.n_inputs <= MOST_DENSE_INPUTS:
             return dense_rows(block, np.arange(len(rows))).astype(np.float32)
         return block
+
+    def places_of(self, inputs: Array) -> Array:
+        """Those of some of the table's inputs, among the ones that the first stage gets."""
+        return inputs if self.visible is None else np.searchsorted(self.visible, inputs)
 
     def dense_inputs(self, rows: Array) -> Array:
         return dense_rows(self.inputs(rows), np.arange(len(rows)))

@@ -25,15 +25,14 @@ class _Sparse(Layer):
         return True
 
     def _seen(self, source: Source, inputs: Array) -> Array:
-        """The places of some of the table's inputs among those that the layer gets."""
         if source.earlier_stages:
             raise ValueError(f"{self!r} reads the table itself, so in a Chain it comes first.")
-        return inputs if source.visible is None else np.searchsorted(source.visible, inputs)
+        return source.places_of(inputs)
 
 
 @dataclass(frozen=True)
 class Effects(_Sparse):
-    """A neuron for each category that recurs, and for those pairs and slopes of categories that pay.
+    """A neuron for each category that recurs, and for the pairs and slopes of them that pay.
 
     Up to 4096 of them are solved for with the rest of the layer. If more are needed, all have a
     sparse ridge readout of their own, and its out-of-fold scores are passed on as further neurons.

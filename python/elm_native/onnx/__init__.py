@@ -40,8 +40,8 @@ def export(model: Model, path: str | os.PathLike[str]) -> None:
     target, features, schema = as_path(path), model.features, model.features.schema
     for at in schema.of_kind(Text):
         raise ValueError(
-            f"Column {(schema.names or ())[at]!r} is text, whose words ONNX cannot hash. Fit without "
-            "it, or make it categorical: by its type in a frame, or by --categorical."
+            f"Column {(schema.names or ())[at]!r} is text, whose words ONNX cannot hash. Fit "
+            "without it, or make it categorical: by its type in a frame, or by --categorical."
         )
     if schema.is_ragged:
         raise ValueError("A model of series of unequal length cannot be exported to ONNX.")

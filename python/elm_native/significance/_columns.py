@@ -37,8 +37,8 @@ def columns(
 ) -> ColumnImportance:
     """How far `model.score(X, y)` falls when each column of X is shuffled among the rows.
 
-    Pass rows that the model was not fitted on. A categorical column, a text or a date is one column, and
-    so is a channel of series that have several. An image's columns are its flattened values.
+    Pass rows that the model was not fitted on. A categorical column, a text or a date is one
+    column, and so is a channel of series that have several. An image's columns are its values.
 
     A model may lean on any of several correlated columns, so each can seem to matter little.
 

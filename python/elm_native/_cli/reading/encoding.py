@@ -9,9 +9,11 @@ import chardet
 
 # The detector chooses only among the common encodings, since it errs more with a free choice.
 _COMMON = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "gb18030", "big5", "cp932", "cp949"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "gb18030", "cp932", "cp949"),
 )
+# A few accents or currency signs fit several encodings alike, and the commonest must win that tie.
+_HEAD_START = {"Windows-1252": 0.01}
 _MOST_BYTES = 2**25
 
 
@@ -28,13 +30,17 @@ def open_text(path: Path, encoding: str) -> IO[str]:
 def detect_encoding(path: Path, notes: dict[str, str]) -> str:
     with open_bytes(path) as file:
         content = file.read(_MOST_BYTES)
-    encoding = chardet.detect(content, max_bytes=_MOST_BYTES, include_encodings=_COMMON)["encoding"]
-    if encoding is None:
-        raise ValueError(
-            "it is not a CSV, TSV, Parquet, xlsx or npy file. Pass --encoding if it is"
-        )
+    found = chardet.detect_all(content, True, max_bytes=_MOST_BYTES, include_encodings=_COMMON)
+    best = max(
+        found, key=lambda each: each["confidence"] + _HEAD_START.get(str(each["encoding"]), 0)
+    )
+    if (encoding := best["encoding"]) is None:
+        raise ValueError("it is not a CSV, TSV, Parquet, xlsx or npy file, or it needs --encoding")
+    if encoding.lower() in ("ascii", "utf-8"):
+        return "utf-8"
     if not encoding.lower().startswith("utf"):
         notes["encoding"] = (
-            f"the file is not UTF-8, and is read as {encoding}; if letters look wrong, pass --encoding"
+            f"the file is not UTF-8, and is read as {encoding}; if letters look wrong, pass "
+            "--encoding"
         )
     return encoding

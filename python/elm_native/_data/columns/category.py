@@ -169,8 +169,8 @@ def _by_value(label: str) -> tuple[int, str]:
 
 
 def _key(label: str, is_loose: bool, ignores_case: bool) -> object:
-    """Equal for the spellings that one label gets on its way through files and frames: a boolean as
-    a word or a digit, a code without its leading zeros, or a fraction that was stored in float32."""
+    """Equal for the spellings that one label gets on its way through files and frames: a boolean
+    as a word or a digit, a code without its leading zeros, or a fraction stored in float32."""
     label = tidy(label) if is_loose else label
     if (truth := read_truth(label)) is not None:
         return str(int(truth))

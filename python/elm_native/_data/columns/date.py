@@ -48,8 +48,8 @@ def numbered_times(numbers: Array, form: str) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Date(Column):
-    """Its inputs are the trend; the phase, sine and cosine of each cycle; and perhaps the days since
-    the start of the month and until its end."""
+    """Its inputs are the trend; the phase, sine and cosine of each cycle; and perhaps the days
+    since the start of the month and until its end."""
 
     kind: ClassVar[str] = "date"
     zone: str = ""

@@ -76,12 +76,9 @@ class Recogniser:
 
         kinds = {name: kind_of(name, self.kept) for name in table}
         if all(isinstance(each, SetAside) for each in kinds.values()):
-            # Where nothing else is left, even a counter is an input. A file gets an error instead.
+            # Where nothing else is left, a counter is the input after all.
             forced = {name: kind_of(name, table) for name in table}
-            is_file = self.conventions.is_file
-            kinds |= {
-                at: kind for at, kind in forced.items() if kind.kind == "number" or not is_file
-            }
+            kinds |= {name: kind for name, kind in forced.items() if isinstance(kind, Number)}
         return kinds
 
 
@@ -275,7 +272,7 @@ class _Column:
 
     @cached_property
     def _wordiness(self) -> float:
-        """The mean number of words in a distinct cell, without those that nearly all of them have."""
+        """The mean number of words in a distinct cell, less those that nearly all cells have."""
         assert self.survey is not None
         texts = list(self.survey.words)[: rules.Columns.READ_TEXTS]
         counts = Counter(word for text in texts for word in set(_WORD.findall(text[:400].lower())))

@@ -39,8 +39,15 @@ class Survey:
 
     def _plain(self, cells: Strings) -> Array:
         """Where a glimpse settles the decimal mark, most cells need no closer look."""
-        amounts = [each for each in map(read_amount, self.first_cells) if each]
+        read = list(map(read_amount, self.first_cells))
+        amounts = [each for each in read if each]
         marks = {"." if math.isnan(each.comma) else "," for each in amounts if each.is_marked}
+        doubtful = (
+            text
+            for text, each in zip(self.first_cells, read, strict=True)
+            if each and not each.is_marked and each.point != each.comma
+        )
+        self.ambiguous = next(doubtful, None)
         mark = marks.pop() if len(marks) == 1 else None
         values = cells.plain_numbers(mark) if amounts else np.full(len(cells), np.nan)
         if mark and not np.isnan(values).all():

@@ -99,8 +99,8 @@ class Vocabulary(Immutable):
     def of(
         cls, documents: Documents, counts: Array, most: int, threads: int
     ) -> tuple["Vocabulary", SparseMatrix]:
-        """With no readout yet, and the (texts, terms) outputs of its neurons. `counts` says how many
-        training rows have each text. The commonest terms are kept, up to `most` of them."""
+        """With no readout yet, and the (texts, terms) outputs of its neurons. `counts` says how
+        many training rows have each text. The commonest terms are kept, up to `most` of them."""
         rule, lengths = rules.Words, documents.lengths[counts > 0]
         has_letters = lengths.mean() < rule.SHORT_TEXT and lengths.sum() < rule.MOST_LETTERS
         terms = documents.terms(bool(has_letters), threads)

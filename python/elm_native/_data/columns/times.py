@@ -54,14 +54,18 @@ def offsets_at(values: Array, zone: str) -> Array:
 
 
 def _zone_with(instants: Array, offsets: Array) -> str:
-    """A zone that has these offsets at these instants. If none does, it is the first offset."""
+    """A zone that has these offsets at these instants. If none does, it is the first offset.
+
+    A single offset may come from a single season, so a well-known zone is preferred to it too.
+    """
     hours, minutes = divmod(abs(int(offsets[0])) // 60_000_000, 60)
     fixed, order = f"{'-' if offsets[0] < 0 else '+'}{hours:02}:{minutes:02}", np.argsort(instants)
-    if len(changes := np.flatnonzero(np.diff(offsets[order]))) == 0:
+    changes = np.flatnonzero(np.diff(offsets[order]))
+    if not offsets.any():
         return fixed
     changes = changes[spread_places(len(changes), _MOST_PROBES)]
     probes = order[np.r_[changes, changes + 1, spread_places(len(order), _MOST_PROBES)]]
-    for zone in (*_WELL_KNOWN, *sorted(zoneinfo.available_timezones())):
+    for zone in (*_WELL_KNOWN, *sorted(zoneinfo.available_timezones() if len(changes) else ())):
         parts = probes[:2], probes
         if all((_offsets(instants[at], _rules_of(zone)) == offsets[at]).all() for at in parts):
             return zone
@@ -93,7 +97,7 @@ class Times:
         if self.zone and not zone and not np.isnat(self.values).all():
             raise ValueError(
                 f"Column {name!r} has a time zone, but the earlier rows had none. Give the local "
-                "times without it."
+                "times, without time zones."
             )
         if self.zone or not zone:
             return Times(self.values, zone)
