@@ -43,6 +43,7 @@ set(KERNELS
     cpp/local/fit_cells.cpp
     cpp/local/partition.cpp
     cpp/neurons/activation.cpp
+    cpp/neurons/box_shares.cpp
     cpp/neurons/boxes.cpp
     cpp/neurons/convolution.cpp
     cpp/neurons/edited_scores.cpp

@@ -9,10 +9,14 @@ BUILT := $(VENV)/.built-$(THIS_CPU)-$(WERROR)
 # The highest CPU level that `package` and `sanitize` build.
 LEVEL ?= avx512
 CPP := $(wildcard cpp/*/*.?pp)
+KERNEL_TESTS := $(wildcard tests/*/test_*kernels.py) tests/base/test_pinv.py \
+  tests/readout/test_readout.py tests/layers/test_layers.py
+# The version that `test-conda` takes from conda-forge.
+CONDA_PYTHON ?= 3.14
 
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test test-oldest lint format bench sanitize package build clean
+.PHONY: demo test test-oldest test-clang test-arm test-conda lint lint-workflows format bench sanitize package build clean
 
 demo: build
 	$(BIN)/python -m elm_native demo
@@ -30,6 +34,31 @@ test-oldest: $(VENV)/.tools
 	$(PIP) --python build/oldest/venv install --no-deps . -C build-dir=build/oldest/objects \
 	  -C cmake.define.ELM_NATIVE_THIS_CPU=ON
 	build/oldest/venv/bin/python -m pytest
+
+# Every CPU level. It needs clang and its OpenMP, which Debian has in clang and libomp-dev.
+test-clang: $(VENV)/.tools
+	$(BIN)/python -m venv build/clang/venv
+	CXX=clang++ $(PIP) --python build/clang/venv install . --group sanitize \
+	  -C build-dir=build/clang/objects -C cmake.define.ELM_NATIVE_WERROR=ON
+	build/clang/venv/bin/python -m pytest -q $(KERNEL_TESTS)
+	build/clang/venv/bin/python -m elm_native demo
+
+# The native build comes first, since it fetches Eigen.
+test-arm: build
+	.ci/arm $(KERNEL_TESTS)
+
+# The whole suite on another Python, with every dependency from a wheel. It needs micromamba.
+test-conda:
+	micromamba create --quiet --yes --prefix $(abspath build/conda/env) --override-channels \
+	  --channel conda-forge python=$(CONDA_PYTHON) "pip>=25.1"
+	build/conda/env/bin/python -m pip install --quiet --only-binary :all: . --group test \
+	  -C build-dir=build/conda/objects-$(CONDA_PYTHON) -C cmake.define.ELM_NATIVE_THIS_CPU=ON
+	build/conda/env/bin/python -m pytest -q -n 2 --dist worksteal
+
+lint-workflows:
+	micromamba create --quiet --yes --prefix $(abspath build/actionlint) --override-channels \
+	  --channel conda-forge actionlint
+	build/actionlint/bin/actionlint .github/workflows/*.yml
 
 lint: $(VENV)/.group-lint $(VENV)/.group-test
 	$(BIN)/ruff check .
@@ -55,7 +84,7 @@ sanitize: $(VENV)/.tools
 	  -C cmake.define.ELM_NATIVE_SANITIZE=ON -C cmake.define.ELM_NATIVE_HIGHEST_LEVEL=$(LEVEL)
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	  ASAN_OPTIONS=detect_leaks=0 build/sanitize/venv/bin/python -m pytest --capture=sys \
-	  $(wildcard tests/*/test_*kernels.py) tests/base/test_pinv.py tests/readout/test_readout.py tests/layers/test_layers.py
+	  $(KERNEL_TESTS)
 
 package: $(VENV)/.group-package
 	PYTHON=$(PYTHON) LEVEL=$(LEVEL) .ci/package
@@ -65,12 +94,10 @@ build: $(BUILT)
 clean:
 	rm -rf $(VENV) build dist third_party/eigen
 
-# The dependencies come in here, since one that has no wheel needs an isolated build.
 $(VENV)/.tools: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(PIP) install "pip>=25.1" cmake ninja $$($(BIN)/python -c \
-	  "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb')); \
-	  print(*p['build-system']['requires'], *p['project']['dependencies'])")
+	  "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['build-system']['requires'])")
 	touch $@
 
 $(VENV)/.group-%: $(VENV)/.tools

@@ -151,6 +151,8 @@ def sparse_neurons():
     if hasattr(elm.layers, "Words"):
         hidden = Concat(elm.layers.Words(), elm.layers.Effects(penalty=2), Identity())
         yield "notes-model", elm.fit(inputs("notes"), targets("notes"), hidden=hidden, **OPTIONS)
+        by_shop = targets("notes") + inputs("notes").shop_code.to_numpy() % 3
+        yield "notes-joint", elm.fit(inputs("notes"), by_shop, hidden=hidden, **OPTIONS)
         yield "notes-held", started("notes", hidden=hidden)
         series = elm.layers.Temporal(100)
         yield "ragged-model", elm.fit(inputs("ragged"), targets("ragged"), hidden=series, **OPTIONS)
@@ -245,6 +247,8 @@ def explained():
     model = elm.fit(X, 30 * X[:, 0] + noise, hidden=Identity(), **OPTIONS)
     yield "rows-scaled", model
     yield "rows-importance", significance.columns(model, X, X[:, 0], random_state=0)
+    if hasattr(significance, "contributions"):
+        yield "rows-contributions", significance.contributions(model, X[:3], background=X[:9])
 
 
 def only_pickled():

@@ -53,7 +53,7 @@ def forbidden(file, source=None):
         library, inner, *_ = [*name.split("."), "__init__"]
         if library == "elm_native":
             # The reference checks the library, so the library may not lean on it.
-            leans = inner == "reference" and part not in ("_cli", "__init__")
+            leans = inner == "reference" and part not in ("_cli", "__init__", "reference")
             if leans or ORDER.index(inner) > ORDER.index(part):
                 yield name
         elif library not in {*sys.stdlib_module_names, "numpy", *LIBRARIES.get(part, ())}:

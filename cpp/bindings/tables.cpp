@@ -1,5 +1,6 @@
 #include "bindings/arrays.hpp"
 #include "linalg/thin_product.hpp"
+#include "neurons/box_shares.hpp"
 #include "neurons/boxes.hpp"
 #include "neurons/ramps.hpp"
 #include "trees/trees.hpp"
@@ -115,6 +116,32 @@ void bind_tables(py::module_& module) {
         });
       },
       "inputs"_a, "columns"_a, "lows"_a, "highs"_a, "coef"_a, "out"_a, "threads"_a);
+
+  module.def(
+      "add_box_shares",
+      [](const Array& rows, const Array& others, const Array& columns, const Array& lows,
+         const Array& highs, const Array& players, const Array& weights, Array result,
+         int threads) {
+        with_precision_of(rows, [&](auto scalar) {
+          using Scalar = decltype(scalar);
+          const auto inputs = input_matrix<Scalar>(rows), background = input_matrix<Scalar>(others);
+          const auto boxes = boxes_of<Scalar>(columns, lows, highs, inputs.cols());
+          const auto coef = input_matrix<double>(weights);
+          const auto* owners = input_vector<std::int64_t>(players, inputs.cols());
+          const auto out =
+              output_matrix<double>(result, inputs.rows(), input_matrix<double>(result).cols());
+          const ConstVectorView<std::int64_t> every(owners, inputs.cols());
+          require(background.rows() > 0 && background.cols() == inputs.cols() &&
+                      boxes.columns.cols() <= kMostBounds && coef.rows() == boxes.columns.rows() &&
+                      every.minCoeff() >= 0 && (every.maxCoeff() + 1) * coef.cols() <= out.cols(),
+                  "the background, the owners or the readout do not fit the boxes");
+          run(threads, [&](Team& team) {
+            add_box_shares(inputs, background, boxes, owners, coef, out, team);
+          });
+        });
+      },
+      "inputs"_a, "background"_a, "columns"_a, "lows"_a, "highs"_a, "owners"_a, "coef"_a, "out"_a,
+      "threads"_a);
 
   module.def(
       "add_box_sums",

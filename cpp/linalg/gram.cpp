@@ -207,7 +207,7 @@ bool has_vnni() {
 
 const char* integer_instruction() {
 #ifdef ELM_HAS_INTEGER_PRODUCTS
-  return has_vnni() ? "vpdpwssd" : "pmaddwd";
+  return has_vnni() ? "vpdpwssd" : IntegerProducts::kInstruction;
 #else
   return "";
 #endif

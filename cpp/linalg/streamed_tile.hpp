@@ -36,6 +36,7 @@ struct FloatProducts {
 #define ELM_HAS_INTEGER_PRODUCTS
 struct IntegerProducts {
   using P = Packet<float>;
+  static constexpr const char* kInstruction = "pmaddwd";
   static P added(P sum, P factor, P column) {
     P products;
 #if defined(EIGEN_VECTORIZE_AVX512)
@@ -65,6 +66,18 @@ struct VnniProducts {
   }
 };
 #endif
+#elif defined(__aarch64__) && defined(EIGEN_VECTORIZE_NEON)
+#define ELM_HAS_INTEGER_PRODUCTS
+// NEON multiplies the low and the high halves in turn. A tile splits each operand only once.
+struct IntegerProducts {
+  using P = Packet<float>;
+  static constexpr const char* kInstruction = "smlal";
+  static P added(P sum, P factor, P column) {
+    const int32x4_t left = vreinterpretq_s32_f32(factor), right = vreinterpretq_s32_f32(column);
+    const int32x4_t low = vmlal_s16(vreinterpretq_s32_f32(sum), vmovn_s32(left), vmovn_s32(right));
+    return vreinterpretq_f32_s32(vmlal_s16(low, vshrn_n_s32(left, 16), vshrn_n_s32(right, 16)));
+  }
+};
 #endif
 
 // A tile's depth is a multiple of this. It fetches a cache line from each `ahead` as often.

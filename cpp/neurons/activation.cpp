@@ -51,6 +51,7 @@ Activation activation_named(std::string_view name) {
       {"relu", Activation::kRelu},
       {"sin", Activation::kSin},
       {"hardlim", Activation::kHardlim},
+      {"tribas", Activation::kTribas},
       {"gaussian", Activation::kGaussian},
       {"softplus", Activation::kSoftplus},
       {"radial gaussian", Activation::kRadialGaussian},
@@ -83,6 +84,8 @@ void activate(Activation activation, const Scalar* bias, const Scalar* row_terms
       return apply([](P z) { return psin(z); });
     case Activation::kHardlim:
       return apply([=](P z) { return pselect(pcmp_le(zero, z), one, zero); });
+    case Activation::kTribas:
+      return apply([=](P z) { return rectify(psub(one, pabs(z))); });
     case Activation::kGaussian:
       return apply([](P z) { return pexp(pnegate(pmul(z, z))); });
     case Activation::kSoftplus:

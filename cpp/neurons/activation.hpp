@@ -16,6 +16,7 @@ enum class Activation {
   kRelu,
   kSin,
   kHardlim,
+  kTribas,
   kGaussian,
   kSoftplus,
   kRadialGaussian,

@@ -40,6 +40,19 @@ std::uint64_t above(const Scalar* values, Scalar threshold) {
     }
 #endif
   }
+#elif defined(__aarch64__) && defined(EIGEN_VECTORIZE_NEON)
+  // NEON has no mask of signs, so each lane keeps its own bit and the lanes are summed.
+  for (Index r = 0; r < kWordRows; r += 4) {
+    uint32x4_t is_above;
+    if constexpr (sizeof(Scalar) == 4) {
+      is_above = vcgtq_f32(vld1q_f32(values + r), vdupq_n_f32(threshold));
+    } else {
+      const float64x2_t bound = vdupq_n_f64(threshold);
+      is_above = vcombine_u32(vmovn_u64(vcgtq_f64(vld1q_f64(values + r), bound)),
+                              vmovn_u64(vcgtq_f64(vld1q_f64(values + r + 2), bound)));
+    }
+    bits |= std::uint64_t(vaddvq_u32(vandq_u32(is_above, uint32x4_t{1, 2, 4, 8}))) << r;
+  }
 #else
   for (Index r = 0; r < kWordRows; ++r) bits |= std::uint64_t(values[r] > threshold) << r;
 #endif

@@ -1,5 +1,6 @@
 #include "runtime/team.hpp"
 
+#include <cstdint>
 #include <exception>
 #include <thread>
 
@@ -26,6 +27,18 @@ class FlushSubnormals {
  private:
   static constexpr unsigned kFlushAndReadAsZero = 0x8040;
   unsigned saved_;
+#elif defined(__aarch64__) && defined(__GNUC__)
+ public:
+  FlushSubnormals() {
+    asm volatile("mrs %0, fpcr" : "=r"(saved_));
+    set(saved_ | kFlushToZero);
+  }
+  ~FlushSubnormals() { set(saved_); }
+
+ private:
+  static void set(std::uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits) : "memory"); }
+  static constexpr std::uint64_t kFlushToZero = 1 << 24;
+  std::uint64_t saved_;
 #endif
 };
 

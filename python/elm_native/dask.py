@@ -290,7 +290,7 @@ def fit(
     if options.hidden is None and X.ndim == 2:
         n_sampled = max(n_sampled, rows_of_a_sample(n_columns))
     quota = max(_OVERSAMPLING * n_sampled // len(partitions), 1)
-    for_surveys = _Shared(options)
+    for_surveys = _Shared(replace(options, class_weight=()))  # The surveys settle those.
     found = _dask.compute(
         *(
             _dask.delayed(_survey)(

@@ -113,7 +113,7 @@ def test_multipliers_are_not_dropped_silently(cli):
     content = rows_of(
         "x,kind", lambda at: f"{'$1.2M' if at == 5 else '$950' if at == 6 else f'${at}K'},{at % 2}"
     )
-    assert "2 cells that are not numbers ('$1.2M', '$950'" in fitted(cli, content)["notes"][0]
+    assert "1 cell that is not a number ('$950'" in fitted(cli, content)["notes"][0]
 
 
 def test_numbers_as_headings_and_mostly_censored_cells(cli):

@@ -363,7 +363,7 @@ def test_subtotals_and_the_output_format(cli, tmp_path):
     (tmp_path / "t.csv").write_text("\n".join(["country,size,price", *rows, "Grand Total,9,9"]))
     printed = cli("fit", "t.csv", "--target", "price", "--hidden", 10, "-o", "m")
     assert "line 32 looks like a subtotal" in printed.out + printed.err
-    assert ".csv or .tsv" in cli.fails("predict", "m", "t.csv", "-o", "out.xlsx")
+    assert ".csv, .tsv" in cli.fails("predict", "m", "t.csv", "-o", "out.xls")
     cli("predict", "m", "t.csv", "--copy", "size", "-o", "out.tsv")
     assert (tmp_path / "out.tsv").read_text().startswith("size\tprediction")
     assert "Repeat the flag" in cli.fails("predict", "m", "t.csv", "--copy", "size,country")

@@ -48,7 +48,7 @@ def test_explain_ranks_the_columns_and_draws_them(cli, table, targets):
     assert found["columns"][1]["importance"] > 0.02 > found["columns"][2]["importance"]
     assert Path("plot.svg").read_text().count('id="axes_') == 4
     lines = cli("explain", "model", "test.csv").out.splitlines()
-    assert f"{found['columns'][0]['importance']:.4f}" in lines[3]
+    assert float(lines[3].split()[-2]) == pytest.approx(found["columns"][0]["importance"], rel=0.01)
 
 
 @pytest.fixture

@@ -166,7 +166,7 @@ def test_offsets_in_text_keep_the_clock_through_daylight_saving(zone):
     times = pd.date_range("2024", periods=1200, freq="5h", tz=zone)
     text, y = frame(times.astype(str)), (times.hour == 8) * 1.0
     for count in (300, 700):
-        model = elm.fit(text[:count], y[:count], random_state=0)
+        model = elm.fit(text[:count], y[:count], loss="squared", random_state=0)
         assert_allclose(model.predict(text[700:]), y[700:], atol=0.2)
         assert_allclose(model.predict(text[900:901]), model.predict(text)[900], atol=1e-9)
     in_utc = frame(times[:300].tz_convert("UTC").astype(str))

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from elm_native import reference
+from elm_native._data.series import padded
 from kernel_checks import precisions
 
 
@@ -42,6 +43,19 @@ def test_the_temporal_layer_is_the_reference(native, rng, dtype, length, n_chann
     out = pooled(native, series, banks, factors)
     assert_allclose(out, np.reshape(expected, (5, -1))[:, :-7] * factors, rtol=2e-5, atol=1e-6)
     assert_array_equal(out, pooled(native, series, banks, factors, threads=1))
+
+
+@precisions
+def test_a_padded_series_is_pooled_over_its_own_length(native, rng, dtype):
+    series, banks = (
+        [rng.normal(size=(2, count)) for count in (40, 33, 66)],
+        random_banks(rng, 33, 2),
+    )
+    series[0][:, -5:] = 0
+    rows, out = padded(series).astype(dtype), np.empty((3, 384), dtype)
+    native.temporal_layer(rows.reshape(3, -1), 133, 16.0, *banks, np.ones(384), out, 2, True)
+    for each, found in zip(series, out, strict=True):
+        assert_array_equal(found, pooled(native, each[None].astype(dtype), banks, np.ones(384))[0])
 
 
 @pytest.mark.parametrize(

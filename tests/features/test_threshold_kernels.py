@@ -111,3 +111,19 @@ def test_chance_splits_keep_no_gain_and_end_the_boosting(native, rng):
     made = splits[splits[:, 2] >= 0]
     assert len(made) == 5 * 2 * 15
     assert abs(made[:, 7].sum()) < 0.2 * made[:, 6].sum()
+
+
+@precisions
+@pytest.mark.parametrize(("rows", "others", "width"), [(1, 1, 1), (7, 64, 17), (40, 131, 90)])
+def test_shares_of_boxes(native, rng, dtype, rows, others, width):
+    """Some players own two inputs, and some boxes bound one input twice."""
+    X, background = (rng.integers(5, size=(count, 7)).astype(dtype) for count in (rows, others))
+    columns, owners = -np.sort(-rng.integers(-1, 7, (width, 4))), np.array([0, 1, 1, 2, 3, 3, 4])
+    lows, highs = rng.choice([-np.inf, 0, 1], (width, 4)), rng.choice([3, np.inf], (width, 4))
+    boxes, coef = (columns, lows.astype(dtype), highs.astype(dtype)), rng.normal(size=(width, 2))
+    out = np.ones((rows, 10))
+    native.add_box_shares(X, background, *boxes, owners, coef, out, 3)
+    exact = reference.shapley_values(
+        lambda Z: reference.boxes(Z, *boxes) @ coef, X, background, owners
+    )
+    assert_allclose(out, 1 + exact.reshape(rows, -1), atol=1e-12)

@@ -120,7 +120,7 @@ def test_a_model_file_holds_no_rows_and_its_state_is_private(cli, tables):
         cli(*command)
         content = Path("model").read_bytes()
         assert share_in(content, tables.y) < 0.02
-        assert content.count(b"@example.org") == 2 * 3  # The common ones, in two places.
+        assert content.count(b"@example.org") == 3  # The common ones.
         assert stat.S_IMODE(Path("model.state").stat().st_mode) == 0o600
         assert not cli.json("info", "model")["holds_rows"]
 

@@ -82,7 +82,7 @@ def test_unusable_series_get_a_clear_error(bursts):
         (X[:, :, :8], "series of 9 to .* have 8"),
         (X.transpose(0, 2, 1), r"X.transpose\(0, 2, 1\)"),
         (X[..., None], r"\(N, channels, T\)"),
-        ([X[0, 0], X[1, 0, :50]] * 100, "length|ragged"),
+        ([X[0].T, X[1, :, :50].T] * 100, "differ in length"),
     ]:
         with pytest.raises(ValueError, match=message):
             elm.fit(bad, y, hidden=Temporal(100))
@@ -124,3 +124,17 @@ def test_wild_values_in_one_series_do_not_drown_the_others(bursts, wild, cells):
     X[cells] = wild
     model = elm.fit(X[:100], y[:100], hidden=Temporal(3000), random_state=0)
     assert model.score(X[100:], y[100:]) > 0.93
+
+
+@pytest.mark.parametrize("hidden", ["auto", Temporal(500)])
+def test_series_of_unequal_length(rng, hidden):
+    is_quick = np.arange(120) % 2 == 1
+    series = [np.sin(np.arange(rng.integers(20, 90)) * (0.5 + each)) for each in is_quick]
+    series = [each + 0.5 * rng.normal(size=len(each)) for each in series]
+    model = elm.fit(series[:60], is_quick[:60], hidden=hidden, random_state=0)
+    assert model.score(series[60:], is_quick[60:]) > 0.95
+    assert model.predict([np.sin(1.5 * np.arange(150)), np.ones(3)])[0]
+    with pytest.raises(ValueError, match="series of 999 values"):
+        model.predict([np.ones(999)])
+    with pytest.raises(ValueError, match="Only fit takes such series"):
+        elm.Trainer(hidden=hidden).update(series, is_quick)

@@ -63,7 +63,7 @@ def test_threads_can_share_a_model(model, smooth):
 
 
 def test_repr_tells_what_was_fitted(model):
-    start = "Model(regression, 5 columns -> 200 relu -> 1 output, alpha=0.1, 1000 rows, "
+    start = "Model(regression, 5 columns -> 200 relu -> 1 output, alpha=0.1, 1,000 rows, "
     assert repr(model) == f"{start}estimated error: RMSE {model.report.estimated_error:.3g})"
 
 

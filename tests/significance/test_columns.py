@@ -47,7 +47,8 @@ def in_frame(X, at, order):
 
 
 def assert_as_predicted(model, X, y, shuffled=in_array, given=None):
-    found = significance.columns(model, X if given is None else given, y, repeats=2, random_state=0)
+    options = {"metric": "r2" if model.task == "regression" else "accuracy", "repeats": 2}
+    found = significance.columns(model, X if given is None else given, y, random_state=0, **options)
     falls = by_predicting(model, X, y, shuffled, len(found.columns))
     assert_allclose(found.importance, falls.mean(axis=1), atol=1e-4)
     assert_allclose(found.spread, falls.std(axis=1, ddof=1), atol=1e-4)
@@ -200,8 +201,7 @@ def test_log_loss_finds_the_column_of_a_rare_class(rng):
     y = rng.random(6000) < 1 / (1 + np.exp(4.6 - 1.2 * X[:, 5]))
     estimator = ELMClassifier(random_state=0).fit(X[:3000], y[:3000])
     new = X[3000:], y[3000:]
-    assert "log_loss" in significance.columns(estimator.model_, *new).notes[0]
-    ours = significance.columns(estimator.model_, *new, metric="log_loss", random_state=0)
+    ours = significance.columns(estimator.model_, *new, random_state=0)
     theirs = permutation_importance(estimator, *new, scoring="neg_log_loss", random_state=0)
     assert (ours.importance.argmax(), ours.notes) == (5, ())
     assert_allclose(ours.importance, theirs.importances_mean, atol=0.2 * ours.importance[5])
@@ -211,7 +211,7 @@ def test_log_loss_finds_the_column_of_a_rare_class(rng):
 def test_labels_that_the_model_lacks_are_named(smooth):
     X, y = smooth[0], np.where(smooth[1] > 0, "a", "b")
     model = elm.fit(X, y, hidden=20, random_state=0)
-    found = significance.columns(model, X, np.char.replace(y, "b", "B"))
+    found = significance.columns(model, X, np.char.replace(y, "b", "B"), metric="accuracy")
     assert "no class 'B'" in found.notes[0]
     assert found.score == pytest.approx(np.mean((model.predict(X) == "a") & (y == "a")))
     with pytest.raises(ValueError, match="none of the model's classes"):

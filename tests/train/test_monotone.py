@@ -132,7 +132,7 @@ def test_a_lone_column_with_blanks(rng, hidden):
         ({"monotone": {"size": 1, 0: -1}}, "both directions"),
         ({"monotone": [1, 0]}, "must be a dict"),
         ({"monotone": {0: 1}, "task": "classification"}, "two classes"),
-        ({"monotone": {0: 1}, "hidden": Chain(Columns([0]), Dense(3))}, "its own neurons"),
+        ({"monotone": {0: 1}, "hidden": Chain(Columns([0]), Dense(3))}, "its columns are monotone"),
     ],
 )
 def test_refusals(options, message):

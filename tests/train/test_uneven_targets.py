@@ -277,7 +277,7 @@ def test_it_is_saved_exported_and_explained(tmp_path, kind):
     elm.onnx.export(model, tmp_path / "onnx")
     found = onnxruntime.InferenceSession(tmp_path / "onnx").run(None, {"X": far})[-1]
     assert_allclose(found.reshape(300, -1)[:, -1], means(model, far), rtol=1e-6, atol=1e-12)
-    metric = "log_loss" if kind == "rare" else "auto"
+    metric = "log_loss" if kind == "rare" else "r2"
     worth = elm.significance.columns(model, *table(kind, 4000, 1)[:2], metric=metric)
     assert worth.importance.argmax() == 0
     assert kind == "rare" or worth.score == pytest.approx(model.score(*table(kind, 4000, 1)[:2]))

@@ -165,6 +165,20 @@ class InputEffects:
     FEWEST_ROWS, MOST_ROWS, MOST_EDITS = 24, 1000, 2**15
 
 
+class Shapley:
+    """The sampled shares of neurons that have no closed form."""
+
+    EVALUATIONS = 800  # Of those neurons, for each row that is explained.
+    # Each order is the best of so many, up to so many columns.
+    TRIED_ORDERS, MOST_BALANCED_COLUMNS = 32, 20
+    # With more columns than this, orders are too dear, and so many background rows are edited.
+    MOST_ORDERED_COLUMNS, EDITED_ROWS = 100, 8
+    # So many mixed rows are tried on the background, or on a sample of it, to pick its stand-ins
+    # from so many candidates. The ridge is a share of a row's variance.
+    PROBES, MOST_PROBED_ROWS, MOST_CANDIDATES, RIDGE = 128, 1000, 256, 0.3
+    STORED_ROWS, ROWS_A_MEAN = 100, 5  # The background that the command line keeps with a model.
+
+
 class Leaks:
     """A note names a column that alone leaves less than this share of the targets' variance."""
 
@@ -227,6 +241,7 @@ class Effects:
 class SparseReadout:
     """The ridge readout of words and effects. The terms of a text have a length of 1."""
 
+    ROWS_THAT_DILUTE = 3  # Times the training rows: a refit on more may judge for itself.
     SIZE_OF_AN_EFFECT, SIZE_OF_THE_INTERCEPT = 0.4, 10
     LEAST_PENALTY, MOST_PENALTY = 1 / 50, 30
     MOST_STEPS, TOLERANCE = 24, 0.005  # Of conjugate gradients.
@@ -240,9 +255,8 @@ class Categories:
     # Worth 0.3%, and 4% on 60 rows of eucalyptus.
     MOST_INDICATORS = 8  # A column with more categories gets target means too.
     MOST_MEANS = 7  # More outputs are mixed at random.
-    UNEVEN_COUNTS = (
-        1.5  # How common a category is becomes an input if its logarithm varies so much.
-    )
+    # How common each of very many categories is becomes an input, if its logarithm varies so much.
+    UNEVEN_COUNTS = 1.5
     FOLDS = 8
     LARGE_ROWS, LARGE_PRIORS = 200, 3  # A category with more rows than both needs no folds.
     LEAST_EVIDENCE = 2  # Means are zero unless they foretell by so many standard errors.

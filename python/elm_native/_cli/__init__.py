@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 
 from .._base.labels import printable
+from .flags import in_flags
 from .output import tell, warnings_as_notes
 from .parser import make_parser
 
@@ -57,6 +58,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             message = (
                 f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
             )
-        print(f"elm-native: error: {printable(message)}", file=sys.stderr)
+        print(f"elm-native: error: {printable(in_flags(message))}", file=sys.stderr)
         return 1
     return 0

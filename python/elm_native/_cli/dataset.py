@@ -11,7 +11,7 @@ from .._base.labels import listed
 from .._data.columns.containers import absent
 from .._data.frames import ColumnTable
 from .column_reader import ColumnReader
-from .reading.base import Chunk, Table
+from .reading.base import EMPTY_ROW, Chunk, Table
 
 _OUTPUT_CELLS = 2**20
 
@@ -101,7 +101,9 @@ class Dataset:
 
     def notes(self) -> list[str]:
         """What the last pass found."""
-        notes = list(self.table.notes.values())
+        notes = [
+            text for key, text in self.table.notes.items() if key != EMPTY_ROW or not self.targets
+        ]
         notes += [
             f"{text}, taken as missing"
             for each in (*self.targets, *self.inputs)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import Array
+from .._base.extras import import_extra
 from .._base.labels import short_name
 from .._data.columns.containers import absent
 from .._data.columns.times import Times
@@ -32,13 +33,17 @@ class Dependence:
         is_text = self.places.dtype.kind == "O"
         places = range(len(self.places)) if is_text else self.places
         lines = axes.plot(places, self.means[:, outputs], "o" if is_text else ".-")
+        if self.places.dtype.kind == "M":
+            dates = import_extra("matplotlib.dates", "--plot", "cli")
+            axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=6))
+            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
         if is_text:
             axes.set_xticks(places, map(short_name, self.places))
         if self.if_missing is not None:
             for line, level in zip(lines, self.if_missing[outputs], strict=True):
                 axes.axhline(level, color=line.get_color(), linestyle=":")
             axes.set_title("dotted: missing", fontsize="small")
-        for label in axes.get_xticklabels():
+        for label in axes.get_xticklabels() if is_text else ():
             label.set(rotation=40, horizontalalignment="right")
         axes.set_xlabel(self.label)
         return lines

@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import Array
-from .._base.labels import listed, short_name
+from .._base.labels import listed, percent, readable, short_name
+from .._base.plots import bars, styled
 from .._model.metrics import log_losses
 from .decisions import Decision, read_decision
 from .model_file import open_model
-from .output import aligned, plotting, progress_of, show
+from .output import aligned, plotting, progress_of, show, table_of
+from .quantities import Quantities
 from .ranking import FIGURES, Ranking
 from .tables import applying
 from .targets import MOST_CLASSES, as_targets
 
 _MOST_SHOWN_CLASSES = 30
-_PLOTTED_POINTS = 5000
+_MOST_COUNTED_CLASSES = 12  # With more, the plot has no room for the count in each cell.
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
@@ -48,17 +50,10 @@ def _add_ranking(entries: list[dict[str, Any]], ranking: Ranking, n_known: int) 
     return {name: float(np.mean([each[name] for each in defined] or np.nan)) for name in FIGURES}
 
 
-def _three_axes(figure: Any) -> Any:
-    figure.set_size_inches(14, 4.5)
-    return figure.subplots(1, 3)
-
-
-def _table(entries: list[dict[str, Any]]) -> list[str]:
-    rows = [
-        [f"{value:.4g}" if isinstance(value, float) else value for value in each.values()]
-        for each in entries
-    ]
-    return aligned([list(entries[0]), *rows])
+def _five_axes(figure: Any) -> list[Any]:
+    figure.set_size_inches(14, 8)
+    panels = figure.subplot_mosaic("abc;ade", width_ratios=(1.1, 1, 1))
+    return [styled(panels[name]) for name in "abcde"]
 
 
 class _Classes:
@@ -71,7 +66,7 @@ class _Classes:
         self._pairs: Counter[tuple[int, int]] = Counter()
         self._log_loss = 0.0
 
-    def add(self, X: Any, y: Array, threads: int | None) -> None:
+    def add(self, X: Any, y: Array, weights: Array | None, threads: int | None) -> None:
         probabilities = self._model.predict_proba(X, n_threads=threads)
         true = np.array([self._places.setdefault(label, len(self._places)) for label in y.tolist()])
         if len(self._places) > len(self._known) + MOST_CLASSES:
@@ -96,28 +91,45 @@ class _Classes:
         by_class = _by_label(labels, matrix.diagonal(), true, predicted)
         ranked = _add_ranking(by_class, self._ranking, len(self._known))
         notes += self._decision.notes() + self._ranking.notes()
-        details = {"by_class": by_class, "classes": labels, "confusion_matrix": matrix}
+        advice = []
+        details: dict[str, Any] = {
+            "by_class": by_class,
+            "classes": labels,
+            "confusion_matrix": matrix,
+        }
         if (positive := self._decision.positive) is not None:
             ranked = {name: by_class[positive][name] for name in FIGURES}
             details["positive"] = labels[positive]
+            details["calibration"] = self._ranking.calibration(positive)
+            details["suggested"] = best = self._ranking.suggested(positive)
+            if best:
+                threshold = np.format_float_positional(best["threshold"], trim="-")
+                advice = [
+                    "",
+                    f"--threshold {threshold} has the best F1 for {labels[positive]!r} on these "
+                    f"rows: precision {percent(best['precision'])}, "
+                    f"recall {percent(best['recall'])}",
+                ]
             if true[positive] > 2 * true.sum() / 3:
                 notes.append(
                     f"average precision is that of {labels[positive]!r}, which is the common "
                     "class; --positive picks another"
                 )
+        shares = true[true > 0] / true.sum()
         scores = {
+            "log_loss": self._log_loss / true.sum(),
+            "baseline_log_loss": shares @ np.log(1 / shares),
+            **ranked,
             "accuracy": matrix.trace() / true.sum(),
             "balanced_accuracy": _ratio(matrix.diagonal(), true)[true > 0].mean(),
             "macro_f1": np.array([each["f1"] for each in by_class])[true + predicted > 0].mean(),
-            **ranked,
-            "log_loss": self._log_loss / true.sum(),
             "baseline_accuracy": true.max() / true.sum(),
         }
         if new := labels[len(self._known) :]:
             notes.append(f"the model has no class {listed(new)}; those rows count as wrong")
         lines = [
             "",
-            *_table(by_class),
+            *table_of(by_class),
             "",
             "confusion matrix: a row for each true class, a column for each predicted one",
         ]
@@ -127,21 +139,28 @@ class _Classes:
             )
         else:
             lines.append("(too large to print: see --json or --plot)")
-        return scores, details, lines
+        return scores, details, lines + advice
 
     def draw(self, figure: Any) -> None:
-        (axes, roc, calibration), positive = _three_axes(figure), self._decision.positive
+        (axes, *panels), positive = _five_axes(figure), self._decision.positive
         shown = range(len(self._known)) if positive is None else [positive]
-        self._ranking.draw(roc, calibration, {at: self._known[at] for at in shown})
+        self._ranking.draw(panels, {at: self._known[at] for at in shown})
         labels, matrix = list(map(short_name, self._places)), self._confusion()
-        axes.figure.colorbar(axes.imshow(matrix, cmap="Blues"), label="rows")
+        # Shares of each true class keep a rare one visible.
+        shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
+        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        figure.colorbar(image, label="share of the true class", location="top", shrink=0.7)
         axes.set(xlabel="predicted", ylabel="true")
+        axes.grid(visible=False)
         if len(labels) <= _MOST_SHOWN_CLASSES:
-            axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right")
-            axes.set_yticks(range(len(labels)), labels)
-            for (row, column), count in np.ndenumerate(matrix):
-                colour = "white" if count > matrix.max() / 2 else "black"
-                axes.text(column, row, count or "", ha="center", va="center", color=colour)
+            axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right", size="small")
+            axes.set_yticks(range(len(labels)), labels, size="small")
+        for (row, column), count in np.ndenumerate(matrix):
+            if count and len(labels) <= _MOST_COUNTED_CLASSES:
+                colour = "white" if shares[row, column] > 0.5 else "black"
+                axes.text(
+                    column, row, f"{count:,}", ha="center", va="center", color=colour, size="small"
+                )
 
 
 class _Labels:
@@ -150,7 +169,7 @@ class _Labels:
         self._ranking, self._log_loss = Ranking(n_rows, len(names)), 0.0
         self._counts, self._n_right, self._n_rows = np.zeros((3, len(names)), int), 0, 0
 
-    def add(self, X: Any, y: Array, threads: int | None) -> None:
+    def add(self, X: Any, y: Array, weights: Array | None, threads: int | None) -> None:
         if not np.isin(y, (0, 1)).all():
             raise ValueError("A multilabel model needs target columns of 0 and 1.")
         probabilities = self._decision.model.predict_proba(X, n_threads=threads)
@@ -170,101 +189,56 @@ class _Labels:
             "log_loss": self._log_loss / self._n_rows,
         }
         notes += self._ranking.notes()
-        return scores, {"by_class": by_label}, ["", *_table(by_label)]
+        return scores, {"by_class": by_label}, ["", *table_of(by_label)]
 
     def draw(self, figure: Any) -> None:
-        axes, roc, calibration = _three_axes(figure)
-        self._ranking.draw(roc, calibration, dict(enumerate(self._names)))
-        scores = [each["f1"] for each in _by_label(self._names, *self._counts)]
-        axes.barh(range(len(scores)), scores, tick_label=list(map(short_name, self._names)))
-        axes.set(xlabel="F1", xlim=(0, 1))
+        axes, *panels = _five_axes(figure)
+        self._ranking.draw(panels, dict(enumerate(self._names)))
+        scores = np.array([each["f1"] for each in _by_label(self._names, *self._counts)])
+        worst = np.argsort(scores, kind="stable")[:_MOST_SHOWN_CLASSES]
+        bars(axes, [self._names[at] for at in worst], scores[worst])
+        axes.set(xlabel="F1" + ", of the worst labels" * (len(worst) < len(scores)), xlim=(0, 1))
 
 
-class _Quantities:
-    def __init__(self, decision: Decision, names: list[str], n_rows: int) -> None:
-        self._model, self._names = decision.model, names
-        self._step = -(-n_rows // _PLOTTED_POINTS)
-        self._sums, self._n_rows = np.zeros((5, len(names))), 0
-        self._origin: Array | None = None
-        self._points: list[Array] = []
-
-    def add(self, X: Any, y: Array, threads: int | None) -> None:
-        true = y.reshape(len(y), -1)
-        predicted = self._model.predict(X, n_threads=threads).reshape(true.shape)
-        lower, upper = (
-            each.reshape(true.shape) for each in self._model.predict_interval(X, n_threads=threads)
-        )
-        self._origin = true[0] if self._origin is None else self._origin
-        residual, moved = true - predicted, true - self._origin
-        self._sums += np.sum(
-            [residual**2, np.abs(residual), moved, moved**2, (lower <= true) & (true <= upper)],
-            axis=1,
-        )
-        self._n_rows += len(y)
-        self._points.append(np.array([true[:: self._step], predicted[:: self._step]]))
-
-    def results(self, notes: list[str]) -> tuple[dict[str, float], dict[str, Any], list[str]]:
-        squared, absolute, mean, squares, covered = self._sums / self._n_rows
-        variance = np.maximum(squares - mean**2, 0)
-        figures = {
-            "rmse": np.sqrt(squared),
-            "mae": absolute,
-            "r2": np.where(variance > 0, 1 - _ratio(squared, variance), np.nan),
-            "interval_coverage": covered,
-            "baseline_rmse": np.sqrt(variance),
-        }
-        by_target = [
-            {"target": name} | {key: each[at] for key, each in figures.items()}
-            for at, name in enumerate(self._names)
-        ]
-        lines = ["", *_table(by_target)] if len(by_target) > 1 else []
-        return {key: each.mean() for key, each in figures.items()}, {"by_target": by_target}, lines
-
-    def draw(self, figure: Any) -> None:
-        axes = figure.subplots()
-        true, predicted = np.concatenate(self._points, axis=1)
-        for at, name in enumerate(self._names):
-            axes.scatter(true[:, at], predicted[:, at], s=8, alpha=0.6, label=short_name(name))
-        axes.axline((true.mean(),) * 2, slope=1, color="grey", linewidth=0.8)
-        axes.set(xlabel="true", ylabel="predicted")
-        axes.legend()
-
-
-_SCORERS: dict[str, type[_Classes | _Labels | _Quantities]] = {
+_SCORERS: dict[str, type[_Classes | _Labels | Quantities]] = {
     "classification": _Classes,
     "multilabel": _Labels,
-    "regression": _Quantities,
+    "regression": Quantities,
 }
 
 
 def run(arguments: Namespace) -> None:
     opened, n_rows = open_model(arguments.model), 0
     decision = read_decision(opened.model, arguments)
+    weighted = None if opened.model.task == "regression" else False
+    if arguments.weight and weighted is False:
+        raise ValueError("--weight applies to a regression. Classes are scored row by row.")
     with (
         plotting(arguments.plot, arguments.data, arguments.model) as figure,
-        applying(arguments, opened, labelled=True) as dataset,
+        applying(arguments, opened, labelled=True, weighted=weighted) as dataset,
         progress_of(arguments) as progress,
     ):
         scorer = _SCORERS[opened.model.task](
             decision, [each.name for each in dataset.targets], dataset.n_rows
         )
         for batch in dataset.batches(opened.model.coef.shape[1]):
-            scorer.add(
-                opened.inputs(batch), as_targets(batch.y, opened.model._coding), arguments.threads
-            )
+            y = as_targets(batch.y, opened.model._coding)
+            scorer.add(opened.inputs(batch), y, batch.weights, arguments.threads)
             n_rows += len(batch)
             progress.reach(n_rows / dataset.n_rows)
+        notes = dataset.notes()
+        scores, details, lines = scorer.results(notes)
         if figure:
             scorer.draw(figure)
-    notes = dataset.notes()
-    if weight := opened.reading.weight:
+    if dataset.weights:
+        notes.append(f"the rows are weighted by {dataset.weights.name!r}")
+    elif weight := opened.reading.weight:
         notes.append(
             f"every row counts alike here, although the fit was weighted by {weight.name!r}"
         )
-    scores, details, lines = scorer.results(notes)
     summary = [
-        ("rows", n_rows),
-        *((name.replace("_", " "), f"{value:.4g}") for name, value in scores.items()),
+        ("rows", f"{n_rows:,}"),
+        *((name.replace("_", " "), readable(value)) for name, value in scores.items()),
     ]
     result = {
         "task": opened.model.task,

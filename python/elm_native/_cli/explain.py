@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._base.labels import short_name
+from .._base.labels import readable, short_name
+from .._base.plots import styled
 from .._data.columns import Text
 from .._data.columns.containers import absent
 from ..significance import ColumnImportance, columns
@@ -45,9 +46,9 @@ def run(arguments: Namespace) -> None:
             targets = [each.name for each in dataset.targets]
             _draw(figure, result, opened, batch, targets, arguments)
     ranked = list(zip(*(each.tolist() for each in result._columns().values()), strict=True))
-    table = [(name, f"{value:.4f}", f"{spread:.4f}") for name, value, spread in ranked]
+    table = [(name, readable(value, 3), readable(spread, 2)) for name, value, spread in ranked]
     lines = [
-        f"{result._change} when a column is shuffled, over {len(batch)} rows",
+        f"{result._change} when a column is shuffled, over {len(batch):,} rows",
         "",
         *aligned([("column", "importance", "spread"), *table]),
     ]
@@ -61,7 +62,7 @@ def run(arguments: Namespace) -> None:
             dict(zip(("name", "importance", "spread"), row, strict=True)) for row in ranked
         ],
     }
-    notes = [f"a sample of {len(batch)} rows is used"] * (len(batch) < summary.n_rows)
+    notes = [f"a sample of {len(batch):,} rows is used"] * (len(batch) < summary.n_rows)
     show(arguments, lines, facts, [*dataset.notes(), *notes, *result.notes])
 
 
@@ -100,7 +101,7 @@ def _draw(
     across, first = min(len(names), _PANELS_ACROSS), None
     for at, panel in enumerate(panels):
         axes = right.add_subplot(-(-len(names) // across), across, at + 1, sharey=first)
-        first, lines = first or axes, panel.draw(axes, outputs)
+        first, lines = first or axes, panel.draw(styled(axes), outputs)
     right.supylabel(quantity(model))
     shown = [short_name(labels[output]) for output in outputs]
-    right.legend(lines, shown, loc="outside upper center", ncols=len(shown))
+    right.legend(lines, shown, loc="outside upper center", ncols=min(len(shown), 3), frameon=False)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.arrays import Array
-from .._base.labels import listed
+from .._base.labels import listed, readable
 from .._base.progress import Progress
 from .._data.targets import Coding
 from .._model.model import Model
@@ -22,8 +22,9 @@ from .._stream.state import TrainerState
 from .._train.options import Options, read_options
 from .dataset import Batch, Dataset
 from .headings import find_columns, headings
-from .model_file import describe_column, error_figures
+from .model_file import describe_column, error_figures, in_words
 from .output import aligned, check_output, progress_of, show
+from .reasons import usual_rows
 from .state_file import locked, state_path, writing_pair
 from .tables import Learnt, learning
 from .targets import MOST_CLASSES, TargetSummary, as_targets
@@ -152,7 +153,8 @@ def run_fit(arguments: Namespace) -> None:
         )
         model, state = _train(learnt.dataset, sample, options, progress)
         lines = lines_left_out(learnt.dataset, state, 0)
-    reading, kept = learnt.reading, None if arguments.compact else state
+    reading = replace(learnt.reading, background=usual_rows(model, sample.batch))
+    kept = None if arguments.compact else state
     with locked(arguments.output), writing_pair(model, reading, kept, arguments.output):
         _show_fit(arguments, learnt, model, summary, reason, lines)
 
@@ -204,8 +206,7 @@ def _show_fit(
             "always predicting the commonest",
         )
         metric = "balanced accuracy" if arguments.balanced else metric
-    style = ".4g" if model.task == "regression" else ".1%"
-    verdict = "unknown" if score is None else f"{metric} {score:{style}}"
+    verdict = in_words(metric, score)
     if model.task == "regression" and summary.n_columns == 1 and score is not None and baseline:
         verdict += f" (R2 {1 - (score / baseline) ** 2:.3f})"
 
@@ -227,17 +228,26 @@ def _show_fit(
     )
     targets = [each.name for each in learnt.reading.targets]
     classes = f", {len(summary.counts)} classes" if model.task == "classification" else ""
+    layer = report.hidden + " neurons" * (arguments.hidden != "auto")
+    name = "deviance" if model.task == "regression" else "log loss"
+    own_loss, usual_loss = (
+        "" if each is None else f" and {in_words(name, each)}"
+        for each in (report.estimated_loss, report.baseline_loss)
+    )
     facts = [
         ("task", f"{model.task} of {', '.join(targets)}{classes} ({reason})"),
-        ("rows", report.n_samples),
-        ("model", f"{report.hidden} neurons, alpha {model.alpha:.3g}"),
+        ("rows", f"{report.n_samples:,}"),
+        (
+            "model",
+            f"{layer}; alpha {readable(model.alpha, 3)}",
+        ),
         ("loss", report.loss),
-        ("score", f"{verdict}, out of sample ({describe_judges(report)})"),
+        ("score", f"{verdict}{own_loss}, out of sample ({describe_judges(report)})"),
         (
             "baseline",
             "unknown"
             if baseline is None
-            else f"{metric} {baseline:{style}} on the same rows, by {guess}",
+            else f"{in_words(metric, baseline)}{usual_loss} on the same rows, by {guess}",
         ),
         *saved(arguments.output, not arguments.compact),
     ]
@@ -256,6 +266,8 @@ def _show_fit(
         "score": score,
         "validation": report.validation,
         "baseline": baseline,
+        "estimated_loss": report.estimated_loss,
+        "baseline_loss": report.baseline_loss,
         "output": arguments.output,
     }
     lines = [

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.labels import listed
+from .._base.labels import listed, percent, readable
 from .._base.limits import thread_count
 from .._data.columns import Category, Column, Number
 from .._data.columns.strings import tidy
@@ -75,6 +75,12 @@ def describe_column(name: str, column: Column) -> dict[str, Any]:
     if type(column) is Category:
         return facts | {"detail": listed(column.labels, 4), "categories": column.labels}
     return facts
+
+
+def in_words(metric: str, value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    return f"{metric} {percent(value) if metric.endswith('accuracy') else readable(value)}"
 
 
 def error_figures(model: Model) -> tuple[str, float | None]:

@@ -4,7 +4,6 @@ import contextlib
 import json
 import math
 import os
-import re
 import sys
 import warnings
 from argparse import Namespace
@@ -14,18 +13,11 @@ from typing import Any
 
 from .._base.extras import import_extra
 from .._base.files import check_writable, replacing
-from .._base.labels import printable
+from .._base.labels import printable, readable
 from .._base.progress import Progress, reporting
+from .flags import in_flags
 
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
 _PLOT_FORMATS = ("png", "svg", "pdf")
-
-
-def as_text_cell(value: Any) -> Any:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
-    return f"'{value}" if is_formula and not _NUMBER.fullmatch(value) else value
 
 
 def aligned(rows: Sequence[Sequence[object]], *, text_columns: int = 1) -> list[str]:
@@ -39,6 +31,15 @@ def aligned(rows: Sequence[Sequence[object]], *, text_columns: int = 1) -> list[
         ).rstrip()
         for row in cells
     ]
+
+
+def table_of(entries: list[dict[str, Any]]) -> list[str]:
+    """The lines of a table with a row for each entry."""
+    rows = [
+        [readable(value) if isinstance(value, float) else value for value in each.values()]
+        for each in entries
+    ]
+    return aligned([[name.replace("_", " ") for name in entries[0]], *rows])
 
 
 def as_json(value: Any) -> str:
@@ -57,13 +58,14 @@ def as_json(value: Any) -> str:
 
 def tell(notes: Iterable[str]) -> None:
     for note in notes:
-        print(f"note: {printable(note)}", file=sys.stderr)
+        print(f"note: {printable(in_flags(note))}", file=sys.stderr)
 
 
 def show(
     options: Namespace, lines: Iterable[str], result: dict[str, Any], notes: Sequence[str] = ()
 ) -> None:
     """Prints the result as JSON or as lines. Its notes go to standard output with it."""
+    notes = list(map(in_flags, notes))
     if options.json:
         print(as_json(result | {"notes": notes}))
     else:
@@ -77,7 +79,8 @@ def warnings_as_notes() -> Iterator[list[str]]:
     notes: list[str] = []
 
     def add(message: Warning | str, *_: Any, **__: Any) -> None:
-        text = str(message)[:1].lower() + str(message)[1:]
+        text = in_flags(str(message))
+        text = text[:1].lower() + text[1:]
         notes.extend([] if text in notes else [text])
 
     with warnings.catch_warnings():
@@ -117,6 +120,6 @@ def plotting(path: str | None, *inputs: str) -> Iterator[Any]:
         yield figure
         with replacing(Path(path)) as file, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            figure.savefig(file, format=kind)
+            figure.savefig(file, format=kind, dpi=120)
         # Only the first warning is shown, since a font warns of each character that it lacks.
         tell(f"in the plot: {each.message}" for each in caught[:1])

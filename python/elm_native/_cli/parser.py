@@ -12,6 +12,7 @@ from .._data.columns.written_dates import ORDERS
 from .._data.targets import TASKS
 from .._readout.loss import LOSSES
 from .._train.auto.plan import EFFORTS
+from ..significance._results import METRICS
 from . import evaluate, explain, fit, predict, saved_model, significance, update
 from .demo import run_demo
 
@@ -204,7 +205,12 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
 def _add_predict(parser: argparse.ArgumentParser) -> None:
     _add_table(parser)
     add = parser.add_argument
-    add("-o", "--output", metavar="CSV", help="default: standard output")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help=".csv, .tsv, .xlsx or .parquet (default: standard output)",
+    )
     _add_decision(parser)
     add("--probabilities", action="store_true", help="add a column for each class")
     add(
@@ -222,6 +228,12 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
     )
     add("--novelty", action="store_true", help="add how unusual each row is, from 0 to 1")
     add(
+        "--reasons",
+        type=_COUNT,
+        metavar="N",
+        help="add the N columns that did most to each score, with their effects",
+    )
+    add(
         "--copy",
         action="append",
         default=[],
@@ -234,6 +246,7 @@ def _add_evaluate(parser: argparse.ArgumentParser) -> None:
     _add_table(parser)
     _add_target(parser, required=False)
     _add_decision(parser)
+    _add_weight(parser, "how much each row of a regression counts (default: as in fit)")
     _add_plot(parser)
 
 
@@ -245,9 +258,9 @@ def _add_explain(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--metric",
-        choices=("auto", "log_loss"),
+        choices=("auto", *METRICS),
         default="auto",
-        help="auto is R2 or accuracy; log_loss suits a rare class",
+        help="default: log_loss for classes, deviance for counts, and otherwise r2",
     )
     _add_seed(parser)
     _add_plot(parser)
@@ -336,9 +349,9 @@ def make_parser() -> argparse.ArgumentParser:
         command(
             "predict",
             predict.run,
-            "write predictions as CSV",
+            "write predictions for a table",
             "penguins.elm new.csv --probabilities",
-            "houses.elm new.xlsx --copy id --interval 0.9 -o prices.csv",
+            "houses.elm new.xlsx --copy id --interval 0.9 --reasons 3 -o prices.xlsx",
         )
     )
     _add_evaluate(

@@ -1,25 +1,21 @@
 """The command `predict`."""
 
-import csv
 import math
-import shutil
-import sys
 import tempfile
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
-from .._base.files import replacing
 from .decisions import Decision, read_decision
 from .headings import find_columns
 from .model_file import Opened, open_model
-from .output import as_json, as_text_cell, check_output, progress_of, show, tell, warnings_as_notes
-from .reading.arrays import as_list
+from .output import check_output, progress_of, show, tell, warnings_as_notes
+from .reasons import Reasons
 from .tables import applying
+from .writing import writer_for
 
 
 def _columns(
-    opened: Opened, decision: Decision, X: Any, arguments: Namespace
+    opened: Opened, decision: Decision, reasons: Reasons | None, X: Any, arguments: Namespace
 ) -> dict[str, list[Any]]:
     model, threads = opened.model, arguments.threads
     targets = [each.name or str(at) for at, each in enumerate(opened.reading.targets)]
@@ -50,21 +46,12 @@ def _columns(
             columns |= named(f"quantile_{level:g}", quantiles[:, at], suffixes)
     if arguments.novelty:
         columns["novelty"] = model.novelty(X, n_threads=threads).tolist()
-    return columns
-
-
-def _as_given(cell: Any) -> Any:
-    return cell.lstrip(" ") if isinstance(cell, str) else cell
+    return columns | (reasons.columns(X, suffixes, threads) if reasons else {})
 
 
 def run(arguments: Namespace) -> None:
     output = None if arguments.output == "-" else arguments.output
     check_output(output, arguments.data, arguments.model)
-    suffix = Path(output or "").suffix.lower()
-    if suffix in (".xlsx", ".xls", ".parquet", ".npy", ".gz"):
-        raise ValueError(
-            f"Predictions are written as text, not {suffix}. Name a .csv or .tsv file."
-        )
     opened = open_model(arguments.model)
     if arguments.probabilities and opened.model.task == "regression":
         raise ValueError("A regression has no probabilities. Use --interval 0.9.")
@@ -74,10 +61,9 @@ def run(arguments: Namespace) -> None:
     decision = read_decision(opened.model, arguments)
     if arguments.positive is not None and arguments.threshold is None:
         raise ValueError("--positive says which class --threshold is for. Pass that too.")
-    as_records, n_rows, is_unbounded = arguments.json and output is None, 0, False
-    # Nothing is written until every row has its prediction.
+    n_rows, is_unbounded = 0, False
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
-        writer = csv.writer(spool, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+        writer = writer_for(output, arguments.json, spool)
         with (
             applying(arguments, opened, labelled=False) as dataset,
             progress_of(arguments) as progress,
@@ -86,40 +72,22 @@ def run(arguments: Namespace) -> None:
             copied = dict(
                 zip(arguments.copy, find_columns(dataset.table, arguments.copy), strict=True)
             )
-            for batch in dataset.batches(opened.model.coef.shape[1]):
-                predicted = _columns(opened, decision, opened.inputs(batch), arguments)
+            reasons = Reasons(opened, dataset, decision, arguments) if arguments.reasons else None
+            width = opened.model.coef.shape[1] * (len(opened.columns) if reasons else 1)
+            for batch in dataset.batches(width):
+                predicted = _columns(opened, decision, reasons, opened.inputs(batch), arguments)
                 is_unbounded |= any(cells[0] == math.inf for cells in predicted.values())
-                columns = {
-                    name + "_given" * (name in predicted): [
-                        _as_given(cell) for cell in as_list(batch.chunk.columns[at])
-                    ]
+                given = {
+                    name + "_given" * (name in predicted): batch.chunk.columns[at]
                     for name, at in copied.items()
-                } | predicted
-                rows = zip(*columns.values(), strict=True)
-                if as_records:
-                    spool.write(
-                        ", " * (n_rows > 0)
-                        + as_json([dict(zip(columns, row, strict=True)) for row in rows])[1:-1]
-                    )
-                else:
-                    writer.writerows([map(as_text_cell, columns)] * (n_rows == 0))
-                    is_numeric = opened.model.task == "regression" and not copied
-                    writer.writerows(
-                        rows if is_numeric else (map(as_text_cell, row) for row in rows)
-                    )
+                }
+                writer.add(given | predicted)
                 n_rows += len(batch)
                 progress.reach(n_rows / dataset.n_rows)
-        notes = dataset.notes() + decision.notes() + warned
+        notes = dataset.notes() + decision.notes() + warned + (reasons.notes if reasons else [])
         if arguments.interval and is_unbounded:
             notes.append("the fit had too few rows to promise this coverage; lower --interval")
-        spool.seek(0)
-        if output is not None:
-            with replacing(Path(output)) as file:
-                file.writelines(map(str.encode, iter(lambda: spool.read(2**20), "")))
-        else:
-            sys.stdout.write('{"predictions": [' * as_records)
-            shutil.copyfileobj(spool, sys.stdout)
-            sys.stdout.write(f'], "notes": {as_json(notes)}}}\n' * as_records)
+        writer.finish(notes)
     if not arguments.json:
         tell(notes)
     elif output is not None:

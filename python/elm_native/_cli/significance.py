@@ -70,8 +70,7 @@ def run(arguments: Namespace) -> None:
             progress.reach(len(curves) / len(kinds))
             if axes:
                 curves[name].plot(axes).get_lines()[-1].set_label(name)
-                axes.xaxis.set_major_formatter("{x:g}")
-                axes.legend()
+                axes.legend(frameon=False)
 
     notes = [
         *learnt.dataset.notes(),

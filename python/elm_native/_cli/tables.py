@@ -24,7 +24,7 @@ from .dataset import Dataset
 from .headings import find_columns, headings
 from .model_file import Opened
 from .reading.arrays import is_blank
-from .reading.base import ReadOptions, Table, numbered_names
+from .reading.base import ReadOptions, Table, name_key, numbered_names
 from .reading.files import open_table
 from .targets import target_kind
 
@@ -270,11 +270,14 @@ def _is_header(opened: Opened, cells: list[Any]) -> bool:
 
 @contextlib.contextmanager
 def applying(
-    options: Namespace, opened: Opened, *, labelled: bool, weighted: bool = False
+    options: Namespace, opened: Opened, *, labelled: bool, weighted: bool | None = False
 ) -> Iterator[Dataset]:
-    """With `weighted`, the rows have the weights that the options or the reading name."""
-    reading, given = opened.reading, options.weight[-1:] if weighted else []
-    weight_names = given or ([reading.weight.name] if weighted and reading.weight else [])
+    """With `weighted`, the rows have the weights that the options or the reading name. If it is
+    None, the table need not have the reading's."""
+    reading, given = opened.reading, [] if weighted is False else options.weight[-1:]
+    weight_names = given or (
+        [reading.weight.name] if weighted is not False and reading.weight else []
+    )
     target_names = (options.target or [each.name for each in reading.targets]) if labelled else []
     if labelled and (len(target_names) != len(reading.targets) or not all(target_names)):
         count = len(reading.targets)
@@ -284,6 +287,9 @@ def applying(
     is_open = reading.by_position and all(name.lstrip("-").isdigit() for name in target_names)
     is_header = partial(_is_header, opened) if is_open else None
     with _open(options, [*opened.columns, *target_names], reading, is_header) as table:
+        if weighted is None and not given:
+            present = set(map(name_key, table.names))
+            weight_names = [name for name in weight_names if name_key(name) in present]
         targets, weighting = find_columns(table, target_names), find_columns(table, weight_names)
         positions = _input_positions(table, opened, targets)
         first = _FirstPass(table, options, [*positions.values(), *weighting], targets)

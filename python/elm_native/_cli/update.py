@@ -12,7 +12,7 @@ from .._stream.resume import rows_are_smaller
 from .._stream.state import TrainerState
 from .dataset import Dataset
 from .fit import lines_left_out, saved, with_rows
-from .model_file import Opened, error_figures, open_model
+from .model_file import Opened, error_figures, in_words, open_model
 from .output import aligned, check_output, progress_of, show
 from .state_file import locked, read_state, state_path, writing_pair
 from .tables import applying
@@ -83,12 +83,9 @@ def _update(arguments: Namespace, output: str) -> None:
     if opened.knows_tables and model.features.stores_rows:
         notes.append(f"the neurons of {output} are made of training rows; a new fit's are not")
     added, (metric, score) = state.n_samples - earlier.n_samples, error_figures(model)
-    verdict = (
-        "unknown" if score is None else f"{metric} {score:{'.4g' if metric == 'RMSE' else '.1%'}}"
-    )
     facts = [
-        ("rows", f"{added} added, {state.n_samples} in all"),
-        ("score", f"{verdict}, out of sample"),
+        ("rows", f"{added:,} added, {state.n_samples:,} in all"),
+        ("score", f"{in_words(metric, score)}, out of sample"),
         *saved(output, opened.knows_tables),
     ]
     result = {

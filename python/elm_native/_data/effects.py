@@ -1,6 +1,6 @@
 """Sparse neurons for categories, for pairs of them, and for their slopes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -99,6 +99,10 @@ class JointScores(Immutable):
         is_inside = all(max(each.positions) < len(self.shares) for each in self.effects)
         return self.coef.dtype == np.float32 and self.coef.shape[:-1] == (width,) and is_inside
 
-    def scores(self, values: Values) -> Array:
-        """(rows, outputs), without those of the words."""
-        return SparseMatrix.of(*entries_of(self.effects, values)).times(self.coef, 1)
+    def scores(self, cells: Mapping[int, Array]) -> Array:
+        """(rows, outputs), from `FrameRows.joint_cells`."""
+        matrix = SparseMatrix.of(*entries_of(self.effects, lambda at: cells[at][:, 0]))
+        scores = matrix.times(self.coef, 1)
+        for each in cells.values():
+            scores += each[:, 1:].astype(np.float32) if each.shape[1] > 1 else 0
+        return scores

@@ -30,8 +30,8 @@ class Candidate:
 
     def effect(self, table: FrameRows, rows: Array) -> Effect | None:
         """With a neuron for each key that recurs in these rows, or None if none does."""
-        second = table.levels(self.second)[rows] if self.stride else None
-        keys = keys_of(table.levels(self.first)[rows], second, self.stride)
+        second = table.levels(self.second, rows) if self.stride else None
+        keys = keys_of(table.levels(self.first, rows), second, self.stride)
         if keys.max() < 8 * len(keys):
             keys = np.flatnonzero(np.bincount(keys) > 1)
         else:
@@ -102,7 +102,7 @@ def find_effects(
     }
     slopes = _leading_slopes(numbers, residuals)
     lines = {at: sloped(numbers[at], slope) for at, slope in slopes.items()}
-    levels = {at: table.levels(at)[rows] for at in sorted(sizes, key=sizes.__getitem__)}
+    levels = {at: table.levels(at, rows) for at in sorted(sizes, key=sizes.__getitem__)}
     cells = {at: steps_of(numbers[at], numbers[at][: rule.SORTED_ROWS]) for at in slopes}
     cells |= {at: keys_of(each, None, 0) for at, each in levels.items()}
 

@@ -41,9 +41,9 @@ class FrameRows(Rows):
         """The same values with other inputs."""
         return FrameRows(schema, self.names, self.columns, self.documents)
 
-    def levels(self, at: int) -> Array:
+    def levels(self, at: int, selection: Selection) -> Array:
         """The values of a column, where a category that a stream added counts as unseen."""
-        kind, values = self.schema.kinds[at], self.columns[at]
+        kind, values = self.schema.kinds[at], self.columns[at][selection]
         n_first = kind.n_first if isinstance(kind, Category) else 0
         return np.where(values < n_first, values, UNSEEN) if n_first else values
 
@@ -56,20 +56,17 @@ class FrameRows(Rows):
             if isinstance(kind, Text) and kind.vocabulary
         }
 
-    def joint_scores(
-        self, selection: Selection, others: Mapping[int, Array] | None = None
-    ) -> Array:
-        """(selected rows, outputs). The columns in `others` take their cells from those rows."""
-        joint, others = self.schema.joint, others or {}
-        assert joint is not None
-        scores = joint.scores(lambda at: self._joint_levels[at][others.get(at, selection)])
-        for at, of_texts in self._word_scores.items():
-            scores += of_texts[self.documents[at].codes[others.get(at, selection)]]
-        return scores
-
-    @cached_property
-    def _joint_levels(self) -> list[Array]:
-        return [self.levels(at) for at in range(len(self.columns))]
+    def joint_cells(self, selection: Selection) -> dict[int, Array]:
+        """For each column that the joint scores read: the (selected rows, 1) values, and beside
+        those any scores of its words."""
+        assert self.schema.joint is not None
+        read = {at for each in self.schema.joint.effects for at in each.positions}
+        cells = {
+            at: self.levels(at, selection)[:, None] for at in sorted(read | set(self.documents))
+        }
+        for at, scores in self._word_scores.items():
+            cells[at] = np.hstack([cells[at], scores[self.documents[at].codes[selection]]])
+        return cells
 
     def block(self, selection: Selection) -> Array:
         inputs, starts = self.unscored(selection), self.schema.starts
@@ -77,7 +74,7 @@ class FrameRows(Rows):
             stop = starts[at + 1]
             inputs[:, stop - scores.shape[1] : stop] = scores[self.documents[at].codes[selection]]
         if self.schema.joint:
-            inputs[:, starts[-1] :] = self.joint_scores(selection)
+            inputs[:, starts[-1] :] = self.schema.joint.scores(self.joint_cells(selection))
         return inputs
 
     def unscored(self, selection: Selection) -> Array:

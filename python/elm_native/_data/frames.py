@@ -41,6 +41,23 @@ class ColumnTable:
         return self._columns
 
 
+def of_mapping(X: Mapping[Any, Any]) -> ColumnTable:
+    """A dict of single values is one row, and one of sequences is a table."""
+    columns = {}
+    for name, value in X.items():
+        is_number = isinstance(value, int | float | np.number | np.bool_)
+        cells = (
+            [value]
+            if is_number or isinstance(value, str | bytes) or not np.iterable(value)
+            else value
+        )
+        is_typed = is_number or hasattr(cells, "dtype")
+        columns[str(name)] = np.asarray(cells) if is_typed else np.fromiter(cells, object)
+    if len({each.shape for each in columns.values()}) != 1:
+        raise ValueError("X is a dict, so it needs one value for each column, or equally many.")
+    return ColumnTable(columns)
+
+
 def is_list_of_texts(X: Any) -> bool:
     """Whether X is one column of text, as a list, an array or a series."""
     is_flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
@@ -55,6 +72,10 @@ def as_table(texts: Any, name: str | None = None) -> ColumnTable:
     own = getattr(texts, "name", None)
     name = name or (own if isinstance(own, str) and own else "text")
     return ColumnTable({name: np.fromiter(texts, object, len(texts))})
+
+
+def _is_dict(X: Any) -> bool:
+    return isinstance(X, Mapping) and not hasattr(X, "shape")  # Some sparse matrices are dicts too.
 
 
 def _is_arrow(X: Any) -> bool:
@@ -73,7 +94,9 @@ def is_frame(X: Any) -> bool:
 
 
 def in_memory(X: Any) -> Any:
-    """A Dask frame as the pandas one that it stands for, so that its columns keep their names."""
+    """A dict as a table, and a Dask frame as the pandas one that it stands for."""
+    if _is_dict(X):
+        return of_mapping(X)
     if is_from("pyarrow", "RecordBatch", X):
         return sys.modules["pyarrow"].Table.from_batches([X])
     return X.compute() if is_from("dask.dataframe", "DataFrame", X) else X
@@ -84,6 +107,13 @@ def row_for_row(X: Any, y: Any, sample_weight: Any, *groups: Any) -> tuple[Any, 
     given = [X, y, sample_weight, *groups]
     if type(X) is np.ndarray:
         return X, y, sample_weight, *groups
+    if _is_dict(X):
+        return (
+            of_mapping(X),
+            [y] if y is not None and np.ndim(y) == 0 else y,
+            sample_weight,
+            *groups,
+        )
     kinds = ("DataFrame", "Series")
     if lazy := [
         at

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.checks import as_array
 from .columns import Column, Number, SetAside
 from .columns.base import strays
 from .columns.containers import read_cells
@@ -87,7 +88,9 @@ def holds_series(X: Any) -> bool:
     """For the automatic layer: whether X is too oblong for pictures. Bytes are always pixels."""
     if is_ragged(X):
         return True
-    shape: tuple[int, ...] = np.shape(X) if holds_images(X) else ()
+    shape: tuple[int, ...] = (
+        np.shape(X if hasattr(X, "shape") else as_array("X", X)) if holds_images(X) else ()
+    )
     if len(shape) != 3 or getattr(X, "dtype", None) == np.uint8:
         return False
     layout = ImageLayout(shape[1], shape[2], 1) if min(shape) else None

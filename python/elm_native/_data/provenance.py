@@ -127,14 +127,18 @@ class Provenance(Immutable):
         """With roles again, if `data` starts with the training rows or has their target means."""
         if self.roles is not None:
             return self
-        pool = np.empty(0, int)
-        count = int(self.fingerprint.partition(":")[0]) if self.fingerprint else 0
+        pool, count = np.empty(0, int), self.n_rows
         if 0 < count <= data.n_rows and _fingerprint(data.rows, count) == self.fingerprint:
             assert self.held_out_rows is not None
             pool = np.setdiff1d(data.weighted_rows[data.weighted_rows < count], self.held_out_rows)
         if len(pool) == 0 and not isinstance(data.rows, WithOwnMeans):
             return self
         return replace(self, roles=RowRoles.of(data, pool, data.weighted_rows, threads))
+
+    @property
+    def n_rows(self) -> int:
+        """Of the table that built the neurons, or 0 if none did."""
+        return int(self.fingerprint.partition(":")[0]) if self.fingerprint else 0
 
     @property
     def knows_its_rows(self) -> bool:

@@ -206,15 +206,17 @@ class Schema(Immutable):
                     np.mean(rows.columns[at] == UNSEEN),
                 )
                 if len(known) > 1 and share > 0.9 and not isinstance(kind, Text):
+                    # A label of many words may be someone's message, which a log must not show.
+                    example = f", which had {known[0]!r} and others" * (known[0].count(" ") < 3)
                     warnings.warn(
                         f"In column {name!r}, {share:.0%} of the rows have a category unseen in "
-                        f"the fit, which had {known[0]!r} and others. Has its type or spelling "
-                        "changed?",
+                        f"the fit{example}. Has its type or spelling changed?",
                         stacklevel=5,
                     )
         return self.extended(rows)
 
     def _read_columns(self, X: Any) -> Rows:
+        X = X if type(X) is np.ndarray else in_memory(X)
         if self.series and (self.names is None or not is_frame(X)):
             return self._read_series(X)
         if self.image is not None:
@@ -227,7 +229,7 @@ class Schema(Immutable):
             return Rows(X)
         if self.n_columns == 1 and self.names and not self.holds_numbers and is_list_of_texts(X):
             X = as_table(X, self.names[0])
-        if is_frame(X := in_memory(X)):
+        if is_frame(X):
             return self.frame_rows(self._matched(X))
         if self.holds_numbers:
             rows = numeric_rows(X)

@@ -52,7 +52,7 @@ class SparseReadout:
         rule, count, self._threads = rules.SparseReadout, len(rows), threads
         parts, self._n_effects, self._width = [], len(effects), 0
         if effects:
-            places, outputs, self._width = entries_of(effects, lambda at: table.levels(at)[rows])
+            places, outputs, self._width = entries_of(effects, lambda at: table.levels(at, rows))
             parts.append((places, outputs * np.float32(rule.SIZE_OF_AN_EFFECT)))
         ones, width = np.ones((count, 1), np.float32), self._width
         for at, slope in slopes.items():

@@ -1,6 +1,8 @@
 """Built layers that pass values on, or are made of others."""
 
 import itertools
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +14,8 @@ from .._data.blocks import Block, dense_columns
 from .._data.images import ImageLayout
 from .base import Neurons
 from .products import JoinedProducts, Products
+
+_NOUNS = {"direct": "direct links", "ramps": "ramps", "boxes": "boxes", "effects": "effects"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -243,6 +247,28 @@ class InSequence(Neurons):
 
     def describe(self) -> str:
         return " -> ".join(_bracketed(stage) for stage in self.stages)
+
+
+def _last_layers(neurons: Neurons) -> Iterator[Neurons]:
+    """Those whose outputs the readout sees."""
+    if isinstance(neurons, SideBySide):
+        for part in neurons.parts:
+            yield from _last_layers(part)
+    elif isinstance(neurons, InSequence | Penalised):
+        yield from _last_layers(
+            neurons.stages[-1] if isinstance(neurons, InSequence) else neurons.neurons
+        )
+    else:
+        yield neurons
+
+
+def in_words(neurons: Neurons) -> str:
+    """How many neurons there are of each kind, for a layer that the user did not compose."""
+    counts = Counter[str]()
+    for layer in _last_layers(neurons):
+        counts[layer.describe().partition(" ")[2]] += layer.shape[1]
+    *others, last = (f"{n:,} {_NOUNS.get(kind, f'{kind} neurons')}" for kind, n in counts.items())
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _all_connections(layers: tuple[Neurons, ...]) -> tuple[int, int]:

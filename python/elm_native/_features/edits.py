@@ -21,7 +21,7 @@ from .weighted import DenseNeurons, RadialNeurons
 # share of their spread. R2 then moves by about the square of the share.
 _ROUNDING, _CHECKED_ROWS = 1e-3, 32
 # An edit of a larger input would lose its digits to cancellation in float32.
-_LARGEST_FLOAT32_INPUT = 1e3
+LARGEST_FLOAT32_INPUT = 1e3
 # A Hadamard layer with up to this many weights is written out and edited as a dense one.
 _MOST_WRITTEN_WEIGHTS = 2**24
 
@@ -128,19 +128,30 @@ def _boxes(boxes: BoxNeurons, block: Array, coef: Array, threads: int) -> Change
     return changes
 
 
-def _recomputed(neurons: Neurons, block: Array, coef: Array, threads: int) -> Changes:
-    def scores(rows: Array) -> Array:
-        out = np.zeros((len(rows), coef.shape[1]))
-        for span in spans(len(rows), block_rows(neurons.widest_in_products)):
-            neurons.products(rows[span], block.dtype, threads).add_scores(coef, out[span])
-        return out
+def scores_of(neurons: Neurons, block: Array, coef: Array, threads: int) -> Array:
+    """(rows, outputs), for a (rows, inputs) block and in its precision."""
+    out = np.zeros((len(block), coef.shape[1]))
+    for span in spans(len(block), block_rows(neurons.widest_in_products)):
+        neurons.products(block[span], block.dtype, threads).add_scores(coef, out[span])
+    return out
 
-    before = scores(block)
+
+def suits_float32(scores_in: Callable[[Array, type], Array], block: Array) -> bool:
+    """Whether float32 is enough for the (rows, outputs) scores that a function gives some rows."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        checked = block[:: -(-len(block) // _CHECKED_ROWS)]
+        rough, exact = (scores_in(checked, each) for each in (np.float32, np.float64))
+        is_close = ((rough - exact).std(axis=0) < _ROUNDING * exact.std(axis=0)).all()
+    return bool(is_close and np.abs(block).max() < LARGEST_FLOAT32_INPUT)
+
+
+def _recomputed(neurons: Neurons, block: Array, coef: Array, threads: int) -> Changes:
+    before = scores_of(neurons, block, coef, threads)
 
     def changes(edits: Edits) -> Array:
         rows = block.take(edits.rows, axis=0)
         rows[:, edits.inputs] = edits.values
-        return np.asarray(scores(rows) - before[edits.rows])
+        return np.asarray(scores_of(neurons, rows, coef, threads) - before[edits.rows])
 
     return changes
 
@@ -209,14 +220,8 @@ def _moving_sums(
         zeros = np.zeros(len(sums))
         return scores(sums, np.arange(len(sums)), zeros[:, None], weights[:1], zeros)
 
-    with np.errstate(over="ignore", invalid="ignore"):
-        checked = block[:: -(-len(block) // _CHECKED_ROWS)]
-        rough, exact = (unedited(sums_of(checked, each)) for each in (np.float32, np.float64))
-        is_close = ((rough - exact).std(axis=0) < _ROUNDING * exact.std(axis=0)).all()
-    sums = sums_of(
-        block,
-        np.float32 if is_close and np.abs(block).max() < _LARGEST_FLOAT32_INPUT else np.float64,
-    )
+    is_rough = suits_float32(lambda rows, dtype: unedited(sums_of(rows, dtype)), block)
+    sums = sums_of(block, np.float32 if is_rough else np.float64)
     before = unedited(sums)
 
     def changes(edits: Edits, steps: Array, terms: Array) -> Array:

@@ -16,7 +16,6 @@ from .._base.limits import require_memory, thread_count
 from .._base.penalty import Penalty
 from .._data.columns import Number
 from .._data.domain import ConfinedRows, Domain
-from .._data.frame_rows import FrameRows
 from .._data.provenance import Provenance
 from .._data.rows import Rows
 from .._data.scaling import FACTOR, Scaling
@@ -119,15 +118,12 @@ class Features(Immutable, Views):
         block = rows.plain.block(selection)[:, self.kept_inputs]
         return np.asarray(block.toarray() if rows.is_sparse else block)
 
-    def scaled_joint_scores(
-        self, rows: Rows, selection: Array, others: Mapping[int, Array]
-    ) -> Array:
-        """(selected rows, joint inputs), as `FrameRows.joint_scores`, but scaled."""
-        table, inputs = rows.table, self.schema.joint_inputs
-        assert isinstance(table, FrameRows)
-        scaling = Scaling(self.scaling.method, self.scaling.table.take(inputs, axis=1))
-        scores = Rows(table.joint_scores(selection, others))
-        return np.asarray(scaling.apply(scores, EVERY_ROW, self.precision, 1))
+    def joint_inputs(self, cells: Mapping[int, Array]) -> Array:
+        """The scaled (rows, joint scores), from `FrameRows.joint_cells`."""
+        assert self.schema.joint is not None
+        table = self.scaling.table.take(self.schema.joint_inputs, axis=1)
+        scores = Rows(self.schema.joint.scores(cells))
+        return np.asarray(Scaling("", table).apply(scores, EVERY_ROW, self.precision, 1))
 
     def covering(self, data: TrainingSet, threads: int) -> "Features":
         """With a domain that takes in these training rows."""

@@ -84,19 +84,19 @@ class BoxNeurons(Neurons):
     def _in_float32(self) -> tuple[Array, Array]:
         return self.lows.astype(np.float32), self.highs.astype(np.float32)
 
-    def _arguments(self, inputs: Block, dtype: np.dtype) -> tuple[Array, Array, Array, Array]:
+    def arguments(self, inputs: Block, dtype: np.dtype) -> tuple[Array, Array, Array, Array]:
         bounds = self._in_float32 if dtype == np.float32 else (self.lows, self.highs)
         return *_with_columns(inputs, self.columns, dtype), *bounds
 
     def apply(self, inputs: Block, out: Array, threads: int) -> None:
-        native.box_layer(*self._arguments(inputs, out.dtype), out, threads)
+        native.box_layer(*self.arguments(inputs, out.dtype), out, threads)
 
     @property
     def widest_in_products(self) -> int:
         return 1
 
     def products(self, inputs: Block, dtype: np.dtype, threads: int) -> Products:
-        return _BoxProducts(self._arguments(inputs, dtype), threads)
+        return _BoxProducts(self.arguments(inputs, dtype), threads)
 
     def connections(self) -> tuple[int, int]:
         return int(np.count_nonzero(self.columns >= 0)), 0

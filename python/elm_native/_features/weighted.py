@@ -15,7 +15,17 @@ from .._data.blocks import Block, SparseBlock, with_entries
 from .._data.scaling import linear_table
 from .base import Neurons
 
-ACTIVATIONS = ("sigmoid", "tanh", "relu", "sin", "hardlim", "gaussian", "softplus", "identity")
+ACTIVATIONS = (
+    "sigmoid",
+    "tanh",
+    "relu",
+    "sin",
+    "hardlim",
+    "tribas",
+    "gaussian",
+    "softplus",
+    "identity",
+)
 PROFILES = ("gaussian", "laplacian", "matern")
 
 

@@ -19,13 +19,15 @@ from .._base.limits import TooLargeError, require_memory
 from .._model.model import Model
 from .._stream.state import TrainerState
 from .._stream.trainer import Trainer
+from ..significance._contributions import Contributions
 from ..significance._results import Result
 from .migrations import FORMAT_VERSION, check_version
 from .table_model import TableModel, UpdateState
 from .tree import flatten, rebuild
 
 # What a file holds at its root.
-Document: TypeAlias = Model | TrainerState | TableModel | UpdateState | Result
+Significance: TypeAlias = Result | Contributions
+Document: TypeAlias = Model | TrainerState | TableModel | UpdateState | Significance
 
 _FORMAT = "elm_native"
 _MANIFEST = "manifest.json"
@@ -47,12 +49,12 @@ def _json_items(array: Array) -> list[Any]:
     return items
 
 
-def save(model_or_trainer: Model | Trainer | Result, path: str | os.PathLike[str]) -> None:
+def save(model_or_trainer: Model | Trainer | Significance, path: str | os.PathLike[str]) -> None:
     """Write a model, a trainer or a significance result to exactly `path`.
 
     An existing file is replaced whole or not at all.
     """
-    if not isinstance(model_or_trainer, Model | Trainer | Result):
+    if not isinstance(model_or_trainer, Model | Trainer | Significance):
         raise TypeError(
             "save takes a Model or a Trainer and then a path, "
             f"not a {type(model_or_trainer).__name__}. An estimator's Model is its model_."

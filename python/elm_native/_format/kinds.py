@@ -90,7 +90,7 @@ from ..layers import (
 )
 from ..layers._dense import GivenDense
 from ..layers._networks import FittedOutputs
-from ..significance import ColumnImportance, Comparison, ErrorCurve, Increment
+from ..significance import ColumnImportance, Comparison, Contributions, ErrorCurve, Increment
 from ..significance._power_law import PowerLaw
 from .kind import Field, Kind
 from .table_model import NamedColumn, Reading, TableModel, UpdateState
@@ -253,7 +253,7 @@ _RECIPES = [
     Kind("dense recipe", Dense, _ACTIVATED | {"weights": str}),
     Kind("given recipe", GivenDense, {"neurons": DenseNeurons}),
     Kind("radial recipe", RBF, {
-        "n": int, "centers": str, "width": float | str, "gain": float,
+        "n": int, "centers": str | ndarray, "width": float | str, "gain": float,
         "shape": Field(str, default="gaussian"), "metric": Field(str, default="euclidean"),
     }),
     Kind("kernel recipe", Kernel, {
@@ -301,6 +301,8 @@ _MODELS = [
         "precision": Field(str | None, default=None),
         "validation": Field(str, default="leave-one-out"),
         "baseline_error": Field(float | None, default=None), "loss": Field(str, default="squared"),
+        "estimated_loss": Field(float | None, default=None),
+        "baseline_loss": Field(float | None, default=None),
     }),
     Kind("novelty", Novelty, {
         "inputs": ndarray, "whiteners": ndarray, "shifts": ndarray, "offsets": ndarray,
@@ -322,6 +324,7 @@ _MODELS = [
         "targets": tuple[NamedColumn, ...], "by_position": bool, "separator": str | None,
         "decimal": str | None, "missing_codes": Field(Texts, default=()),
         "in_seconds": Field(bool, default=False), "weight": Field(NamedColumn | None, default=None),
+        "background": Field(tuple[ndarray, ...], default=()),
     }),
     Kind("table model", TableModel, {
         "model": Model, "reading": Reading, "state": TrainerState | None,
@@ -385,6 +388,8 @@ _TRAINERS = [
     Kind("assessment", Assessment, {
         "uncertainty": Calibration | Intervals, "error": float | None, "n_rows": int,
         "validation": str, "baseline_error": Field(float | None, default=None),
+        "loss": Field(float | None, default=None),
+        "baseline_loss": Field(float | None, default=None),
     }),
     Kind("record", RecentErrors, {
         "targets": ndarray, "residuals": ndarray, "weights": ndarray, "count": int,
@@ -433,6 +438,10 @@ _RESULTS = [
     Kind("column importance", ColumnImportance, {
         "columns": tuple[str | int, ...], "importance": ndarray, "spread": ndarray, "metric": str,
         "repeats": int, "score": float, "notes": Texts,
+    }),
+    Kind("contributions", Contributions, {
+        "columns": tuple[str | int, ...], "values": ndarray, "base": float | ndarray,
+        "outputs": Field(Texts, attribute="_outputs"), "scale": Field(str, attribute="_scale"),
     }),
     Kind("increment", Increment, {
         "error_before": float, "error_after": float, "n_added": int, "neurons_saved": float,

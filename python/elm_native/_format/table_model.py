@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .._base.arrays import Array
 from .._base.immutable import Immutable
 from .._data.columns import Column
 from .._model.model import Model
@@ -26,6 +27,8 @@ class Reading:
     missing_codes: tuple[str, ...] = ()
     in_seconds: bool = True  # False for a model that took durations in their file's own unit.
     weight: NamedColumn | None = None  # That of the training rows, which an update needs too.
+    # For each column, (rows,) usual values that reasons are measured from. They form no real row.
+    background: tuple[Array, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

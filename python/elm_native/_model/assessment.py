@@ -17,7 +17,7 @@ from .._readout.problem import LEAVE_ONE_OUT
 from .calibration import UNCHANGED, Calibration, calibrate
 from .intervals import Intervals, fit_intervals
 from .link import Link
-from .metrics import row_losses
+from .metrics import least_mean, log_losses, poisson_deviances, row_losses
 
 # With very many classes, fewer rows are enough for two slopes.
 _MOST_SCORES, _FEWEST_ROWS = 2**20, 200
@@ -32,6 +32,9 @@ class Assessment(Immutable):
     n_rows: int
     validation: str
     baseline_error: float | None = None  # That of the best constant, on the same rows.
+    # The log loss of classes or the deviance of counts, and that of the best constant.
+    loss: float | None = None
+    baseline_loss: float | None = None
 
     def widened(self, neurons: Array, width: int) -> "Assessment":
         """For a wider layer, which has the present neurons at these places."""
@@ -64,13 +67,32 @@ def assess(
     count, predictions, residuals = len(targets), targets - residuals, residuals * growth
     if coding.task == "regression":
         intervals = fit_intervals(
-            targets, predictions, residuals, weights, hidden, units, link, threads
+            targets,
+            predictions,
+            residuals,
+            weights,
+            hidden,
+            units,
+            link,
+            threads,
+            is_forecast=validation.startswith("later rows"),
         )
         if count == 0:
             return Assessment(intervals, None, 0, validation)
         deviations = targets - column_means(targets, weights, 1)
         rmse, baseline = _rmse(residuals, weights), _rmse(deviations, weights)
-        return Assessment(intervals, rmse, count, validation, baseline)
+        deviances = []
+        if link.loss.name == "poisson" and targets.min() >= 0:
+            deviances = [
+                float(
+                    np.average(
+                        poisson_deviances(targets, each, least_mean(targets)).mean(1),
+                        weights=weights,
+                    )
+                )
+                for each in (predictions, targets - deviations)
+            ]
+        return Assessment(intervals, rmse, count, validation, baseline, *deviances)
     scores = targets - residuals
     some = slice(max(_MOST_SCORES // coding.n_outputs, _FEWEST_ROWS))
     given = scores[some], targets[some], weights[some], coding.task == "multilabel"
@@ -88,7 +110,14 @@ def assess(
         # Leaving a row out tips a model of pure noise against that row. On new rows, such a model
         # does as well as guessing.
         error = min(error, 1 - 1 / coding.n_outputs)
-    return Assessment(calibration, error, count, validation, baseline)
+    is_multilabel = coding.task == "multilabel"
+    losses = (
+        float(
+            np.average(log_losses(each, targets[some] > 0.5, is_multilabel), weights=weights[some])
+        )
+        for each in (calibration.probabilities(predictions[some], is_multilabel), constant[some])
+    )
+    return Assessment(calibration, error, count, validation, baseline, *losses)
 
 
 def _rmse(residuals: Array, weights: Array) -> float:

@@ -130,6 +130,8 @@ def fit_intervals(
     units: Array | None,
     link: Link,
     threads: int,
+    *,
+    is_forecast: bool = False,
 ) -> Intervals:
     """No residual is divided by a scale that was fitted to it, so they stand for new rows'."""
     sizes, n_outputs, weights = np.abs(residuals), residuals.shape[1], _tempered(weights)
@@ -148,7 +150,9 @@ def fit_intervals(
         if found and (power := _power(size, found[1], shares)):
             scales[at], own[:, outputs] = found[0].to_power(power), found[1][:, None] ** power
             rising[:, outputs] = ranked(sizes[:, outputs] / own[:, outputs], shares)
-    intervals = Intervals(rising, tuple(scales), signed := ranked(residuals / own, shares))
+    drift = _drift(sizes / own, shares, folds) if is_forecast else np.ones(n_outputs)
+    rising, signed = rising * drift, ranked(residuals / own, shares) * drift
+    intervals = Intervals(rising, tuple(scales), signed)
     if link.is_plain:
         return intervals
     tails = at_levels(signed, np.array([1 - COVERAGE, 1 + COVERAGE]) / 2)
@@ -164,7 +168,22 @@ def fit_intervals(
         _better_ratios(truth, predictions, rival.T, shares, folds) if is_floored else None
         for truth, predictions, rival, is_floored in columns
     )
-    return replace(intervals, ratios=tuple(ratios))
+    pairs = zip(ratios, drift.tolist(), strict=True)
+    return replace(intervals, ratios=tuple(each and each.spread(by) for each, by in pairs))
+
+
+def _drift(sizes: Array, shares: Array, folds: Array) -> Array:
+    """(outputs,): how many times wider a forecast's intervals must be than its judges needed.
+
+    Errors come in spells, so the next stretch of time differs from the last as the judges' own
+    stretches differ from one another. `sizes` is (rows, outputs).
+    """
+    level, parts = np.array([COVERAGE]), [folds == fold for fold in range(N_FOLDS)]
+    needed = np.vstack([at_levels(ranked(sizes[own], shares[own]), level) for own in parts])
+    usual = at_levels(ranked(sizes, shares), level)[0]
+    variances = np.square(needed / np.where(usual > 0, usual, np.inf) - (usual > 0)).mean(axis=0)
+    # By chance alone, the relative variance of such a quantile is about 1 over its rows.
+    return np.asarray(1 + np.minimum(np.sqrt(np.maximum(variances - N_FOLDS / len(sizes), 0)), 1))
 
 
 def _are_skewed(tails: Array) -> bool:

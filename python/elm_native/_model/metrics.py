@@ -8,7 +8,7 @@ from .._base.arrays import Array
 from .._base.checks import as_finite
 from .._data.targets import Coding, target_array
 
-_LEAST_PROBABILITY = 1e-15
+_LEAST_PROBABILITY, _LEAST_SHARE_OF_THE_MEAN = 1e-15, 0.01
 
 
 def comparable_truth(y: Any, n_rows: int, coding: Coding) -> Array:
@@ -43,6 +43,21 @@ def log_losses(probabilities: Array, is_true: Array, is_multilabel: bool) -> Arr
     else:
         given = (probabilities * is_true).sum(axis=1, keepdims=True)
     return np.asarray(-np.log(np.maximum(given, _LEAST_PROBABILITY)).mean(axis=1))
+
+
+def least_mean(counts: Array) -> Array:
+    """(outputs,): what a lower prediction is raised to, since zero has no finite deviance."""
+    if counts.min() < 0:
+        raise ValueError("The Poisson deviance needs targets from zero up.")
+    return np.asarray(np.maximum(_LEAST_SHARE_OF_THE_MEAN * counts.mean(axis=0), 1e-300))
+
+
+def poisson_deviances(counts: Array, means: Array, least: Array) -> Array:
+    """(rows, outputs), as are the counts and their predicted means."""
+    means = np.maximum(means, least)
+    return np.asarray(
+        2 * (counts * np.log(np.where(counts > 0, counts, 1) / means) - counts + means)
+    )
 
 
 def _r_squared(truth: Array, predicted: Array, weights: Array | None) -> float:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from .._base.arrays import EVERY_ROW, Array, spans
 from .._base.immutable import Immutable
 from .._base.kernels import native
+from .._base.labels import readable
 from .._base.limits import thread_count
 from .._data.frames import row_for_row
 from .._data.rows import Rows
@@ -97,7 +98,7 @@ class Model(Immutable):
         report = self.report
         return (
             f"Model({self.task}, {self.features.schema} -> {report.hidden} -> {self._outputs}, "
-            f"alpha={self.alpha:.3g}, {report.n_samples} rows, "
+            f"alpha={readable(self.alpha, 3)}, {report.n_samples:,} rows, "
             f"estimated error: {describe_error(report)})"
         )
 
@@ -105,10 +106,10 @@ class Model(Immutable):
         report = self.report
         facts = [
             ("task", f"{self.task}, {self._outputs}"),
-            ("data", f"{report.n_samples} rows, {self.features.schema}"),
+            ("data", f"{report.n_samples:,} rows, {self.features.schema}"),
             ("loss", report.loss),
             ("layers", report.hidden),
-            ("alpha", f"{self.alpha:.3g}"),
+            ("alpha", readable(self.alpha, 3)),
             ("estimated error", f"{describe_error(report)}, from {describe_judges(report)}"),
             *(("note", note) for note in report.notes),
         ]
@@ -124,7 +125,13 @@ class Model(Immutable):
     def _assessment(self) -> Assessment:
         report = self.report
         judged = report.estimated_error, report.n_held_out, report.validation
-        return Assessment(self._uncertainty, *judged, report.baseline_error)
+        return Assessment(
+            self._uncertainty,
+            *judged,
+            report.baseline_error,
+            report.estimated_loss,
+            report.baseline_loss,
+        )
 
     @cached_property
     def _one_layer_network(self) -> tuple[Array, Array, Array, str, Array, Array] | None:

@@ -5,7 +5,7 @@ each stretch of the predictions has its own sample of those ratios.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,6 +61,14 @@ class Ratios(Immutable):
         stretches, ratios = order[starts[:, None] + np.arange(size)], targets / predictions
         table = np.hstack([ranked(ratios[rows, None], weights[rows]) for rows in stretches])
         return cls(np.log(predictions[stretches[:, size // 2]]), table, least)
+
+    def spread(self, factor: float) -> "Ratios":
+        """With ratios so many times as far from 1."""
+        return (
+            self
+            if factor == 1
+            else replace(self, table=np.maximum(1 + factor * (self.table - 1), 0))
+        )
 
     def _scaled(self, by_stretch: Array, predictions: Array) -> Array:
         """(n, rows), from (n, stretches) ratios and (rows,) predictions."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .._base.immutable import Immutable
-from .._base.labels import printable
+from .._base.labels import percent, printable, readable
 
 # For each kind of validation, the rows that it rests on.
 _JUDGES = {
@@ -44,6 +44,9 @@ class Report(Immutable):
     # The error of the best constant, on the same rows as `estimated_error`.
     baseline_error: float | None = None
     loss: str = "squared"
+    # The log loss of classes or the deviance of counts, and that of the best constant.
+    estimated_loss: float | None = None
+    baseline_loss: float | None = None
 
     def __str__(self) -> str:
         solver = self.solver + (", dual form" if self.dual else "")
@@ -53,11 +56,11 @@ class Report(Immutable):
         lines = [
             ("task", self.task),
             ("loss", self.loss),
-            ("data", f"{self.n_samples} rows, {self.n_columns} columns"),
+            ("data", f"{self.n_samples:,} rows, {self.n_columns} columns"),
             ("scale", self.scale),
             ("hidden", f"{self.hidden}, {self.dtype}"),
             ("weights", f"{self.fixed_connections:,} fixed, {self.trained_connections:,} trained"),
-            ("alpha", f"{self.alpha:.3g}{chosen}"),
+            ("alpha", f"{readable(self.alpha, 3)}{chosen}"),
             ("solver", solver if self.rank is None else f"{solver}, rank {self.rank}"),
             ("error", f"{describe_error(self)}, from {describe_judges(self)}"),
             *(("note", note) for note in self.notes),
@@ -66,12 +69,12 @@ class Report(Immutable):
 
 
 def describe_judges(report: Report) -> str:
-    return f"{report.n_held_out} {_JUDGES[report.validation]}"
+    return f"{report.n_held_out:,} {_JUDGES[report.validation]}"
 
 
 def describe_error(report: Report) -> str:
     if report.estimated_error is None:
         return "unknown"
     if report.task == "regression":
-        return f"RMSE {report.estimated_error:.3g}"
-    return f"{report.estimated_error:.1%} wrong"
+        return f"RMSE {readable(report.estimated_error, 3)}"
+    return f"{percent(report.estimated_error)} wrong"

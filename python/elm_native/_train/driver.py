@@ -76,6 +76,7 @@ def train(
     first_share = 0.35 if may_repeat else 0.7
     solved = _solve(training, progress.part(0, first_share), design)
     notes, assessment = training.notes, None
+    progress.reach(first_share)
     # This test comes before the local neurons, which would absorb what it looks for.
     if training.order_is_open and solved.errs_alike_on_neighbours():
         del solved  # Frees its matrices before the next are made.

@@ -13,6 +13,7 @@ from .._base.checks import check_finite
 from .._base.deferred import Deferred
 from .._data.targets import Coding, distinct
 from .._features import DenseNeurons, Features
+from .._features.composed import in_words
 from .._model.assessment import Assessment, Uncertainty, assess
 from .._model.link import Link
 from .._model.model import Model
@@ -114,6 +115,20 @@ def _with_choices(path: RidgePath, options: Options) -> Features:
     return replace(features, provenance=provenance)
 
 
+def _optimism_of_sparse_scores(path: RidgePath) -> float:
+    """The scores of words and of joint effects fit their training rows closely. Such rows may come
+    back changed or in batches, unrecognised. A refit leaves those scores as they are, so unless
+    most rows are new, it is not believed to do better than the first fit did."""
+    features = path.problem.features
+    provenance, schema = features.provenance, features.schema
+    if path.n_penalties or provenance is None or not (schema.word_inputs or schema.joint):
+        return 1.0
+    if path.problem.size.n_rows > rules.SparseReadout.ROWS_THAT_DILUTE * provenance.n_rows:
+        return 1.0
+    unexplained = Criterion.of(path.problem).error(path.best.scores())
+    return math.sqrt(provenance.unexplained / unexplained) if unexplained > 0 else 1.0
+
+
 def make_model(
     path: RidgePath, options: Options, notes: Iterable[str], assessment: Assessment | None = None
 ) -> Model:
@@ -131,6 +146,7 @@ def make_model(
     n_choices = max(features.provenance.n_choices if features.provenance else 0, chose_alpha)
     is_grouped = held_out.kind == "other groups"
     optimism = features.provenance.optimism if features.provenance and is_grouped else 1
+    optimism = max(optimism, _optimism_of_sparse_scores(path))
     is_sampled = held_out.kind == LEAVE_ONE_OUT and not held_out.is_every_row
     chosen_by = f"sampled {held_out.kind}" if is_sampled else held_out.kind
     fixed, trained = features.neurons.connections()
@@ -140,7 +156,7 @@ def make_model(
         n_samples=problem.size.n_rows,
         n_columns=features.schema.n_columns,
         scale=features.scaling.method,
-        hidden=features.neurons.describe(),
+        hidden=in_words(features.neurons) if features.domain else features.neurons.describe(),
         dtype=features.dtype,
         fixed_connections=fixed,
         trained_connections=trained + coef.size,
@@ -164,6 +180,8 @@ def make_model(
             error_path=tuple(error for _, error in tried),
             estimated_error=found.error,
             baseline_error=found.baseline_error,
+            estimated_loss=found.loss,
+            baseline_loss=found.baseline_loss,
             n_held_out=found.n_rows,
             validation=found.validation,
             notes=known_notes if assessment else (*known_notes, *judges.notes(found)),

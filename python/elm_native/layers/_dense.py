@@ -28,8 +28,8 @@ _SHORTEST_TRANSFORM = 64
 class Dense(Layer):
     """`n` neurons `activation(gain * (X @ W + b))`.
 
-    activation: "relu", "sigmoid", "tanh", "sin", "hardlim" (1 from zero up, else 0),
-        "gaussian" (`exp(-z**2)`), "softplus" or "identity".
+    activation: "relu", "sigmoid", "tanh", "sin", "hardlim" (1 from zero up, else 0), "tribas"
+        (`max(1 - |z|, 0)`), "gaussian" (`exp(-z**2)`), "softplus" or "identity".
     weights: "gaussian", "orthogonal" and "hadamard" give `X @ W` about unit variance on the
         training data, with thresholds inside the data; "hadamard" is a fast transform, for many
         inputs. "uniform" is `W ~ U(-1, 1)`, `b ~ U(0, 1)`.

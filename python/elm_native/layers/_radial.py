@@ -1,11 +1,13 @@
 """Radial neurons."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._base.arrays import Array
-from .._base.checks import as_count, as_number, check_choice
+from .._base.arrays import Array, frozen
+from .._base.checks import as_count, as_float_matrix, as_number, check_choice
+from .._base.immutable import are_equal
 from .._base.limits import require_memory
 from .._data.blocks import DISTANCE_ROWS, mean_distance
 from .._features import (
@@ -32,7 +34,8 @@ class RBF(Layer):
     """`n` neurons that fall with `r = gain * |x - centre| / width`.
 
     centers: "sample" takes training rows; with the same seed, a wider layer then starts with the
-        neurons of a narrower one. "kmeans" moves them to the means of clusters.
+        neurons of a narrower one. "kmeans" moves them to the means of clusters. Your own
+        (neurons, inputs) centres need no `n`, and under `scale="auto"` they see X unscaled.
     width: a distance between scaled inputs, or "auto" for the mean distance between rows.
     shape: "gaussian" is `exp(-r**2)`, "laplacian" is `exp(-r)`, and "matern" lies between them:
         `(1 + s) * exp(-s)`, with `s = sqrt(3) * r`.
@@ -41,43 +44,77 @@ class RBF(Layer):
         matter, each stops just beyond its training range.
     """
 
-    n: int
+    n: int | None = None
     _: KW_ONLY
-    centers: str = "sample"
+    centers: str | ArrayLike = "sample"
     width: float | str = "auto"
     gain: float = 1.0
     shape: str = "gaussian"
     metric: str = "euclidean"
 
     def __post_init__(self) -> None:
+        if isinstance(self.centers, str):
+            check_choice("centers", self.centers, ("sample", "kmeans"))
+        else:
+            centres = as_float_matrix("centers", self.centers)
+            if self.n not in (None, len(centres)) or self.metric != "euclidean":
+                raise ValueError(
+                    f"With {len(centres)} centres of your own, leave out n and metric."
+                )
+            object.__setattr__(self, "centers", frozen(centres))
+            object.__setattr__(self, "n", len(centres))
         as_count("n", self.n)
-        check_choice("centers", self.centers, ("sample", "kmeans"))
         as_number("gain", self.gain)
         _check_geometry(self)
 
+    def __eq__(self, other: object) -> bool:
+        return are_equal(self, other)
+
+    def __hash__(self) -> int:
+        return hash((self.n, self.width, self.shape))
+
+    def __repr__(self) -> str:
+        shown = {each.name: repr(getattr(self, each.name)) for each in fields(self)}
+        shown |= {"centers": "<{} x {}>".format(*np.shape(self.centers))} if self._is_given else {}
+        return f"RBF({', '.join(map('='.join, shown.items()))})"
+
+    @property
+    def _is_given(self) -> bool:
+        return not isinstance(self.centers, str)
+
     def _size(self, n_inputs: int) -> Size:
-        return Size(int(self.n), int(self.n) * n_inputs)
+        return Size(int(self.n or 0), int(self.n or 0) * n_inputs)
 
     def _nests(self) -> bool:
-        return self.centers == "sample"
+        return self._is_given or self.centers == "sample"
 
-    def _widened(self, extra: int) -> Layer:
-        return replace(self, n=self.n + extra)
+    def _widened(self, extra: int) -> Layer | None:
+        return None if self._is_given else replace(self, n=(self.n or 0) + extra)
+
+    def _wants_raw_inputs(self) -> bool:
+        return self._is_given
 
     def _is_built_from_rows(self) -> bool:
-        return True
+        return not self._is_given
 
     def _stores_rows(self) -> bool:
-        return True
+        return True  # The user's own centres may well be rows too.
 
     def _uses_targets(self) -> bool:
         return self.metric == "learnt"
 
     def _build(self, source: Source) -> Neurons:
         projection, stretch, source = _geometry(self, source)
-        centres = sampled_centres(int(self.n), source)
-        if self.centers == "kmeans":
-            centres = clustered(centres, stretch / stretch.max(), source)
+        if isinstance(centres := self.centers, np.ndarray):
+            if centres.shape[1] != source.n_inputs:
+                raise ValueError(
+                    f"centers has {centres.shape[1]} columns, but the layer gets "
+                    f"{source.n_inputs} inputs. It must be neurons x inputs."
+                )
+        else:
+            centres = sampled_centres(int(self.n or 0), source)
+            if self.centers == "kmeans":
+                centres = clustered(centres, stretch / stretch.max(), source)
         neurons = RadialNeurons(centres, stretch * self.gain, self.shape)
         return InSequence((*projection.stages, neurons)) if projection else neurons
 

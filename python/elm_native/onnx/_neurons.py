@@ -35,6 +35,8 @@ def _activated(graph: Graph, sums: str, activation: str) -> str:
             return sums
         case "hardlim":
             return graph.cast(graph("GreaterOrEqual", sums, 0.0), graph.dtype)
+        case "tribas":
+            return graph("Relu", graph("Sub", 1.0, graph("Abs", sums)))
         case "gaussian":
             return graph("Exp", graph("Neg", graph("Mul", sums, sums)))
         case "softplus":

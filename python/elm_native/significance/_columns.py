@@ -1,27 +1,23 @@
 """What each column is worth to a fitted model: permutation importance."""
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.arrays import Array, Selection, block_rows, spans
+from .._base.arrays import Array, block_rows, spans
 from .._base.checks import as_count, check_choice
 from .._base.limits import require_memory, thread_count
 from .._base.progress import ProgressOption, reporting
 from .._base.seeds import RandomState, read_seed
-from .._data.blocks import dense_rows
 from .._data.frames import row_for_row
-from .._data.schema import Schema
-from .._features.edits import Edits, score_changes
+from .._features.edits import Edits, score_changes, scores_of
 from .._model.calibration import Calibration
-from .._model.metrics import comparable_truth, log_losses, row_losses
+from .._model.metrics import comparable_truth, least_mean, log_losses, poisson_deviances, row_losses
 from .._model.model import Model, check_model
-from ._results import LOG_LOSS, ColumnImportance
-
-_LOPSIDED = 0.85
+from ._inputs import ScaledRows, columns_of
+from ._results import LOSSES, METRICS, ColumnImportance
 
 
 def columns(
@@ -35,7 +31,7 @@ def columns(
     n_threads: int | None = None,
     progress: ProgressOption = "auto",
 ) -> ColumnImportance:
-    """How far `model.score(X, y)` falls when each column of X is shuffled among the rows.
+    """How much worse the model does on X and y when each column of X is shuffled among the rows.
 
     Pass rows that the model was not fitted on. A categorical column, a text or a date is one
     column, and so is a channel of series that have several. An image's columns are its values.
@@ -43,13 +39,11 @@ def columns(
     A model may lean on any of several correlated columns, so each can seem to matter little.
 
     repeats: how many shuffles the mean and the spread are taken over.
-    metric: "log_loss" gives the rise in log loss instead. It suits a rare class, whose probability
-        a column may move a lot without changing a label.
+    metric: "log_loss" or "accuracy" for classes; "r2" or "deviance" for a regression. "auto" is the
+        log loss for classes, the Poisson deviance for a model with that loss, and otherwise R2.
     """
     check_model(model)
-    check_choice("metric", metric, ("auto", "log_loss"))
-    if metric == "log_loss" and model.task == "regression":
-        raise ValueError("A regression has no probabilities, and so no log loss.")
+    metric = _metric_for(model, metric)
     repeats, seed, threads = (
         as_count("repeats", repeats),
         read_seed(random_state),
@@ -64,11 +58,7 @@ def columns(
     require_memory(16 * repeats * n_rows, f"{repeats} shuffles of the rows", "Use fewer repeats.")
     rng = seed.stream("shuffles")
     shuffles = np.array([rng.permutation(n_rows) for _ in range(repeats)])
-    (names, inputs_of), expected = _columns_of(schema), model._link.expected
-
-    def scaled(selection: Selection, count: int) -> Array:
-        block = features.scaling.apply(rows, selection, features.precision, threads)
-        return dense_rows(block, np.arange(count)).astype(features.precision, copy=False)
+    (names, inputs_of), expected = columns_of(schema), model._link.expected
 
     falls, mean_loss = np.zeros((len(names), repeats)), 0.0
     widest = max(
@@ -77,24 +67,19 @@ def columns(
     with reporting(progress) as whole:
         for span in spans(n_rows, block_rows(widest)):
             count = span.stop - span.start
-            block, scores = scaled(span, count), np.tile(model.intercept, (count, 1))
-            features.neurons.products(block, features.precision, threads).add_scores(
-                model.coef, scores
-            )
+            block, cells = ScaledRows.of(features, rows, span, threads)
+            scores = model.intercept + scores_of(features.neurons, block, model.coef, threads)
             before = losses(span.start + np.arange(count), expected(scores))
             mean_loss += float(before.sum()) / n_rows
             changes = score_changes(features.neurons, block, model.coef, threads)
             # These are the (inputs, rows, repeats) values that each shuffle gives each row.
-            shuffled = scaled(shuffles[:, span].T.ravel(), count * repeats).T.reshape(
-                -1, count, repeats
-            )
+            others = ScaledRows.of(features, rows, shuffles[:, span].T.ravel(), threads)
+            shuffled = others.block.T.reshape(-1, count, repeats)
+            cells = {at: each.repeat(repeats, axis=0) for at, each in cells.items()}
             for column, inputs in enumerate(inputs_of):
                 values = shuffled[inputs]
-                if schema.joint and schema.joint.shares[column]:
-                    own = np.arange(span.start, span.stop).repeat(repeats)
-                    joint = features.scaled_joint_scores(
-                        rows, own, {column: shuffles[:, span].T.ravel()}
-                    )
+                if column in cells:
+                    joint = features.joint_inputs(cells | {column: others.cells[column]})
                     inputs = np.append(inputs, schema.joint_inputs)
                     values = np.concatenate([values, joint.T.reshape(-1, count, repeats)])
                     inputs, values = np.sort(inputs), values[np.argsort(inputs)]
@@ -106,35 +91,28 @@ def columns(
                     falls[column] += np.bincount(repeat, after - before[row], repeats)
                 whole.reach((span.start + count * (column + 1) / len(names)) / n_rows)
     falls /= n_rows
-    name = LOG_LOSS if metric == "log_loss" else "R2" if model.task == "regression" else "accuracy"
-    if name == "accuracy" and _commonest_share(truth) > _LOPSIDED:
-        notes.append(
-            "most rows have the same label, so accuracy hardly moves; the metric 'log_loss' also "
-            "sees the probabilities"
-        )
+    name = METRICS[metric]
     return ColumnImportance(
         columns=names,
         importance=falls.mean(axis=1),
         spread=falls.std(axis=1, ddof=min(repeats - 1, 1)),
         metric=name,
         repeats=repeats,
-        score=mean_loss if name == LOG_LOSS else 1 - mean_loss,
+        score=mean_loss if name in LOSSES else 1 - mean_loss,
         notes=tuple(notes),
     )
 
 
-def _columns_of(schema: Schema) -> tuple[tuple[str | int, ...], list[Array]]:
-    """The name of each column, and its inputs. The joint scores belong to none."""
-    owners, names = schema.owners, schema.names or range(schema.n_columns)
-    if schema.series and schema.n_channels > 1:
-        owners, names = owners // (schema.n_columns // schema.n_channels), range(schema.n_channels)
-    inputs = np.delete(np.arange(len(owners)), schema.joint_inputs)
-    stops = np.bincount(owners[inputs], minlength=len(names)).cumsum()
-    return tuple(names), np.split(inputs[np.argsort(owners[inputs], kind="stable")], stops[:-1])
-
-
-def _commonest_share(truth: Array) -> float:
-    return max(Counter(map(tuple, truth.tolist())).values()) / len(truth)
+def _metric_for(model: Model, metric: str) -> str:
+    check_choice("metric", metric, ("auto", *METRICS))
+    is_count = model._loss.name == "poisson"
+    fitting = ("deviance", "r2") if is_count else ("r2", "deviance")
+    fitting = fitting if model.task == "regression" else ("log_loss", "accuracy")
+    if metric not in ("auto", *fitting):
+        raise ValueError(
+            f"A {model.task} model has no {METRICS[metric]}. Choose {' or '.join(fitting)}."
+        )
+    return fitting[0] if metric == "auto" else metric
 
 
 def _notes_on_labels(model: Model, truth: Array) -> list[str]:
@@ -155,7 +133,7 @@ def _notes_on_labels(model: Model, truth: Array) -> list[str]:
 
 def _losses(model: Model, truth: Array, metric: str) -> Callable[[Array, Array], Array]:
     """A function from (rows,) indices and their (rows, outputs) predictions to (rows,) losses. The
-    mean of those is the log loss, or else 1 minus the model's score."""
+    mean of those is the log loss or the deviance, or else 1 minus the model's score."""
     if len(truth) < 2:
         raise ValueError("X has one row, so there is nothing to shuffle. Pass many rows.")
     if metric == "log_loss":
@@ -168,6 +146,9 @@ def _losses(model: Model, truth: Array, metric: str) -> Callable[[Array, Array],
     if model.task != "regression":
         decode = model._coding.decode
         return lambda rows, scores: row_losses(model.task, truth[rows], decode(scores)) * 1.0
+    if metric == "deviance":
+        least = least_mean(truth)
+        return lambda rows, means: poisson_deviances(truth[rows], means, least).mean(axis=1)
     sizes = np.abs(truth.astype(np.float64)).max(axis=0)
     spreads = (truth / np.where(sizes > 0, sizes, 1)).std(axis=0) * sizes
     if not spreads.any():

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.arrays import Array
 from .._base.immutable import Immutable
+from .._base.labels import readable
 
 _EXPONENTS = (0.02, 8.0)
 # Over the measured widths, a usable curve falls by at least this share.
@@ -27,7 +28,7 @@ class PowerLaw(Immutable):
     misfit: float
 
     def __str__(self) -> str:
-        return f"{self.a:.4g} n^-{self.b:.3g} + {self.c:.4g}"
+        return f"{readable(self.a)} n^-{readable(self.b, 3)} + {readable(self.c)}"
 
     def error_at(self, widths: Array) -> Array:
         return np.asarray(self.a * widths**-self.b + self.c)
@@ -50,7 +51,7 @@ class PowerLaw(Immutable):
             )
         if np.isinf(widths).any():
             remarks.append(
-                f"no reference width reaches an error below the curve's floor of {self.c:.4g}"
+                f"no reference width reaches an error below the curve's floor of {readable(self.c)}"
             )
         if self.is_extrapolated(widths[np.isfinite(widths)]).any():
             remarks.append(f"widths outside {self.narrowest} to {self.widest} are extrapolated")

@@ -11,10 +11,12 @@ from .. import layers
 from .._base.arrays import Array
 from .._base.extras import import_extra
 from .._base.immutable import Immutable, is_floats
-from .._base.labels import printable, short_name
+from .._base.labels import printable, readable, short_name
+from .._base.plots import GREY, bars, log_axis, styled
 from ._power_law import PowerLaw
 
-LOG_LOSS = "log loss"
+METRICS = {"log_loss": "log loss", "deviance": "deviance", "accuracy": "accuracy", "r2": "R2"}
+LOSSES = ("log loss", "deviance")  # The metrics of which less is better.
 _MOST_BARS = 20
 
 
@@ -41,15 +43,14 @@ class Result(Immutable):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw on the matplotlib Axes `ax`, or on new ones, and return them."""
-        if ax is None:
-            _, ax = import_extra("matplotlib.pyplot", "plot", "plot").subplots(layout="constrained")
-        self._draw(ax)
+        self._draw(ax := styled(ax))
         return ax
 
 
 def _against_neurons(axes: Any) -> None:
-    axes.set(xscale="log", xlabel="neurons")
-    axes.legend()
+    log_axis(axes, "x")
+    axes.set_xlabel("neurons")
+    axes.legend(frameon=False)
 
 
 def _legend(layer: str) -> str:
@@ -80,7 +81,7 @@ def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
+        return readable(value)
     return printable(str(value))
 
 
@@ -100,7 +101,8 @@ class ErrorCurve(Result):
         return all(is_floats(each, len(self.widths)) for each in (self.errors, self.spread))
 
     def _title(self) -> str:
-        return f"{self.metric} of {self.layer}, alpha={self.alpha:.3g}, repeats={self.repeats}"
+        alpha = readable(self.alpha, 3)
+        return f"{self.metric} of {self.layer}, alpha={alpha}, repeats={self.repeats}"
 
     def _columns(self) -> dict[str, Array]:
         return {"width": self.widths, "error": self.errors, "spread": self.spread}
@@ -144,7 +146,7 @@ class Comparison(Result):
 
     def _draw(self, axes: Any) -> None:
         order = np.argsort(self.widths)
-        axes.axhline(0, color="grey", linewidth=0.5)
+        axes.axhline(0, color=GREY, linewidth=0.5)
         axes.plot(
             self.widths[order], self.error_increase[order], marker=".", label=_legend(self.layer)
         )
@@ -194,14 +196,14 @@ class Increment(Result):
         needed = curve.width_for(errors)
         ends = [curve.narrowest, curve.widest, *needed[np.isfinite(needed)]]
         widths = np.geomspace(min(ends), max(ends), 100)
-        axes.plot(widths, curve.error_at(widths), color="grey", label="reference curve")
+        axes.plot(widths, curve.error_at(widths), color=GREY, label="reference curve")
         for label, error, width in zip(("before", "after"), errors, needed, strict=True):
             axes.plot(
                 [min(ends), min(width, max(ends))],
                 [error] * 2,
                 "--o",
                 markevery=[1],
-                label=f"{label}: {width:.0f} neurons",
+                label=f"{label}: {width:,.0f} neurons",
             )
         axes.set_ylabel("error")
         _against_neurons(axes)
@@ -215,7 +217,7 @@ class ColumnImportance(Result):
     columns: tuple[str | int, ...]
     importance: Array
     spread: Array
-    metric: str  # "R2", "accuracy" or "log loss".
+    metric: str  # One of the values of `METRICS`.
     repeats: int
     score: float  # With nothing shuffled.
     notes: tuple[str, ...]
@@ -229,8 +231,8 @@ class ColumnImportance(Result):
 
     @property
     def _change(self) -> str:
-        way = "rise" if self.metric == LOG_LOSS else "fall"
-        return f"{way} in {self.metric} from {self.score:.3g}"
+        way = "rise" if self.metric in LOSSES else "fall"
+        return f"{way} in {self.metric} from {readable(self.score, 3)}"
 
     def _title(self) -> str:
         return f"{self._change} when a column is shuffled, repeats={self.repeats}"
@@ -242,9 +244,7 @@ class ColumnImportance(Result):
 
     def _draw(self, axes: Any) -> None:
         shown = self._ranking[:_MOST_BARS][::-1]
-        axes.barh(range(len(shown)), self.importance[shown], xerr=self.spread[shown])
-        names = [short_name(self.columns[at]) for at in shown]
-        axes.set_yticks(range(len(shown)), names, parse_math=False)
+        bars(axes, [self.columns[at] for at in shown], self.importance[shown], self.spread[shown])
         axes.set_xlabel(f"{self._change} when shuffled")
         if len(shown) < len(self.columns):
             axes.set_title(f"the leading {len(shown)} of {len(self.columns)} columns")

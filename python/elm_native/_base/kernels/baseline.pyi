@@ -273,6 +273,17 @@ def add_box_scores(
     out: _Array,
     threads: int,
 ) -> None: ...
+def add_box_shares(
+    inputs: _Array,
+    background: _Array,
+    columns: _Array,
+    lows: _Array,
+    highs: _Array,
+    owners: _Array,
+    coef: _Array,
+    out: _Array,
+    threads: int,
+) -> None: ...
 def temporal_layer(
     series: _Array,
     length: int,

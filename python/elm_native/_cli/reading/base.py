@@ -12,6 +12,7 @@ from ..._data.columns.strings import folded, tidy
 from .arrays import as_list
 
 MOST_COLUMNS = 20_000
+EMPTY_ROW = "empty"  # The key of a note that matters only where rows come out again.
 _CHUNK_CELLS = 2**18
 
 

@@ -34,9 +34,8 @@ def detect_encoding(path: Path, notes: dict[str, str]) -> str:
     best = max(
         found, key=lambda each: each["confidence"] + _HEAD_START.get(str(each["encoding"]), 0)
     )
-    if (encoding := best["encoding"]) is None:
-        raise ValueError("it is not a CSV, TSV, Parquet, xlsx or npy file, or it needs --encoding")
-    if encoding.lower() in ("ascii", "utf-8"):
+    # Control characters make the detector take text for binary data. The reader judges that itself.
+    if (encoding := best["encoding"] or "utf-8").lower() in ("ascii", "utf-8"):
         return "utf-8"
     if not encoding.lower().startswith("utf"):
         notes["encoding"] = (

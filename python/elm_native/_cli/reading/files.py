@@ -36,7 +36,10 @@ def _naming(name: str) -> Iterator[None]:
     except (ImportError, MemoryError):
         raise
     except UnicodeError as error:
-        raise ValueError(f"Cannot read {name}: {error}. Pass the right --encoding.") from error
+        raise ValueError(
+            f"Cannot read {name}: {error}. Pass the right --encoding, unless it is not a CSV, TSV, "
+            "Parquet, xlsx or npy file at all."
+        ) from error
     except Exception as error:
         cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
         if not isinstance(

@@ -13,7 +13,7 @@ from ..._data.columns.amounts import read_amount
 from ..._data.columns.strings import folded, means_missing, tidy
 from ..._data.columns.written_dates import looks_like_date
 from .arrays import equals, is_blank, matches, of_values
-from .base import Chunk, Table, chunk_rows, name_key, numbered_names
+from .base import EMPTY_ROW, Chunk, Table, chunk_rows, name_key, numbered_names
 
 Line: TypeAlias = tuple[int, list[Any]]  # Its number, and its cells.
 
@@ -196,6 +196,9 @@ def grid_table(
         chunk, kept = Chunk(chunk.columns[:width], chunk.lines), np.ones(len(chunk.lines), bool)
         if width > 1:  # In a single column, an empty row is an empty cell.
             kept[_rows_where(chunk, lambda _, cells: is_blank(cells))] = False
+            if len(gaps := np.flatnonzero(~kept[:-1] & kept[1:])):
+                where = f"{word} {chunk.lines[gaps[0]]}"
+                notes.setdefault(EMPTY_ROW, f"empty rows, as at {where}, get no prediction")
         if repeated:
             for at in _rows_where(
                 chunk,

@@ -64,6 +64,8 @@ def _separator(start: str, wanted: Sequence[str]) -> str:
         and len(rows_of(best)[-1]) == 2
         and len(_ALIGNED_NUMBERS.findall(start)) >= len(rows)
     )
+    if best == "\t" and named >= merits[best][0] and merits[best][1] < 0.8 * agreeing:
+        return BLANKS  # The tabs do not cut the rows evenly, so they are only more blanks.
     if named > merits[best][0]:
         return BLANKS if is_unrivalled or is_aligned or is_numeric else best
     return BLANKS if is_numeric and not merits[best][0] and (is_unrivalled or is_aligned) else best

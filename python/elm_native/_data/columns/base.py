@@ -1,5 +1,6 @@
 """What every kind of column provides."""
 
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -80,6 +81,16 @@ class SetAside(Column):
 
     def describe(self) -> str:
         return self.reason
+
+
+def warn_of_strays(name: str, column: Column, rows: Array, texts: list[str]) -> None:
+    """Takes the result of `strays`. Such cells are missing in new rows, as they are in a fit."""
+    if len(rows):
+        warnings.warn(
+            f"In column {name!r}, {texts[0][:40]!r} at row {rows[0]} cannot be read as a "
+            f"{column.kind} like the others, and is taken as missing.",
+            stacklevel=2,
+        )
 
 
 def strays(cells: Cells, parsed: Cells) -> tuple[Array, list[str]]:

@@ -10,7 +10,7 @@ import numpy as np
 from ..._base.arrays import Array
 from ..._base.immutable import is_floats
 from ..._base.labels import listed
-from .base import Column, Conventions, strays
+from .base import Column, Conventions, strays, warn_of_strays
 from .containers import Cells, read_cells
 from .strings import Strings, tidy
 from .survey import Survey
@@ -108,7 +108,9 @@ class Date(Column):
             return Times(cells.values) if is_utc else cells.in_zone(self.zone, name)
         if isinstance(cells, np.ndarray):
             values = numbered_times(cells.astype(np.float64), self.form or "digits")
-            if not self.form and (is_stray := np.isnat(values) & (cells == cells)).any():
+            # Among dates that are numbers, a few others are codes for a missing one, such as 0.
+            is_stray = np.isnat(values) & (cells == cells)
+            if is_stray.sum() > (max(len(cells) / 2, 2) if self.form else 0):
                 raise _no_date(name, cells[is_stray.argmax()].item(), int(is_stray.argmax()))
             return Times(values).in_zone(self.zone, name)
         values = self._of_text(cells).in_zone(self.zone, name).values
@@ -151,6 +153,7 @@ class Date(Column):
         rows, texts = strays(cells, times)
         if len(rows) > len(times) / 2:
             raise _no_date(name, texts[0], rows[0])
+        warn_of_strays(name, self, rows, texts)
         assert isinstance(times, Times)
         return times.seconds()
 

@@ -8,14 +8,12 @@ import numpy as np
 
 from ..._base.arrays import Array
 from ..._base.labels import listed
-from .amounts import CURRENCIES, DURATION, read_amount, read_duration, read_truth
-from .base import Column, Conventions, strays
+from .amounts import DURATION, conversion, multiplier, read_amount, read_duration, read_truth
+from .base import Column, Conventions, strays, warn_of_strays
 from .containers import Cells, read_cells
 from .strings import Strings, tidy
 from .survey import Survey
 from .times import Times
-
-_MULTIPLIERS = ("k", "K", "M", "B", "bn", "mn")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +45,7 @@ class Number(Column):
                 f"Column {name!r} should hold numbers, but it holds {listed(words, 3)}."
             )
         usual = survey.unit if survey.units else self.unit
-        if usual != self.unit and (usual or self.unit == "%"):
+        if math.isnan(conversion(usual, self.unit)) and (usual or self.unit == "%"):
             raise ValueError(
                 f"Column {name!r} is in {usual or 'plain numbers'}, but the model was fitted on "
                 f"{self.unit or 'plain numbers'}. Write it the same way."
@@ -67,7 +65,7 @@ class Number(Column):
         values = cells.plain_numbers(self.decimal or ".")
         if len(rows := np.flatnonzero(np.isnan(values))):
             # Beside amounts in thousands or millions, a bare number is in doubt too.
-            rows = rows if self._takes("") else np.arange(len(values))
+            rows = np.arange(len(values)) if multiplier(self.unit) else rows
             others = cells.take(rows)
             numbers = np.array([self._number(each or "") for each in others.labels])
             values[rows] = numbers[others.codes]
@@ -82,12 +80,9 @@ class Number(Column):
         value = amount.under(self.decimal or ".")
         # A spreadsheet's own numbers have a point, even beside text that has commas.
         value = amount.point if math.isnan(value) and "," not in cell else value
-        return value if math.isfinite(value) and self._takes(amount.unit) else math.nan
-
-    def _takes(self, unit: str) -> bool:
-        """Whether a cell with this unit can be read. A bare number is taken to be in the column's
-        unit, unless that unit may be a multiplier such as thousands."""
-        return unit == self.unit or not (unit or self.unit.lstrip(CURRENCIES) in _MULTIPLIERS)
+        # A bare number is in the column's unit, unless that is a multiplier such as thousands.
+        value *= conversion(amount.unit, self.unit) if amount.unit or multiplier(self.unit) else 1
+        return value if math.isfinite(value) else math.nan
 
     def learnt(self, name: str, cells: Cells, notes: list[str], *, automatic: bool) -> "Number":
         assert isinstance(cells, np.ndarray)
@@ -110,6 +105,8 @@ class Number(Column):
                 f"X has {texts[0]!r} at row {rows[0]}, column {name!r}, where the model was fitted "
                 "on numbers. Convert the column to numbers."
             )
+        if not self.is_empty:
+            warn_of_strays(name, self, rows, texts)
         return values
 
     def describe(self) -> str:

@@ -26,7 +26,7 @@ _IDENTIFIER_NAME = re.compile(
     r"|(?i:^unnamed|^index$|^__index|^id[\W_])|^column \d+$"
 )
 _CODE_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|code|zip|plz|sku|ean|upc)$|(zip|post|postal)[\W_]?code"
+    r"(?i:(^|[\W_])(id|(?<!of[\W_])code|zip|plz|sku|ean|upc)$|(zip|post|postal)[\W_]?code"
     r"|(article|item|product|part|store)[\W_]?(no|nr|num|number)\.?$)|[a-z](I[dD]|Code)$"
 )
 _UNNAMED = re.compile(r"column \d+")
@@ -36,6 +36,7 @@ _CLOCK = re.compile(r"([01]\d|2[0-4])[0-5]\d")
 # A run of letters that no digit touches, or two characters of a script that writes no blanks.
 _WORD = re.compile(r"[\u0e00-\u109f\u3040-\ua4cf]{2}|(?<![^\W_])[^\W\d_]{3,}(?![^\W_])")
 _REGIONS = frozenset(["EU", "EMEA", "APAC", "LATAM"])
+_EXACT_WHOLE_NUMBERS = 2**53
 _IDENTIFIER = "it looks like an identifier"
 
 
@@ -179,7 +180,9 @@ class _Column:
         some = some[~np.isnan(some)]
         if len(some) < rule.FEWEST_ROWS or name in self.table.quantities or np.isinf(some).any():
             return None
-        is_whole, is_code = not (some % 1).any(), is_padded or bool(_CODE_NAME.search(name))
+        is_whole = not (some % 1).any()
+        is_long = numbers.dtype.kind in "iu" and np.abs(some).max() > _EXACT_WHOLE_NUMBERS
+        is_code = is_padded or is_long or bool(_CODE_NAME.search(name))
         if (
             self.table.automatic
             and numbers.itemsize >= 4 + 4 * (numbers.dtype.kind == "f")
@@ -259,7 +262,10 @@ class _Column:
             return self._unless_kept(f"{doubtful}; convert it to numbers")
         if survey.unit or survey.ambiguous or (survey.numbers % 1).any():
             return number
-        digits = [each for each in survey.first_cells if each.isdigit()]
+        digits = [each for each in survey.first_cells if each.isdecimal()]
+        # Whole numbers that float64 would merge are codes, and must stay text.
+        if self.table.automatic and len(set(map(int, digits))) > len(set(map(float, digits))):
+            return self._of_words(cells, survey)
         is_padded = (
             survey.has_leading_zeros
             and min(map(len, digits), default=0) >= rules.Columns.SHORTEST_PADDED_CODE

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from ..._base.arrays import Array, spread_places
-from .amounts import read_amount, read_duration
+from .amounts import conversion, read_amount, read_duration
 from .strings import Strings, means_missing, tidy
 from .written_dates import DateSurvey, read_date
 
-_GLIMPSED_ROWS = 200
+_GLIMPSED_ROWS, _FEW_CODES = 200, 12
 
 
 class Survey:
@@ -110,7 +110,16 @@ class Survey:
     @property
     def holds_numbers(self) -> bool:
         """Whether the column is mostly numbers in one unit, and not a few codes beside words."""
-        share = sum(self.units[unit] for unit in {"", self.unit}) / max(self.n_present, 1)
+        others = [unit for unit in self.units if unit and math.isnan(conversion(unit, self.unit))]
+        n_others = sum(self.units[unit] for unit in others)
+        # Letters after a few digits name classes or seats, as in 1A and 2B.
+        if (
+            n_others > 1
+            and self.n_distinct_numbers <= _FEW_CODES
+            and max(map(len, [self.unit, *others])) == 1
+        ):
+            return False
+        share = (len(self.numbers) - n_others) / max(self.n_present, 1)
         return (
             share >= 0.85
             or (share > 0.5 and self.n_distinct_numbers > 4)

@@ -1,23 +1,20 @@
-"""The library's mathematics in plain NumPy, to read and to check the kernels against.
+"""The scaling, and each kind of dense neuron."""
 
-It imports nothing else of the package, holds H whole and validates nothing. Only `fit`, `predict`
-and `pinv` are public. The other functions mirror the kernels, and change when those do.
-"""
-
+import itertools
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["Fitted", "fit", "pinv", "predict"]
-
 _Array: TypeAlias = NDArray[Any]
+
 
 _ACTIVATIONS: dict[str, Callable[[_Array], Any]] = {
     "identity": lambda z: z,
+    "tribas": lambda z: np.maximum(1 - np.abs(z), 0),
     "sigmoid": lambda z: 1 / (1 + np.exp(-z)),
     "tanh": np.tanh,
     "relu": lambda z: np.maximum(z, 0),
@@ -32,21 +29,6 @@ LINKS: dict[str, Callable[[_Array], Any]] = {
     "softmax": lambda z: np.exp(z) / np.exp(z).sum(axis=1, keepdims=True),
     "exponential": np.exp,
 }
-
-
-@dataclass(frozen=True)
-class Fitted:
-    W: _Array
-    b: _Array
-    activation: str
-    coef: _Array
-    intercept: _Array
-
-
-def pinv(A: ArrayLike, *, rtol: float | None = None) -> _Array:
-    """The Moore-Penrose inverse, with the cut-off of `numpy.linalg.lstsq` by default."""
-    matrix = np.asarray(A, np.float64)
-    return np.linalg.pinv(matrix, max(matrix.shape) * np.finfo(float).eps if rtol is None else rtol)
 
 
 def column_summary(X: ArrayLike, *, sample_weight: ArrayLike | None = None) -> _Array:
@@ -110,6 +92,22 @@ def boxes(X: _Array, columns: _Array, lows: _Array, highs: _Array) -> _Array:
     """All but X are (neurons, bounds), and a negative column is no bound."""
     inside = (lows < X[:, columns]) & (X[:, columns] <= highs)
     return np.asarray((inside | (columns < 0)).all(axis=2), np.float64)
+
+
+def shapley_values(
+    scores: Callable[[_Array], _Array], X: _Array, background: _Array, owners: _Array
+) -> _Array:
+    """(rows, players, outputs), from every coalition. `owners` has the player of each input."""
+    count = owners.max() + 1
+    coalitions = np.array(list(itertools.product([False, True], repeat=count)))
+    shares = np.array([1 / (count * math.comb(count - 1, size)) for size in range(count)] + [0])
+    sizes = coalitions.sum(axis=1, keepdims=True)
+    factors = np.where(coalitions, shares[sizes - 1], -shares[sizes])
+    values = []
+    for row in X:
+        mixed = np.where(coalitions[:, None, owners], row, background).reshape(-1, len(row))
+        values.append(factors.T @ scores(mixed).reshape(2**count, len(background), -1).mean(axis=1))
+    return np.array(values)
 
 
 def cells(points: _Array, planes: _Array) -> _Array:
@@ -233,196 +231,6 @@ def orthogonalise(W: ArrayLike) -> _Array:
     return np.hstack(runs)
 
 
-def _centred(A: _Array, weights: ArrayLike | None, centre: bool) -> tuple[_Array, _Array]:
-    """`sqrt(weights) * (A - mean)` in the precision of A, and the mean."""
-    mean = np.zeros(A.shape[1:])
-    if centre:
-        w = None if weights is None else np.asarray(weights, np.float64)
-        mean = A.mean(axis=0, dtype=np.float64) if w is None else w @ A / w.sum()
-        A = A - mean.astype(A.dtype)
-    if weights is not None:
-        A = (A.T * np.sqrt(np.asarray(weights, A.dtype))).T
-    return A, mean
-
-
-def gram(A: ArrayLike, *, sample_weight: ArrayLike | None = None) -> _Array:
-    """The weighted scatter of the rows of A about their mean."""
-    centred, _ = _centred(np.asarray(A, np.float64), sample_weight, True)
-    return centred.T @ centred
-
-
-def r_factor(A: ArrayLike, *, sample_weight: ArrayLike | None = None) -> _Array:
-    """The triangular R with `R.T @ R == gram(A)` and no negative diagonal entry, by QR."""
-    centred, _ = _centred(np.asarray(A, np.float64), sample_weight, True)
-    R = np.asarray(np.linalg.qr(centred, mode="r"))
-    return np.asarray(np.copysign(1, R.diagonal())[:, None] * R)
-
-
-def cholesky(A: ArrayLike, *, alpha: float = 0.0) -> _Array:
-    """The upper triangular R with `R.T @ R == A + alpha I`."""
-    matrix = np.asarray(A, np.float64)
-    return np.linalg.cholesky(matrix + alpha * np.eye(len(matrix))).T
-
-
-def leverages(R: ArrayLike, H: ArrayLike) -> _Array:
-    """`h @ inv(R.T @ R) @ h` for each row h."""
-    return np.asarray((np.linalg.solve(np.asarray(R).T, np.asarray(H).T) ** 2).sum(axis=0))
-
-
-def readout(
-    H: ArrayLike,
-    T: ArrayLike,
-    *,
-    alpha: float = 0.0,
-    fit_intercept: bool = False,
-    sample_weight: ArrayLike | None = None,
-    penalty: ArrayLike | None = None,
-) -> tuple[_Array, _Array]:
-    """The B and c that minimise `sum_i w_i ||t_i - h_i B - c||^2 + alpha ||B||^2`, or with a
-    `penalty` matrix P, those for `alpha trace(B'PB)`."""
-    hidden = np.asarray(H)
-    if penalty is not None:
-        whiten = np.linalg.inv(cholesky(penalty))
-        coef, intercept = readout(
-            hidden @ whiten,
-            T,
-            alpha=alpha,
-            fit_intercept=fit_intercept,
-            sample_weight=sample_weight,
-        )
-        return whiten @ coef, intercept
-    if alpha == 0 or hidden.dtype != np.float32:
-        hidden = hidden.astype(np.float64, copy=False)
-    hidden, hidden_mean = _centred(hidden, sample_weight, fit_intercept)
-    targets, target_mean = _centred(np.asarray(T, np.float64), sample_weight, fit_intercept)
-    n_rows, width = hidden.shape
-    if alpha == 0:
-        coef = np.linalg.lstsq(hidden, targets, rcond=None)[0]
-    elif width <= n_rows:
-        cross = hidden.T @ targets.astype(hidden.dtype)
-        coef = np.linalg.solve(hidden.T @ hidden + alpha * np.eye(width), cross)
-    else:
-        coef = hidden.T @ np.linalg.solve(hidden @ hidden.T + alpha * np.eye(n_rows), targets)
-    return coef, target_mean - hidden_mean @ coef
-
-
-def reweighted_readout(
-    H: _Array, T: _Array, link: str, *, alpha: float, sample_weight: _Array | None = None
-) -> tuple[_Array, _Array]:
-    """The B and c that minimise the weighted deviance plus `alpha ||B||^2`, by Newton's method.
-
-    Two classes are one output under "sigmoid". Under "softmax", each row of B sums to zero.
-    """
-    A, weights = (
-        np.c_[H, np.ones(len(H))],
-        np.ones(len(H)) if sample_weight is None else sample_weight,
-    )
-    B, penalty = np.zeros((A.shape[1], T.shape[1])), np.append(np.full(H.shape[1], alpha), 0)
-    for _ in range(40):
-        means = LINKS[link](A @ B)
-        own = means * (1 - means) if link == "sigmoid" else means
-        curvatures = own[:, :, None] * np.eye(T.shape[1])
-        curvatures -= (link == "softmax") * means[:, :, None] * means[:, None]
-        parts = [[(A.T * (weights * each)) @ A for each in row] for row in curvatures.T]
-        hessian = np.block(parts) + np.diag(np.tile(penalty, T.shape[1]))
-        gap = A.T @ (weights[:, None] * (T - means)) - penalty[:, None] * B
-        step = np.linalg.lstsq(hessian, gap.T.ravel(), rcond=1e-13)[0].reshape(B.T.shape).T
-        B += step / max(np.abs(A @ step).max(), 1)
-    return B[:-1], B[-1]
-
-
-def recursive_least_squares(
-    H: ArrayLike,
-    T: ArrayLike,
-    *,
-    alpha: float,
-    forgetting: float = 1.0,
-    sample_weight: ArrayLike | None = None,
-) -> _Array:
-    """The ridge B, a row at a time (OS-ELM). Forgetting decays the penalty along with the rows."""
-    hidden, targets = np.asarray(H, np.float64), np.asarray(T, np.float64)
-    weights = np.ones(len(hidden)) if sample_weight is None else np.asarray(sample_weight)
-    inverse, coef = np.eye(hidden.shape[1]) / alpha, np.zeros((hidden.shape[1], targets.shape[1]))
-    for h, t, weight in zip(hidden, targets, weights, strict=True):
-        direction = inverse @ h
-        gain = weight * direction / (forgetting + weight * h @ direction)
-        coef += np.outer(gain, t - h @ coef)
-        inverse = (inverse - np.outer(gain, direction)) / forgetting
-    return coef
-
-
-def drifting_coefficients(
-    X: _Array, residuals: _Array, weights: _Array, *, keep: float, variance: float
-) -> tuple[_Array, _Array]:
-    """A Kalman filter's (inputs, outputs) coefficients for the next row, and their covariance."""
-    identity = np.eye(X.shape[1])
-    coef, covariance = np.zeros((X.shape[1], residuals.shape[1])), variance * identity
-    for x, residual, weight in zip(X, residuals, weights, strict=True):
-        gain = weight * covariance @ x / (1 + weight * x @ covariance @ x)
-        coef = keep * (coef + np.outer(gain, residual - x @ coef))
-        covariance = keep**2 * (identity - np.outer(gain, x)) @ covariance
-        covariance += (1 - keep**2) * variance * identity
-    return coef, covariance
-
-
-def leave_one_out(
-    H: ArrayLike,
-    T: ArrayLike,
-    *,
-    alpha: float = 0.0,
-    fit_intercept: bool = False,
-    sample_weight: ArrayLike | None = None,
-) -> _Array:
-    """Each row's scores under a readout that is fitted again without it."""
-    hidden, targets = np.asarray(H), np.asarray(T)
-    weights = np.ones(len(hidden)) if sample_weight is None else np.asarray(sample_weight)
-    scores = []
-    for row in range(len(hidden)):
-        rest = np.arange(len(hidden)) != row
-        coef, intercept = readout(
-            hidden[rest],
-            targets[rest],
-            alpha=alpha,
-            fit_intercept=fit_intercept,
-            sample_weight=weights[rest],
-        )
-        scores.append(hidden[row] @ coef + intercept)
-    return np.array(scores)
-
-
-def error_curve(
-    H: ArrayLike,
-    T: ArrayLike,
-    H_test: ArrayLike,
-    T_test: ArrayLike,
-    widths: list[int],
-    *,
-    alpha: float,
-) -> _Array:
-    """The test RMSE of a separate fit, with an intercept, on the first neurons of each width."""
-    errors = []
-    for width in widths:
-        coef, intercept = readout(np.asarray(H)[:, :width], T, alpha=alpha, fit_intercept=True)
-        misses = np.asarray(H_test)[:, :width] @ coef + intercept - np.asarray(T_test)
-        errors.append(np.sqrt(np.mean(misses**2)))
-    return np.array(errors)
-
-
-def forward_selection(H: ArrayLike, T: ArrayLike, count: int, *, alpha: float) -> list[int]:
-    """Columns of H, each the one that most lowers the ridge objective beside those before it."""
-    hidden, targets = np.asarray(H), np.asarray(T)
-    chosen: list[int] = []
-
-    def objective(column: int) -> float:
-        columns = hidden[:, [*chosen, column]]
-        coef, _ = readout(columns, targets, alpha=alpha)
-        return float(((targets - columns @ coef) ** 2).sum() + alpha * (coef**2).sum())
-
-    for _ in range(count):
-        chosen.append(min(set(range(hidden.shape[1])) - set(chosen), key=objective))
-    return chosen
-
-
 def _rings(ink: _Array) -> tuple[list[_Array], _Array, _Array]:
     """Each pixel's neighbours clockwise from north, how many are ink, and in how many runs."""
     padded, (_, height, width) = np.pad(ink, ((0, 0), (1, 1), (1, 1))), ink.shape
@@ -447,26 +255,3 @@ def endpoint_features(images: ArrayLike, *, grid: int = 4) -> _Array:
     counts = np.zeros((len(ink), grid, grid))
     np.add.at(counts, (image, row * grid // ink.shape[1], column * grid // ink.shape[2]), 1)
     return counts.reshape(len(ink), -1)
-
-
-def fit(
-    X: ArrayLike,
-    T: ArrayLike,
-    W: ArrayLike,
-    b: ArrayLike,
-    *,
-    activation: str,
-    alpha: float = 0.0,
-    fit_intercept: bool = False,
-) -> Fitted:
-    """The readout for the targets T on the layer `activation(X @ W + b)`."""
-    weights = np.asarray(W, np.float64 if alpha == 0 else None)
-    H = dense(X, weights, b, activation=activation)
-    coef, intercept = readout(H, T, alpha=alpha, fit_intercept=fit_intercept)
-    return Fitted(weights, np.asarray(b), activation, coef, intercept)
-
-
-def predict(fitted: Fitted, X: ArrayLike) -> _Array:
-    """`H @ coef + intercept`, shaped as T was."""
-    H = dense(X, fitted.W, fitted.b, activation=fitted.activation)
-    return np.asarray(H @ fitted.coef + fitted.intercept)
