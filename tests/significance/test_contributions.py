@@ -79,7 +79,7 @@ def test_a_text_and_a_date_are_one_column_each(shops, rng):
     assert error(model, X) < 0.1
 
 
-@pytest.mark.parametrize("width", [1, 2, 20, 21, 100, 101])
+@pytest.mark.parametrize("width", [1, 2, 20, 21, 50, 51, 300])
 def test_any_number_of_columns(rng, width):
     """Links that are mixed by a matrix are sampled, but their exact values are plain."""
     X, W = rng.normal(size=(400, width)), rng.normal(size=(width, width))

@@ -172,7 +172,7 @@ class Shapley:
     # Each order is the best of so many, up to so many columns.
     TRIED_ORDERS, MOST_BALANCED_COLUMNS = 32, 20
     # With more columns than this, orders are too dear, and so many background rows are edited.
-    MOST_ORDERED_COLUMNS, EDITED_ROWS = 100, 8
+    MOST_ORDERED_COLUMNS, EDITED_ROWS = 50, 8
     # So many mixed rows are tried on the background, or on a sample of it, to pick its stand-ins
     # from so many candidates. The ridge is a share of a row's variance.
     PROBES, MOST_PROBED_ROWS, MOST_CANDIDATES, RIDGE = 128, 1000, 256, 0.3
