@@ -43,9 +43,10 @@ test-clang: $(VENV)/.tools
 	build/clang/venv/bin/python -m pytest -q $(KERNEL_TESTS)
 	build/clang/venv/bin/python -m elm_native demo
 
-# The native build comes first, since it fetches Eigen.
+# The native build comes first, since it fetches Eigen. The cases that are left out have a NumPy
+# reference that takes minutes under emulation.
 test-arm: build
-	.ci/arm $(KERNEL_TESTS)
+	.ci/arm $(wildcard tests/*/test_*kernels.py) -k "not 785-1024"
 
 # The whole suite on another Python, with every dependency from a wheel. It needs micromamba.
 test-conda:

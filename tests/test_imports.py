@@ -14,13 +14,14 @@ PACKAGE = Path(elm_native.__file__).parent
 # A part imports only from itself and from those before it.
 ORDER = [
     "reference", "_base", "_data", "_features", "layers", "_readout", "_model", "_train", "_stream",
-    "selection", "significance", "_format", "_state", "_trainer", "sklearn", "dask", "onnx", "_cli",
-    "__init__", "__main__",
+    "selection", "significance", "_format", "_state", "_trainer", "_estimators", "sklearn",
+    "dask", "onnx", "_cli", "__init__", "__main__",
 ]  # fmt: skip
 LIBRARIES = {
     "_base": {"tqdm"},
     "_data": {"pyarrow", "pytimeparse2"},
     "_cli": {"chardet", "filelock", "pyarrow"},
+    "_estimators": {"sklearn"},
     "sklearn": {"sklearn"},
     "dask": {"dask"},
     "onnx": {"onnx"},

@@ -52,5 +52,7 @@ def test_centres_of_ones_own(smooth, rng, tmp_path):
     elm.save(model, tmp_path / "model")
     H = np.exp(-np.square(3 * X[:, None] - centres).sum(axis=2) / 16)
     assert_allclose(elm.load(tmp_path / "model").transform(3 * X), H, atol=1e-12)
+    chained = layers.Chain(layers.Columns(range(5)), layers.RBF(centers=centres, width=4))
+    assert_allclose(elm.fit(3 * X, y, hidden=chained).transform(3 * X), H, atol=1e-12)
     with pytest.raises(ValueError, match="neurons x inputs"):
         elm.fit(X[:, :4], y, hidden=layers.RBF(centers=centres))

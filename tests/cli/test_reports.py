@@ -14,7 +14,7 @@ import elm_native as elm
 from elm_native._base.labels import percent, readable
 from elm_native._cli import writing
 
-NOTES = ["=1+1", "007", "#N/A", "@home", "12345678901234567890", "a\x07b", "東京"]
+NOTES = ["=1+1", "007", "#N/A", "@_x0041_", "12345678901234567890", "a\x07b", "東京"]
 
 
 @pytest.fixture
@@ -65,6 +65,34 @@ def test_text_stays_text_in_a_workbook_and_in_parquet(cli, houses):
     assert {each.data_type for each in notes} == {"s"}
     assert [openpyxl.utils.escape.unescape(each.value) for each in notes] == NOTES
     assert_allclose([each.value for each in prices], expected, rtol=1e-14)
+
+
+def test_copied_columns_keep_their_types(cli, houses):
+    new = houses[1].assign(flag=True, stay=pd.Timedelta("3h"), note=" x ")
+    new.to_parquet("new.parquet")
+    names = ["sold", "flag", "stay", "note"]
+    for name in ("out.xlsx", "out.parquet"):
+        cli("predict", "model", "new.parquet", *(f"--copy={each}" for each in names), "-o", name)
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet")[names], new[names])
+    _, row, *_ = openpyxl.load_workbook("out.xlsx").active.values
+    assert (row[0], row[1], row[3]) == (new.sold[0], True, " x ")
+
+
+def test_update_names_far_inputs(cli, houses):
+    X = houses[0][:5]
+    X.assign(area=X.area * [1, 1000, 1, 1, 1]).to_csv("far.csv", index=False)
+    notes = " ".join(cli.json("update", "model", "far.csv")["notes"])
+    assert "far beyond all the others: line 3;" in notes
+    assert "'area'" in notes
+
+
+def test_reasons_are_for_the_positive_class(cli, houses):
+    cli("fit", "train.csv", "--target", "town", "-o", "model")
+    ayr, bath = (
+        predicted(cli, "new.csv", "--reasons", 1, *each) for each in ([], ["--positive==Bath"])
+    )
+    assert_allclose(ayr.effect_1, -bath.effect_1, atol=1e-5)
+    assert "favours 'Ayr'" in cli("predict", "model", "new.csv", "--reasons", 1).err
 
 
 def test_a_sheet_that_would_be_cut_short_is_refused(cli, houses, monkeypatch):

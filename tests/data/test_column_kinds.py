@@ -273,3 +273,12 @@ def test_a_dict_is_one_row(rng):
         trainers[1].update(X[at : at + 1], y[at : at + 1])
     row = {"area": 0.5, "town": "Ayr"}
     assert_allclose(trainers[0].predict(row), trainers[1].solve().predict(pd.DataFrame([row])))
+
+
+def test_a_dict_with_numbered_keys_and_several_targets(rng):
+    X, trainer = rng.normal(size=(30, 2)), elm.Trainer(hidden=9, random_state=0)
+    for a, b in X:
+        trainer.update({"a": a, "b": b}, [a, 2 * b])
+    assert trainer.solve().coef.shape == (9, 2)
+    model = elm.fit(X, X[:, 0], hidden=9)
+    assert model.predict({1: 5.0, 0: -1.0}) == model.predict([[-1.0, 5.0]])

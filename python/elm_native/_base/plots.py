@@ -23,7 +23,7 @@ def styled(axes: Any = None) -> Any:
     if axes is None:
         _, axes = import_extra("matplotlib.pyplot", "plot", "plot").subplots(layout="constrained")
     if not axes.has_data():
-        axes.set_prop_cycle(color=COLOURS * 2, linestyle=["-"] * 7 + ["--"] * 7)
+        axes.set_prop_cycle(color=COLOURS)
         axes.xaxis.set_major_formatter(tick_label)
         axes.yaxis.set_major_formatter(tick_label)
         axes.locator_params(nbins=6)

@@ -21,7 +21,8 @@ def _likely_missing_code(numbers: Array) -> float | None:
     for end, inner in ((0, 1), (-1, -2)):
         code, gap = float(values[end]), abs(values[inner] - values[end])
         is_nines = re.fullmatch(r"9{2,}(\.9+|\.0)", str(abs(code))) is not None
-        stands_out = gap > values[-2] - values[1] or (code <= -9 and end == 0 and values[1] >= 0)
+        is_far = gap > max(values[-2] - values[1], abs(code) / 10)
+        stands_out = is_far or (code <= -9 and end == 0 and values[1] >= 0)
         if stands_out and code != 0 and (is_nines or (code % 1 == 0 and counts[end] > 2)):
             return code
     return None

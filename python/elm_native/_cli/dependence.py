@@ -39,6 +39,9 @@ class Dependence:
             axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
         if is_text:
             axes.set_xticks(places, map(short_name, self.places))
+            axes.set_xlim(-0.5, len(places) - 0.5)
+        elif self.places.dtype.kind != "M":
+            axes.locator_params("x", nbins=4)
         if self.if_missing is not None:
             for line, level in zip(lines, self.if_missing[outputs], strict=True):
                 axes.axhline(level, color=line.get_color(), linestyle=":")

@@ -148,9 +148,8 @@ class _Classes:
         labels, matrix = list(map(short_name, self._places)), self._confusion()
         # Shares of each true class keep a rare one visible.
         shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
-        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-        figure.colorbar(image, label="share of the true class", location="top", shrink=0.7)
-        axes.set(xlabel="predicted", ylabel="true")
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        axes.set(xlabel="predicted", ylabel="true", title="shaded by the share of each true class")
         axes.grid(visible=False)
         if len(labels) <= _MOST_SHOWN_CLASSES:
             axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right", size="small")

@@ -1,5 +1,6 @@
 """The command `fit`."""
 
+import re
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
@@ -30,6 +31,8 @@ from .tables import Learnt, learning
 from .targets import MOST_CLASSES, TargetSummary, as_targets
 
 _MOST_LISTED_COLUMNS = 100
+# The list of columns and the file's own line numbers take the place of these notes.
+_SAID_OTHERWISE = re.compile(r" is set aside: |\(counting from 0\)")
 
 
 class Sample(NamedTuple):
@@ -160,17 +163,22 @@ def run_fit(arguments: Namespace) -> None:
 
 
 def lines_left_out(dataset: Dataset, state: TrainerState, first_row: int) -> list[str]:
-    """A note that finds, in the file, the rows whose targets were wild."""
-    rows, lines = state.left_out_rows() - first_row, list[int]()
-    if not (rows >= 0).any():
-        return []
-    for batch in dataset.batches(1):
-        lines += np.asarray(batch.chunk.lines)[rows[(rows >= 0) & (rows < len(batch))]].tolist()
-        rows = rows - len(batch)
-    return [
-        f"left out for a wild target: {dataset.table.row_word} {listed(lines, 10)}; if that is a "
-        "code for a missing value, --na says so"
-    ]
+    """Notes that find, in the file, the rows that the model does not count."""
+    far_rows = state.accumulator.far_rows if state.accumulator else None
+    causes = {"a wild target": state.left_out_rows()}
+    causes |= {"an input far beyond all the others": far_rows.numbers} if far_rows else {}
+    notes = []
+    for cause, numbers in causes.items():
+        rows, lines = numbers - first_row, list[int]()
+        for batch in dataset.batches(1) if (rows >= 0).any() else ():
+            lines += np.asarray(batch.chunk.lines)[rows[(rows >= 0) & (rows < len(batch))]].tolist()
+            rows = rows - len(batch)
+        if lines:
+            notes.append(
+                f"left out for {cause}: {dataset.table.row_word} {listed(lines, 10)}; if that is a "
+                "code for a missing value, --na says so"
+            )
+    return notes
 
 
 def saved(output: str, has_state: bool) -> list[tuple[str, str]]:
@@ -283,7 +291,7 @@ def _show_fit(
             *dataset.notes(),
             *learnt.notes,
             *summary.notes(model.task),
-            *(each for each in report.notes if " is set aside: " not in each),
+            *(each for each in report.notes if not _SAID_OTHERWISE.search(each)),
             *notes,
         ],
     )

@@ -16,10 +16,15 @@ _WORDING = {
     r"^groups ": "The column of --group ",
     r"^With groups and": "With --group and",
     r"^(monotone|metric|alpha) (?=needs|names|must|is too)": r"--\1 ",
+    r"^Unable to allocate (.+?) for an array.*": r"There is not enough memory for another \1.",
     # These remedies have no flag.
     r", or fit with dtype='float64'|; solver='svd' avoids this| with solver='auto'": "",
     r", as with hidden=model.features| Pass validation=\.": "",
     r"Use scale='auto', or bring": "Bring",
+    r"Pass it as floats, with": "Pass",
+    r": by its type in a frame, or by --": " by --",
+    # A place in a batch is not a line of the file.
+    r" at row \d+(?=\. Use the squared)": "",
     r"Fit with dtype='float64'": "Fit it again",
 }
 

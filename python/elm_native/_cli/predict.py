@@ -59,8 +59,10 @@ def run(arguments: Namespace) -> None:
         kind = "intervals" if arguments.interval else "quantiles"
         raise ValueError(f"A {opened.model.task} model has no {kind}. Use --probabilities.")
     decision = read_decision(opened.model, arguments)
-    if arguments.positive is not None and arguments.threshold is None:
-        raise ValueError("--positive says which class --threshold is for. Pass that too.")
+    if arguments.positive is not None and arguments.threshold is None and not arguments.reasons:
+        raise ValueError(
+            "--positive says which class --threshold or --reasons is for. Pass one too."
+        )
     n_rows, is_unbounded = 0, False
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
         writer = writer_for(output, arguments.json, spool)
@@ -77,9 +79,9 @@ def run(arguments: Namespace) -> None:
             for batch in dataset.batches(width):
                 predicted = _columns(opened, decision, reasons, opened.inputs(batch), arguments)
                 is_unbounded |= any(cells[0] == math.inf for cells in predicted.values())
+                cells = (writer.keeps_types and batch.chunk.declared) or batch.chunk.columns
                 given = {
-                    name + "_given" * (name in predicted): batch.chunk.columns[at]
-                    for name, at in copied.items()
+                    name + "_given" * (name in predicted): cells[at] for name, at in copied.items()
                 }
                 writer.add(given | predicted)
                 n_rows += len(batch)

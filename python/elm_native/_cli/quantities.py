@@ -84,7 +84,5 @@ class Quantities:
         for axes in (points, calibration):
             axes.axline((predicted.mean(),) * 2, slope=1, color=GREY, linewidth=0.8)
         points.set(xlabel="predicted", ylabel="true", title="rows")
-        calibration.set(
-            xlabel="mean prediction", ylabel="mean target", title="calibration, by tenths"
-        )
+        calibration.set(xlabel="mean prediction", ylabel="mean target", title="calibration")
         calibration.legend(frameon=False)

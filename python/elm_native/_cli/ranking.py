@@ -10,14 +10,16 @@ from .._base.plots import GREY, log_axis
 
 FIGURES = ("roc_auc", "average_precision", "lift_in_top_tenth")
 _MOST_PROBABILITIES = 2**22
-_MOST_CURVES, _CURVE_POINTS, _BINS = 10, 2000, 10
-_TOP_SHARE, _RARE = 0.1, 0.05
+_MOST_CURVES, _CURVE_POINTS, _BINS = 7, 2000, 10
+_TOP_SHARE, _RARE, _TOP_QUANTILES = 0.1, 0.05, (0.95, 0.98, 0.99)
 
 
 def binned(given: Array, true: Array, weights: Array | None = None) -> tuple[Array, Array]:
-    """The (bins,) means of (rows,) predictions and targets, in tenths by the prediction."""
+    """The (bins,) means of (rows,) predictions and targets, between quantiles of the former."""
     weights = np.ones(len(given)) if weights is None else weights
-    edges = np.quantile(given, np.arange(1, _BINS) / _BINS)
+    # Nearly all rows of a rare class lie in the top tenth, so that is cut again.
+    is_rare = bool(true.dtype.kind == "b" and true.mean() < _RARE)
+    edges = np.quantile(given, [*np.arange(1, _BINS) / _BINS, *_TOP_QUANTILES * is_rare])
     totals, *sums = (
         np.bincount(np.searchsorted(edges, given), weights * each) for each in (1, given, true)
     )
@@ -122,9 +124,7 @@ class Ranking:
             xlabel="recall", ylabel="precision", title="precision and recall", ylim=(0, 1.03)
         )
         lift.set(xlabel="highest-scoring rows, %", ylabel="times the usual rate", title="lift")
-        calibration.set(
-            xlabel="probability given", ylabel="share of rows", title="calibration, by tenths"
-        )
+        calibration.set(xlabel="probability given", ylabel="share of rows", title="calibration")
         _diagonal(calibration, least)
         for axes, title in zip(
             panels, ("area", "average precision", "in the top tenth"), strict=False

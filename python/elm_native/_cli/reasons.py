@@ -65,6 +65,9 @@ class Reasons:
     ) -> None:
         self._opened, self._decision, self._count = opened, decision, arguments.reasons
         self.notes: list[str] = []
+        if decision.positive is not None and opened.model.classes is not None:
+            label = opened.model.classes.tolist()[decision.positive]
+            self.notes.append(f"a positive effect favours {label!r}; --positive picks the class")
         if opened.reading.background:
             batch = next(dataset.batches(1))
             stored = dict(zip(opened.columns, opened.reading.background, strict=True))

@@ -13,7 +13,7 @@ from .._stream.state import TrainerState
 from .dataset import Dataset
 from .fit import lines_left_out, saved, with_rows
 from .model_file import Opened, error_figures, in_words, open_model
-from .output import aligned, check_output, progress_of, show
+from .output import aligned, check_output, progress_of, show, warnings_as_notes
 from .state_file import locked, read_state, state_path, writing_pair
 from .tables import applying
 from .targets import as_targets
@@ -73,12 +73,15 @@ def _update(arguments: Namespace, output: str) -> None:
     ):
         if not arguments.new_classes:
             _check_labels(dataset, coding)
+        with warnings_as_notes() as warned:
+            # A column in another unit would be learnt as a lasting change, so it must be named.
+            opened.model.decision_function(opened.inputs(next(dataset.batches(coding.n_outputs))))
         state = earlier.on_threads(thread_count(arguments.threads))
         state = kept = with_rows(state, dataset, coding, opened.inputs, progress)
         is_raw = opened.knows_tables and earlier.raw_rows
         if is_raw and rows_are_smaller(state.n_samples, opened.model):
             kept = _holding_more(earlier, dataset, opened)
-        notes = lines_left_out(dataset, state, earlier.n_samples)
+        notes = warned + lines_left_out(dataset, state, earlier.n_samples)
     model = state.solve()
     if opened.knows_tables and model.features.stores_rows:
         notes.append(f"the neurons of {output} are made of training rows; a new fit's are not")

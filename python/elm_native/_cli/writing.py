@@ -1,12 +1,14 @@
 """Predictions as CSV, TSV, JSON, xlsx or Parquet. Nothing is written until every row has one."""
 
 import csv
+import datetime
 import math
 import re
 import shutil
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -22,7 +24,7 @@ Columns: TypeAlias = dict[str, Any]
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[\dA-Fa-f]{4}_)")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS, _CELL_DIGITS = 2**20, 2**14, 2**15 - 1, 15
 
 
@@ -41,6 +43,8 @@ def _rows(columns: Columns) -> Iterator[tuple[Any, ...]]:
 
 
 class Writer(ABC):
+    keeps_types = False  # Whether it takes copied cells in the types that their file declares.
+
     def __init__(self, output: str | None, spool: IO[str]) -> None:
         self._output, self._spool = output, spool
 
@@ -84,6 +88,8 @@ class _Records(Writer):
 
 
 class _Parquet(Writer):
+    keeps_types = True
+
     def __init__(self, output: str | None, spool: IO[str]) -> None:
         super().__init__(output, spool)
         self._parts: dict[str, list[Any]] = {}
@@ -104,13 +110,16 @@ class _Parquet(Writer):
 
 
 class _Workbook(Writer):
+    keeps_types = True
+
     def __init__(self, output: str | None, spool: IO[str]) -> None:
         super().__init__(output, spool)
         self._openpyxl = import_extra("openpyxl", "Writing xlsx", "cli")
         self._rows: list[tuple[Any, ...]] = []
 
     def add(self, columns: Columns) -> None:
-        self._rows += [tuple(columns)] * (not self._rows) + list(_rows(columns))
+        lists = (each if isinstance(each, list) else each.to_pylist() for each in columns.values())
+        self._rows += [tuple(columns)] * (not self._rows) + list(zip(*lists, strict=True))
         if len(self._rows) > _SHEET_ROWS or len(columns) > _SHEET_COLUMNS:
             raise _too_much(f"{_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns")
 
@@ -123,10 +132,10 @@ class _Workbook(Writer):
         sheet.freeze_panes = "A2"
 
         def cell(value: Any) -> Any:
-            """A number that a sheet would round or lose is written as text."""
-            is_exact = abs(value) < 10**_CELL_DIGITS if isinstance(value, int) else False
-            if is_exact or (isinstance(value, float) and math.isfinite(value)) or value == "":
-                return None if value == "" else value
+            if value is None or value == "" or value != value:
+                return None
+            if _fits_a_cell(value):
+                return value
             text = self._openpyxl.cell.WriteOnlyCell(sheet, _escaped(str(value)))
             text.data_type = "s"  # It would otherwise be a formula if it starts with "=".
             return text
@@ -137,8 +146,17 @@ class _Workbook(Writer):
             book.save(file)
 
 
+def _fits_a_cell(value: Any) -> bool:
+    """A value that a sheet would round or lose is written as text."""
+    if isinstance(value, datetime.date):
+        return value.year >= 1900 and getattr(value, "tzinfo", None) is None
+    if isinstance(value, int | Decimal):
+        return len(Decimal(value).as_tuple().digits) <= _CELL_DIGITS
+    return isinstance(value, float) and math.isfinite(value)
+
+
 def _escaped(text: str) -> str:
-    """In the form that a workbook has for the characters that XML lacks."""
+    """With the escapes of a workbook, for what XML lacks and for what looks like an escape."""
     return _NOT_IN_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 

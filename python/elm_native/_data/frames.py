@@ -44,7 +44,8 @@ class ColumnTable:
 def of_mapping(X: Mapping[Any, Any]) -> ColumnTable:
     """A dict of single values is one row, and one of sequences is a table."""
     columns = {}
-    for name, value in X.items():
+    is_numbered = all(isinstance(name, int) for name in X)  # As the columns of an array are.
+    for name, value in sorted(X.items()) if is_numbered else X.items():
         is_number = isinstance(value, int | float | np.number | np.bool_)
         cells = (
             [value]
@@ -108,12 +109,10 @@ def row_for_row(X: Any, y: Any, sample_weight: Any, *groups: Any) -> tuple[Any, 
     if type(X) is np.ndarray:
         return X, y, sample_weight, *groups
     if _is_dict(X):
-        return (
-            of_mapping(X),
-            [y] if y is not None and np.ndim(y) == 0 else y,
-            sample_weight,
-            *groups,
-        )
+        table = of_mapping(X)
+        # Beside one row, a single value is its target, and so are several values.
+        is_bare = y is not None and table.shape[0] == 1 and (np.ndim(y) == 0 or len(y) > 1)
+        return table, [y] if is_bare else y, sample_weight, *groups
     kinds = ("DataFrame", "Series")
     if lazy := [
         at

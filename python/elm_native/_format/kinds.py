@@ -58,7 +58,8 @@ from .._model.residual_scale import ResidualScale
 from .._readout.local import LocalFit
 from .._readout.loss import loss_for
 from .._readout.statistics import GramStatistics, QrStatistics, Statistics
-from .._stream.accumulator import Accumulator, ChosenAlpha
+from .._stream.accumulator import Accumulator
+from .._stream.chosen_alpha import ChosenAlpha
 from .._stream.drift import Drift
 from .._stream.far_rows import FarRows
 from .._stream.linearised import Linearisation

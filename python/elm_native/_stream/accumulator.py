@@ -20,7 +20,6 @@ from .._features import DenseNeurons, Features
 from .._model.assessment import Assessment
 from .._model.link import Link
 from .._model.model import Model
-from .._model.profile import Profile
 from .._readout.equations import Sample
 from .._readout.factor import is_accurate
 from .._readout.hidden_rows import HiddenRows, training_blocks
@@ -35,6 +34,7 @@ from .._readout.statistics import Statistics
 from .._train.held_out import fewest_judges
 from .._train.make_model import make_model
 from .._train.options import Options
+from .chosen_alpha import ChosenAlpha
 from .drift import Drift
 from .far_rows import FarRows, far_rows_of
 from .labels import notes_on_classes
@@ -50,33 +50,6 @@ Blocks = Callable[[], Iterable[HiddenRows]]
 _MOST_FOLLOWED_ROWS = 1024
 # Removed rows may outweigh the present ones by this share, which allows for rounding.
 _WEIGHT_TOLERANCE = 1e-9
-
-
-@dataclass(frozen=True, eq=False)
-class ChosenAlpha(Immutable):
-    """An automatic alpha that was chosen at `n_rows` rows. It is kept until the rows have doubled.
-
-    One that was chosen with `groups` or `ordered` comes with its assessment, and is kept for good,
-    because a group cannot be left out of the sums to choose it again.
-    """
-
-    alpha: float
-    n_rows: int
-    assessment: Assessment | None = None
-    # Where the stream's sample is gone, the assessment and the profile stand in for a new one
-    # until that has enough rows.
-    stands_in: bool = False
-    profile: Profile | None = None
-
-    def _is_consistent(self) -> bool:
-        return 0 <= self.alpha < math.inf
-
-    @property
-    def is_final(self) -> bool:
-        return self.assessment is not None and not self.stands_in
-
-    def serves(self, n_rows: int) -> bool:
-        return self.is_final or n_rows < 2 * self.n_rows
 
 
 @dataclass(frozen=True, eq=False)

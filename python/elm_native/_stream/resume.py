@@ -12,7 +12,8 @@ from .._train.driver import train
 from .._train.held_out import sample_size
 from .._train.options import Options
 from .._train.training import read_training
-from .accumulator import Accumulator, ChosenAlpha
+from .accumulator import Accumulator
+from .chosen_alpha import ChosenAlpha
 from .linearised import Linearisation
 from .raw_rows import RawRows
 from .reservoir import Reservoir

@@ -15,7 +15,8 @@ from .._train.build import build_design, read_rows, with_reserve
 from .._train.driver import train
 from .._train.options import Options
 from .._train.training import Training, training_set
-from .accumulator import Accumulator, ChosenAlpha
+from .accumulator import Accumulator
+from .chosen_alpha import ChosenAlpha
 from .drift import Drift
 from .linearised import Linearisation
 

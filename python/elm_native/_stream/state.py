@@ -21,7 +21,8 @@ from .._model.assessment import Assessment
 from .._model.model import Model
 from .._train.options import Options
 from .._train.training import training_set
-from .accumulator import Accumulator, ChosenAlpha
+from .accumulator import Accumulator
+from .chosen_alpha import ChosenAlpha
 from .drift import Drift
 from .first_rows import (
     check_text_columns,

@@ -18,7 +18,8 @@ from .._readout.hidden_rows import HiddenRows, training_blocks
 from .._readout.statistics import GramStatistics, Statistics
 from .._train.training import training_set
 from ..layers._centres import blended
-from .accumulator import Accumulator, ChosenAlpha
+from .accumulator import Accumulator
+from .chosen_alpha import ChosenAlpha
 from .linearised import Linearisation
 from .raw_rows import joined
 from .state import TrainerState

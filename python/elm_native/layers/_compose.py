@@ -161,7 +161,9 @@ class Chain(_Composite):
         return total
 
     def _wants_raw_inputs(self) -> bool:
-        return self.layers[0]._wants_raw_inputs()
+        # `Columns` only passes inputs on, so the layer after it decides.
+        first = (layer for layer in self.layers if not isinstance(layer, Columns))
+        return next(first, self.layers[0])._wants_raw_inputs()
 
     def _reads_series(self) -> bool:
         return self.layers[0]._reads_series()

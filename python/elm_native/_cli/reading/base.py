@@ -34,9 +34,13 @@ class ReadOptions:
 class Chunk:
     columns: Sequence[Any]  # Arrow arrays.
     lines: Array  # Where each row is in the file, counted as its user would.
+    declared: Sequence[Any] = ()  # The same columns in the file's own types, if it has those.
 
     def take(self, rows: Array) -> "Chunk":
-        return Chunk([cells.take(rows) for cells in self.columns], self.lines[rows])
+        columns, declared = (
+            [cells.take(rows) for cells in each] for each in (self.columns, self.declared)
+        )
+        return Chunk(columns, self.lines[rows], declared)
 
     def row(self, at: int) -> list[Any]:
         return [as_list(cells)[0] for cells in self.take(np.array([at])).columns]

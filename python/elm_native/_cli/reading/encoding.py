@@ -37,7 +37,7 @@ def detect_encoding(path: Path, notes: dict[str, str]) -> str:
     # Control characters make the detector take text for binary data. The reader judges that itself.
     if (encoding := best["encoding"] or "utf-8").lower() in ("ascii", "utf-8"):
         return "utf-8"
-    if not encoding.lower().startswith("utf"):
+    if not encoding.lower().startswith("utf") and not content.isascii():
         notes["encoding"] = (
             f"the file is not UTF-8, and is read as {encoding}; if letters look wrong, pass "
             "--encoding"

@@ -54,7 +54,9 @@ def parquet_table(path: Path, options: ReadOptions) -> Table:
         with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
             for batch in file.iter_batches(step, use_threads=False):
                 columns = [_plain(each, options.in_seconds) for each in batch.columns]
-                yield Chunk(columns, first + np.arange(len(batch)))
+                pairs = zip(batch.columns, columns, strict=True)
+                declared = [plain if _is_text(own.type) else own for own, plain in pairs]
+                yield Chunk(columns, first + np.arange(len(batch)), declared)
                 first += len(batch)
 
     def having(holds: Any) -> frozenset[int]:
