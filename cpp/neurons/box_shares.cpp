@@ -29,7 +29,8 @@ class Box {
     unsigned failing = 0;
     for (Index k = 0; k < n_bounds_; ++k) {
       const Scalar x = rows(row, boxes_.columns(box_, k));
-      failing |= bits_[k] * !((boxes_.lows(box_, k) < x) & (x <= boxes_.highs(box_, k)));
+      const bool is_above = boxes_.lows(box_, k) < x, is_below = x <= boxes_.highs(box_, k);
+      failing |= bits_[k] * !(is_above & is_below);
     }
     return failing;
   }

@@ -134,7 +134,7 @@ class Finder {
   bool holds(Index box, Index row) const {
     for (Index k = 0; k < boxes_.columns.cols() && boxes_.columns(box, k) >= 0; ++k) {
       const Scalar x = inputs_(row, boxes_.columns(box, k));
-      if (!((boxes_.lows(box, k) < x) & (x <= boxes_.highs(box, k)))) return false;
+      if (!(boxes_.lows(box, k) < x && x <= boxes_.highs(box, k))) return false;
     }
     return true;
   }
