@@ -72,7 +72,7 @@ FORMS = {
     "control characters": lambda: text().replace("red", "\x1b[31mred\0", 1),
     "empty rows": lambda: text().replace("\ndog", "\n\n,,,,\n  \ndog"),
     "repeated header": lambda: text([*clean_rows()[:9], HEADER, *clean_rows()[9:]]),
-    "trailing separators": lambda: text(lineterminator=",\n"),
+    "trailing separators": lambda: text(lineterminator="\n").replace("\n", ",\n"),
     "padding": lambda: text(cell=lambda cell: f"  {cell}\u00a0"),
     "header case": lambda: text(
         [[name.upper().replace("_", " ") for name in HEADER], *clean_rows()[1:]]

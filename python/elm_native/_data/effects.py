@@ -41,6 +41,7 @@ class Effect(Immutable):
         is_rising = keys.dtype == np.int64 and keys.ndim == 1 and bool((np.diff(keys) > 0).all())
         is_slope = self.second >= 0 and not self.stride
         fits = is_floats(self.slope, 4) if is_slope else self.slope is None
+        fits &= self.second >= 0 or not self.stride
         return is_rising and len(keys) > 0 and keys[0] >= 0 and self.first >= 0 and fits
 
     @property
