@@ -190,6 +190,7 @@ def main() -> None:
     if arguments.plot and not {"tables", "large"} <= set(arguments.folders):
         parser.error("--plot needs the folders tables and large")
     warnings.filterwarnings("ignore", module="lightgbm")
+    warnings.filterwarnings("ignore", "(?i).*far outside")
     by_folder = {folder: run(folder, arguments) for folder in arguments.folders}
     if arguments.plot:
         plot(by_folder)

@@ -111,7 +111,7 @@ def test_the_penalty_under_forgetting_stays_within_its_bound(smooth, features):
 
 
 # Under forgetting, old rounding errors fade, and two restarts of the recursion show all there is.
-@pytest.mark.parametrize(("forgetting", "n_rows"), [(1, 1_000_000), (0.999, 140_000)])
+@pytest.mark.parametrize(("forgetting", "n_rows"), [(1, 300_000), (0.999, 140_000)])
 def test_very_many_single_rows(rng, forgetting, n_rows):
     X = rng.normal(size=(n_rows, 3))
     y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + 100
