@@ -44,6 +44,19 @@ void for_each_row(const RawRows& rows, Team& team, const Visit& visit) {
   team.run(ceil_div(rows.rows, chunk_rows), rows.work(), [&](Index task) {
     const Span chunk(task, chunk_rows, rows.rows);
     Vector<double> values(rows.columns);
+    if (std::abs(rows.row_bytes) < std::abs(rows.column_bytes) && chunk.size >= kFewestRows) {
+      // The entries of a row lie far apart, and often compete for one cache set.
+      RowMatrix<double> by_column(rows.columns, chunk.size | 1);
+      for (Index column = 0; column < rows.columns; ++column) {
+        const char* first = rows.data + chunk.start * rows.row_bytes + column * rows.column_bytes;
+        rows.reader(first, rows.row_bytes, chunk.size, &by_column(column, 0));
+      }
+      for (Index r = 0; r < chunk.size; ++r) {
+        values = by_column.col(r);
+        visit(chunk.start + r, values.data());
+      }
+      return;
+    }
     for (Index row = chunk.start; row < chunk.stop(); ++row) {
       if (row + kRowsAhead < rows.rows) {
         Eigen::internal::prefetch(rows.data + (row + kRowsAhead) * rows.row_bytes);

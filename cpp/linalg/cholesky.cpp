@@ -193,22 +193,38 @@ bool cholesky(Shifted a, double scale, Index known, Triangle<Scalar> factor, Tea
   }
   Progress progress(blocks);  // The finished blocks of each column.
   const auto is_ready = [&](Index i, Index j) { return j < first || progress.wait_for(j, i + 1); };
+  // Kernel neurons are so alike that the first pivots cancel nearly all of every entry, and float32
+  // would lose the rest. So the first row of blocks is found, and is taken off, in float64.
+  const bool is_mixed = sizeof(Scalar) < sizeof(double) && a.corner.size > 0 && known == 0;
+  RowMatrix<double> top(is_mixed * blocks, kBlockSize);
   const auto factor_one = [&](Index task) {
     if (progress.is_abandoned()) return;
-    const auto [i, j] = tasks[task];
+    const Index i = tasks[task].first, j = tasks[task].second;
     const Index rows = factor.span(i).size, columns = round_up(factor.span(j).size, kLanes<Scalar>);
+    const auto finish = [&](const auto* diagonal, auto* block) {
+      if (i == j) return factor_block(rows, block);
+      if (!is_ready(i, i)) return false;
+      substitute_forward(diagonal, rows, columns, block);
+      return true;
+    };
     Scalar* own = factor.block(i, j);
-    load_block(a, scale, i, j, own);
-    for (Index k = 0; k < i; ++k) {
+    if (is_mixed) {
+      Vector<double> scratch(i ? kBlockSize : 0);
+      double* exact = i ? scratch.data() : &top(j, 0);
+      load_block(a, scale, i, j, exact);
+      if (i ? !is_ready(0, i) || !is_ready(0, j) : !finish(top.data(), exact))
+        return progress.abandon();
+      if (i) subtract_product(&top(i, 0), &top(j, 0), rows, columns, i == j, exact);
+      std::copy_n(exact, kBlockSize, own);
+      if (i == 0) return progress.advance(j, 1);
+    } else {
+      load_block(a, scale, i, j, own);
+    }
+    for (Index k = is_mixed; k < i; ++k) {
       if (!is_ready(k, i) || !is_ready(k, j)) return;
       subtract_product(factor.block(k, i), factor.block(k, j), rows, columns, i == j, own);
     }
-    if (i == j) {
-      if (!factor_block(rows, own)) return progress.abandon();
-    } else {
-      if (!is_ready(i, i)) return;
-      substitute_forward(factor.block(i, i), rows, columns, own);
-    }
+    if (!finish(factor.block(i, i), own)) return progress.abandon();
     progress.advance(j, i + 1);
   };
   team.run(Index(tasks.size()), std::pow(double(factor.size), 3) / 6, factor_one, &progress);

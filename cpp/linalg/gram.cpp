@@ -21,6 +21,9 @@ struct Rectangle {
   Index top, bottom, left, right;
 };
 
+template <typename Products, typename Word>
+using Sum = std::conditional_t<std::is_same_v<Products, FloatProducts>, Word, std::int32_t>;
+
 template <typename Products, typename Word, int Packets>
 EIGEN_DONT_INLINE void add_tile(const Word* strip, const Word* panel, Index depth, Ahead ahead,
                                 const double* row_units, const double* column_units,
@@ -30,9 +33,7 @@ EIGEN_DONT_INLINE void add_tile(const Word* strip, const Word* panel, Index dept
     for (Index column = 0; column < width; column += 8)
       fetch(out.data() + row * out.rowStride() + column);
   }
-  alignas(kCacheLine)
-      std::conditional_t<std::is_same_v<Products, FloatProducts>, Word, std::int32_t>
-          sums[kTileRows][width];
+  alignas(kCacheLine) Sum<Products, Word> sums[kTileRows][width];
   streamed_tile<Products, Packets, kTileRows, kPanelWidth<Word>>(
       strip, panel, depth, ahead, [&](int row, int p, Packet<Word> packet) {
         std::memcpy(&sums[row][p * kLanes<Word>], &packet, sizeof packet);
@@ -45,6 +46,26 @@ EIGEN_DONT_INLINE void add_tile(const Word* strip, const Word* panel, Index dept
       }
     };
     out.cols() == width ? add(width) : add(out.cols());
+  }
+}
+
+// Adds the products of two panels, of which one is listed. That is the panel of out's rows, or with
+// Transposed that of its columns.
+template <typename Products, bool Transposed, typename Word>
+void add_listed(const ListedPanel<Word>& listed, const Word* panel, const double* row_units,
+                const double* column_units, MatrixView<double> out) {
+  constexpr Index width = kPanelWidth<Word>;
+  for (Index row = 0; row < out.rows(); ++row) {
+    for (Index column = 0; column < width; column += 8) fetch(&out(row, 0) + column);
+  }
+  alignas(kCacheLine) Sum<Products, Word> sums[width][width];
+  listed.template multiply<Products>(panel, sums);
+  for (Index row = 0; row < out.rows(); ++row) {
+    double* __restrict to = &out(row, 0);
+    for (Index column = 0; column < out.cols(); ++column) {
+      const double sum = Transposed ? sums[column][row] : sums[row][column];
+      to[column] += sum * (row_units[row] * column_units[column]);
+    }
   }
 }
 
@@ -63,12 +84,14 @@ class GramProduct {
     const char* next_panels = reinterpret_cast<const char*>(next);
     const char* const last = next_panels + (part.right - part.left) * depth * sizeof(Word);
     for (Index i = part.top; i < part.bottom; i += kTileRows) {
+      if (block_.listed(run, i)) continue;
       const Word* strip = block_.strip(run, i);
       const char* next_strip = reinterpret_cast<const char*>(strip + depth * kTileRows);
       // The next panels are fetched as late as will do, so that they do not push these out.
       const Index calls_left =
           (part.bottom - i) / kTileRows * ceil_div(part.right - part.left, kWidth);
       for (Index j = std::max(part.left, i / kWidth * kWidth); j < part.right; j += kWidth) {
+        if (block_.listed(run, j)) continue;
         const Index first = std::max(j, i / kStep * kStep),
                     count = std::min(j + kWidth, part.right) - first;
         const Ahead ahead{next_strip, next_panels};
@@ -80,6 +103,29 @@ class GramProduct {
         next_strip += fetched;
         if (calls_left * fetched <= last - next_panels + 4 * fetched && next_panels < last)
           next_panels += fetched;
+      }
+    }
+  }
+
+  // Adds what add_run leaves out. Each panel stays in the cache while the lists pass by.
+  void add_lists(Rectangle part, Index run) const {
+    const double* units = block_.units(run);
+    const auto out = [&](Index i, Index j) {
+      return view(i, std::min(kWidth, part.bottom - i), j, std::min(kWidth, part.right - j));
+    };
+    for (Index j = part.left; j < part.right; j += kWidth) {
+      for (Index i = part.top; i < part.bottom && i <= j; i += kWidth) {
+        if (const auto* listed = block_.listed(run, i))
+          add_listed<Products, false>(*listed, block_.panel(run, j), units + i, units + j,
+                                      out(i, j));
+      }
+    }
+    for (Index i = part.top; i < part.bottom; i += kWidth) {
+      for (Index j = std::max(part.left, i); j < part.right && !block_.listed(run, i);
+           j += kWidth) {
+        if (const auto* listed = block_.listed(run, j))
+          add_listed<Products, true>(*listed, block_.panel(run, i), units + i, units + j,
+                                     out(i, j));
       }
     }
   }
@@ -173,12 +219,17 @@ void accumulate(const CentredBlock<Input>& rows, const double* extra_row, Index 
       auto entries = product.view(i, 1, j, size);
       if (task >= count) return void(entries.setZero());
       for (Index at = 0; at < size; ++at) entries(0, at) += extra_row[i] * extra_row[first + at];
+      if (const Vector<double>& offsets = block.offsets(); offsets.size()) {
+        entries.row(0) += offsets[i] * block.pulls().segment(j, size).transpose() +
+                          block.pulls()[i] * offsets.segment(j, size).transpose();
+      }
     });
     for (Index run = runs.start; run < runs.stop(); ++run) {
       const bool is_last = run + 1 == runs.stop();
       product.add_run(
           part, run,
           is_last ? block.panel(runs.start, following.left) : block.panel(run + 1, part.left));
+      product.add_lists(part, run);
     }
   };
   team.run(count * shares, work, multiply, nullptr, "gram");

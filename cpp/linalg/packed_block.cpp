@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "runtime/random.hpp"
+
 namespace elm {
 namespace {
 
@@ -11,9 +13,52 @@ constexpr float kLargestNorm = 46000, kLargestEntry = 32700;
 // The squares of smaller entries may vanish in float32, and the inverses of far smaller overflow.
 constexpr float kLeastSquared = 1e-15f, kLeastInverted = 1e-30f;
 constexpr Index kRowsAhead = 12;
+// Sparse columns are sought in so many rows, if the block has so many rows and columns.
+constexpr Index kInspectedRows = 32, kFewestSparseRows = 128, kFewestSparseColumns = 192;
 
 double power_of_two_near(double value) {
   return value > 0 && std::isfinite(value) ? std::ldexp(1.0, std::ilogb(value)) : 1.0;
+}
+
+// The centres of the columns that are mostly zeros, and zero for the other `columns`. It is empty
+// if too few are. The zeros that were seen hold enough weight that centring later cannot cancel.
+template <typename Input>
+Vector<double> centres_of_sparse_columns(const CentredBlock<Input>& block, Index columns) {
+  const Index rows = block.rows(), width = block.hidden.cols();
+  if (rows < kFewestSparseRows || width < kFewestSparseColumns) return {};
+  const double usual = block.weights ? ConstVectorView<double>(block.weights, rows).mean() : 1;
+  Eigen::ArrayXd present = Eigen::ArrayXd::Zero(width);
+  double seen = 0;
+  for (Index at = 0; at < kInspectedRows; ++at) {
+    const Index step = rows / kInspectedRows, row = at * step + Index(mixed(0, at) % step);
+    const double weight = block.weights ? std::min(block.weights[row], usual) : 1;
+    present += (block.hidden.row(row).array() != 0).transpose().template cast<double>() * weight;
+    seen += weight;
+  }
+  if (seen < usual * kInspectedRows / 8 || (present < seen / 8).count() < kFewestSparseColumns)
+    return {};
+  Vector<double> centres = Vector<double>::Zero(columns);
+  centres.head(width) =
+      (present < seen / 2).select(ConstVectorView<double>(block.centre, width).array(), 0.0);
+  return centres;
+}
+
+// Each column's sum of its packed values, times the roots of their rows' weights.
+template <bool Integers, typename Word>
+auto weighted_totals(const Word* panel, Index depth, const double* roots) {
+  Eigen::Array<double, 1, kPanelWidth<Word>> totals = decltype(totals)::Zero();
+  for (Index k = 0; k < depth; ++k, panel += kPanelWidth<Word>) {
+    for (Index column = 0; column < kPanelWidth<Word>; ++column) {
+      if constexpr (Integers) {
+        const auto pair = Eigen::numext::bit_cast<std::int32_t>(panel[column]);
+        const std::int32_t low = std::int16_t(pair), high = pair >> 16;
+        totals[column] += low * roots[2 * k] + high * roots[2 * k + 1];
+      } else {
+        totals[column] += panel[column] * roots[k];
+      }
+    }
+  }
+  return totals;
 }
 
 template <typename Word>
@@ -129,6 +174,14 @@ void PackedBlock<Word, Integers>::fill(const CentredBlock<Input>& block, double*
   const Index panels = columns_ / kWidth;
   units_.resize(runs(), columns_);
   RowMatrix<double> squares(Integers ? runs() : 0, columns_);
+  listed_.resize(runs() * panels);
+  offsets_ = centres_of_sparse_columns(block, columns_);
+  const bool has_sparse = offsets_.size() > 0;
+  Vector<double> shifts = ConstVectorView<double>(block.centre, neurons_);
+  Vector<double> roots = Vector<double>::Zero(has_sparse ? runs() * kRunRows : 0);
+  RowMatrix<double> totals(has_sparse ? runs() : 0, columns_);
+  if (has_sparse) shifts -= offsets_.head(neurons_);
+  for (Index row = 0; has_sparse && row < rows_; ++row) roots[row] = block.root_weight(row);
   const auto pack = [&](Index task) {
     const Index run = task / panels, first = task % panels * kWidth,
                 padded = depth(run) * kRowsAWord;
@@ -142,7 +195,7 @@ void PackedBlock<Word, Integers>::fill(const CentredBlock<Input>& block, double*
                         rescale, values);
     };
     auto units = units_.row(run).template segment<kWidth>(first).array();
-    units = first < first_target_ ? load(block.hidden, first, block.centre, false)
+    units = first < first_target_ ? load(block.hidden, first, shifts.data(), false)
                                   : load(block.targets, first - first_target_,
                                          block.centre + neurons_, sizeof(Word) == 4);
     std::fill(values + rows.size * kWidth, values + padded * kWidth, Word(0));
@@ -152,11 +205,19 @@ void PackedBlock<Word, Integers>::fill(const CentredBlock<Input>& block, double*
       squares.row(run).segment<kWidth>(first) = sums.cast<double>() * units.square();
       units *= steps.cast<double>();
     }
-    if (first < first_target_)
+    if (has_sparse) {
+      totals.row(run).segment<kWidth>(first) =
+          units * weighted_totals<Integers>(panel(run, first), depth(run), &roots[rows.start]);
+    }
+    if (first < first_target_ && !(has_sparse && listed_[task].list(panel(run, first), depth(run))))
       copy_as_strips(panel(run, first), depth(run), std::min(kWidth, neurons_ - first),
                      strip(run, first));
   };
   team.run(runs() * panels, 16.0 * double(rows_ * columns_), pack, nullptr, "pack_block");
+  if (has_sparse) {
+    pulls_ = roots.squaredNorm() / 2 * offsets_ - totals.colwise().sum().transpose();
+    if (Integers) squares.row(0) += 2 * offsets_.cwiseProduct(pulls_).transpose();
+  }
   for (Index run = 0; run < squares.rows(); ++run) {
     const double share = double(Span(run, kRunRows, rows_).size) / 12;
     for (Index column = 0; column < neurons_ + outputs_; ++column) {

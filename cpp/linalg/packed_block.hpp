@@ -2,7 +2,7 @@
 #pragma once
 
 #include "linalg/centred_block.hpp"
-#include "linalg/streamed_tile.hpp"
+#include "linalg/listed_panel.hpp"
 
 namespace elm {
 
@@ -11,6 +11,9 @@ namespace elm {
 //
 // For integers, each column of a run is scaled to a norm below the square root of 2^31. By
 // Cauchy-Schwarz no sum then overflows, so a run's products are exact.
+//
+// Columns that are mostly zeros are packed without centring, so that they stay so. The products of
+// centred columns are those of the packed ones plus `offsets * pulls' + pulls * offsets'`.
 template <typename Word, bool Integers>
 class PackedBlock {
  public:
@@ -45,10 +48,18 @@ class PackedBlock {
   Word* panel(Index run, Index column) const {
     return words_ + run * kDepth * columns_ + column * depth(run);
   }
+  // The same words as a list, or null if they have strips instead.
+  const ListedPanel<Word>* listed(Index run, Index column) const {
+    const auto& found = listed_[(run * columns_ + column) / kWidth];
+    return found.is_listed() ? &found : nullptr;
+  }
   // The same words as depth(run) x kTileRows, from a column that is a multiple of kTileRows.
   Word* strip(Index run, Index column) const { return panel(run, column) + words(); }
   // What a word of each column is multiplied by, to give its value.
   const double* units(Index run) const { return units_.data() + run * columns_; }
+  // Both have an entry for each column, or are empty if every column is centred.
+  const Vector<double>& offsets() const { return offsets_; }
+  const Vector<double>& pulls() const { return pulls_; }
 
  private:
   Index words() const { return ((runs() - 1) * kDepth + depth(runs() - 1)) * columns_; }
@@ -56,6 +67,8 @@ class PackedBlock {
   Index rows_, neurons_, outputs_, first_target_, columns_;
   Word* words_;
   RowMatrix<double> units_;
+  Vector<double> offsets_, pulls_;
+  std::vector<ListedPanel<Word>> listed_;
 };
 
 }  // namespace elm

@@ -55,6 +55,37 @@ def test_accumulate_gram(native, rng, dtype, products, weighted):
         assert_array_equal(one, five)
 
 
+def partly_sparse(rng, rows, width):
+    """Dense columns lie before, among and after the sparse ones."""
+    shares = np.geomspace(0.4, 0.002, width)
+    H = np.where(rng.random((rows, width)) < shares, rng.normal(size=(rows, width)), 0)
+    dense = np.r_[: width // 8, width // 2, -width // 12 : 0]
+    H[:, dense] = rng.normal(100, 1, (rows, len(dense)))
+    return H
+
+
+@pytest.mark.parametrize(
+    ("dtype", "products"), [("float32", "float32"), ("float32", "float64"), ("float64", "float64")]
+)
+@pytest.mark.parametrize("weights_are", ["absent", "uneven", "on the entries"])
+@pytest.mark.parametrize("shape", [(127, 500), (128, 500), (1300, 191), (2100, 380), (1300, 701)])
+def test_gram_of_sparse_columns(native, rng, dtype, products, weights_are, shape):
+    H, T = partly_sparse(rng, *shape).astype(dtype), rng.normal(size=(shape[0], 3))
+    H[:, 2 * shape[1] // 3] = 7
+    weights = None if weights_are == "absent" else rng.random(len(H)) * (rng.random(len(H)) < 0.9)
+    if weights_are == "on the entries":
+        # This column is sparse by its rows, but nearly constant by their weights.
+        H[:, -shape[1] // 5], weights = 5 * (H[:, 0] > 101), np.where(H[:, 0] > 101, 1, 1e-6)
+    both, extra = np.hstack([H, T]), 1e-3 * rng.normal(size=shape[1] + 3)
+    given = H, T, np.average(both, axis=0, weights=weights), weights, extra, products
+    one, five = (gram_of(native, *given, n)[0] for n in (1, 5))
+    assert_array_equal(one, five)
+    exact = reference.gram(both, sample_weight=weights) + np.outer(extra, extra)
+    norms = np.sqrt(exact.diagonal())
+    units = np.outer(norms[: shape[1]], norms)
+    assert_close(one / units, np.triu(exact)[: shape[1]] / units, TOLERANCE[products])
+
+
 HARD_COLUMNS = {
     "normal": lambda rng, shape: rng.normal(size=shape),
     "heavy-tailed": lambda rng, shape: rng.standard_cauchy(shape),
@@ -62,6 +93,7 @@ HARD_COLUMNS = {
     # Every sum is then as large as the bound allows.
     "all alike": lambda rng, shape: rng.choice([-1.0, 1.0], (shape[0], 1)).repeat(shape[1], 1),
     "one spike": lambda rng, shape: np.eye(*shape),
+    "mostly zeros": lambda rng, shape: partly_sparse(rng, *shape),
 }
 
 
@@ -116,6 +148,18 @@ def test_accumulate_qr(native, rng, dtype, weighted):
         if rows > width + 3:
             expected = reference.r_factor(np.hstack([H, T]), sample_weight=weights)[:width]
             assert_close(np.sign(first.diagonal())[:, None] * first, expected, 1e-12)
+
+
+@pytest.mark.parametrize("size", [90, 97, 400])
+def test_a_float32_factor_bears_neurons_that_are_much_alike(native, rng, size):
+    X = rng.normal(size=(3000, 8))
+    H = np.exp(-np.square(X[:, None] - X[:size]).sum(axis=2) / 200)
+    A, kernel = reference.gram(H), Triangle.of(H[:size]).blocks
+    shifts, factor = np.full(size, 1e-7 * A.diagonal().mean()), Triangle.empty(size, "float32")
+    given = Triangle.of(A).blocks, shifts, None, kernel, size, 0.0
+    assert native.cholesky(*given, 1, 0, factor.blocks, 3)
+    ratio = np.linalg.solve(factor.dense().T, reference.cholesky(A + np.diag(shifts)).T)
+    assert_allclose(np.linalg.svd(ratio, compute_uv=False), 1, atol=0.01)
 
 
 @precisions

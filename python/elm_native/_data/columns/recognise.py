@@ -180,7 +180,7 @@ class _Column:
         some = some[~np.isnan(some)]
         if len(some) < rule.FEWEST_ROWS or name in self.table.quantities or np.isinf(some).any():
             return None
-        is_whole = not (some % 1).any()
+        is_whole = bool((some == np.floor(some)).all())
         is_long = numbers.dtype.kind in "iu" and np.abs(some).max() > _EXACT_WHOLE_NUMBERS
         is_code = is_padded or is_long or bool(_CODE_NAME.search(name))
         if (
