@@ -97,9 +97,12 @@ def test_one_instant_gets_one_prediction(zone):
     in_dateutil = times.tz_convert(dateutil.tz.gettz(zone))
     forms = [times, times.astype(str), in_dateutil, times.tz_convert("UTC").astype(str)]
     for fitted in forms[:3]:
-        model = elm.fit(pd.DataFrame({"at": fitted}), y, random_state=0)
-        for form in forms:
-            assert_allclose(model.predict(pd.DataFrame({"at": form})), y, atol=0.1)
+        # So rare a target might get the Poisson loss, which shrinks a sharp peak.
+        model = elm.fit(pd.DataFrame({"at": fitted}), y, loss="squared", random_state=0)
+        first, *others = (model.predict(pd.DataFrame({"at": form})) for form in forms)
+        assert_allclose(first, y, atol=0.1)
+        for other in others:
+            assert_allclose(other, first, atol=1e-9)
 
 
 def test_a_year_of_two_digits_falls_near_the_training_dates():

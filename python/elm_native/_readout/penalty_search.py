@@ -13,7 +13,6 @@ from .._base.penalty import Penalty
 from .alpha import Criterion
 from .equations import Equations
 from .loss import SQUARED
-from .precision import FLOAT32_FLOOR
 
 _SWEEPS = 30
 # Weights are rounded to this many steps for each factor of e, so that rounding errors in the
@@ -133,10 +132,12 @@ def search_penalties(
     firmness = rule if criterion.loss is SQUARED else rules.Losses
     own, shared = firmness.PRIOR_PRECISION, firmness.SHARED_PRECISION
     prior = own * np.eye(n_parts) - (own - shared) / n_parts
+    # With exact sums, the rounding of a float32 factor would be all that moves the penalties.
+    is_rough = equations.statistics.precision == "int16"
     logs, reach, least = np.log(start), rule.LONGEST_STEP, np.inf
     for trial in range(n_trials):
         whole, penalty = combined(np.exp(logs))
-        loss, is_rough = np.inf, floor >= FLOAT32_FLOOR
+        loss = np.inf
         if factor := penalty.quick_factor(equations.square, is_rough, threads, equations.extra_row):
             coef = factor.solve(cross, threads)
             error, residuals, roots = judge.misfit(multiply(sample.hidden, coef, threads))

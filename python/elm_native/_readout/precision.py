@@ -34,7 +34,7 @@ LARGEST_FACTOR_ERROR, REFINED_ERROR = 0.2, 1e-6
 # Tuned penalties have a floor, as a share of a neuron's sum of squares. The first lets a float32
 # factor serve, and the second a float64 one. If a floor costs more than the third number's share
 # of the squared error, tuning moves up.
-FLOAT32_FLOOR, _FLOAT64_FLOOR, LARGEST_FLOOR_COST = 1e-6, 1e-12, 0.1
+_FLOAT32_FLOOR, _FLOAT64_FLOOR, LARGEST_FLOOR_COST = 1e-6, 1e-12, 0.1
 # A stream checks its accuracy each time the trace of H'H doubles. It checks at an alpha that is
 # smaller by the margin, so that the sums stay accurate until the next check.
 _STREAM_GROWTH, _STREAM_MARGIN = 2, 4
@@ -126,7 +126,7 @@ def ladder_for_tuning(asked_dtype: str | None, size: ProblemSize) -> Ladder:
     user asked for float64."""
     first = _lowest_precision(asked_dtype or "float32", size, size.n_rows)
     first = first if first == "int16" else "float64"
-    return Ladder((Rung(first, FLOAT32_FLOOR), Rung("float64", _FLOAT64_FLOOR)))
+    return Ladder((Rung(first, _FLOAT32_FLOOR), Rung("float64", _FLOAT64_FLOOR)))
 
 
 @dataclass(frozen=True)
