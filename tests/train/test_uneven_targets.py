@@ -128,6 +128,15 @@ def test_intervals_follow_a_lopsided_noise(rng):
     assert np.mean(y[6000:] > upper) == pytest.approx(0.05, abs=0.025)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_an_interval_that_ends_at_the_prediction_holds_it_exactly(rng, dtype):
+    X = rng.normal(size=(4000, 3))
+    model = fit(X, 1.0 * rng.poisson(0.05 * np.exp(X[:, 0])), dtype=dtype)
+    predictions, (lower, upper) = model.predict(X), model.predict_interval(X)
+    assert np.isclose(upper, predictions).any()
+    assert ((lower <= predictions) & (predictions <= upper)).all()
+
+
 def test_shapes_and_refusals_of_quantiles(smooth):
     X, y = smooth
     assert fit(X, np.c_[y, y], hidden=9).predict_quantiles(X[:5], [0.2, 0.4, 0.6]).shape == (

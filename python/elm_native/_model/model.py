@@ -33,6 +33,8 @@ from .report import Report, describe_error, describe_judges
 _FEW_ENTRIES = 4096
 # Beyond this many scores, labels are picked a block at a time.
 _MOST_SCORES = 2**21
+# Two ways of summing a prediction in float32 differ by less than this share of it.
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -228,9 +230,15 @@ class Model(Immutable):
         threads, n_outputs = thread_count(n_threads), self._coding.n_outputs
         with self.features.reading(X) as rows:
             bounds = np.empty((2, rows.shape[0], n_outputs))
+            touches = False
             for span, hidden, expected in self._blocks(rows, threads):
                 usual = self._uncertainty.bounds(expected, hidden, coverage, threads)
+                touches |= bool((np.abs(usual - expected) < _ROUNDING * np.abs(expected)).any())
                 bounds[:, span] = widened(usual, rows, span, coverage, lambda: self._doubt)
+            if touches:
+                # `predict` sums in another order, and its own rounding must lie inside too.
+                given = self._link.expected(self._scores(rows, n_threads))
+                bounds = np.array([np.minimum(bounds[0], given), np.maximum(bounds[1], given)])
         lower, upper = self._link.clipped(bounds)
         return self._coding.decode(lower), self._coding.decode(upper)
 
