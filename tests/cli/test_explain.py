@@ -124,7 +124,7 @@ def test_explain_opens_a_model_from_python(cli, smooth):
 def test_two_classes_score_as_in_scikit_learn(cli, table, positive):
     truth, flags = (
         table("card").card.to_numpy() == positive,
-        ["--positive", "Fraud"] * (positive == "fraud"),
+        ["--positive", positive.title()],
     )
     given = predicted(cli, "--probabilities")[f"probability_{positive}"]
     found = cli.json("evaluate", "model", "test.csv", *flags)
@@ -143,6 +143,18 @@ def test_two_classes_score_as_in_scikit_learn(cli, table, positive):
     assert moved["accuracy"] == pytest.approx(np.mean((given >= threshold) == truth))
     assert moved["accuracy"] != found["accuracy"]
     assert moved["roc_auc"] == found["roc_auc"]
+
+
+def test_reports_are_about_a_rare_class_that_sorts_first(cli, table):
+    table("card")
+    found = cli.json("evaluate", "model", "test.csv")
+    assert found == cli.json("evaluate", "model", "test.csv", "--positive", "fraud")
+    assert "--positive fraud has the best F1" in cli("evaluate", "model", "test.csv").out
+    assert "favours 'fraud'" in cli("predict", "model", "test.csv", "--reasons", 1).err
+    assert cli.json("evaluate", "model", "test.csv", "--threshold", 0.5)["positive"] == "ok"
+    model, X = elm.load("model"), pd.read_csv("test.csv")[["amount", "shop $", "day"]]
+    reasons = elm.significance.contributions(model, X[:1], background=X[:50])
+    assert reasons.plot().get_xlabel() == "score for fraud"
 
 
 def test_many_classes_are_each_ranked_against_the_rest(cli, table):

@@ -1,13 +1,14 @@
 """From probabilities to labels, under --threshold and --positive."""
 
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._base.arrays import Array
 from .._base.checks import reads_as_number
 from .._base.labels import listed
+from .._model.metrics import class_of_interest
 from .._model.model import Model
 
 
@@ -16,6 +17,11 @@ class Decision:
     model: Model
     threshold: float | None
     positive: int | None  # The class of interest, as a place in `model.classes`.
+    is_open: bool = False  # Whether neither flag has settled which of two classes that is.
+
+    def given(self, shares: Array) -> "Decision":
+        """With the class of interest settled by the (classes,) shares of the rows."""
+        return replace(self, positive=class_of_interest(shares)) if self.is_open else self
 
     def outputs(self, probabilities: Array) -> Array:
         """The (rows,) indices of the classes, or a multilabel model's (rows, labels) of 0 and 1."""
@@ -60,7 +66,8 @@ def read_decision(model: Model, arguments: Namespace) -> Decision:
             f"The model has {len(labels)} classes. Name the one that --threshold is for with "
             "--positive."
         )
-    return Decision(model, threshold, 1 if len(labels) == 2 else None)
+    is_binary = len(labels) == 2
+    return Decision(model, threshold, 1 if is_binary else None, is_binary and threshold is None)
 
 
 def _place_of(name: str, labels: list[object]) -> int:

@@ -1,5 +1,6 @@
 """The command `evaluate`."""
 
+import shlex
 from argparse import Namespace
 from collections import Counter
 from typing import Any
@@ -88,6 +89,7 @@ class _Classes:
     def results(self, notes: list[str]) -> tuple[dict[str, float], dict[str, Any], list[str]]:
         labels, matrix = list(self._places), self._confusion()
         true, predicted = matrix.sum(axis=1), matrix.sum(axis=0)
+        self._decision = self._decision.given(true)
         by_class = _by_label(labels, matrix.diagonal(), true, predicted)
         ranked = _add_ranking(by_class, self._ranking, len(self._known))
         notes += self._decision.notes() + self._ranking.notes()
@@ -106,8 +108,8 @@ class _Classes:
                 threshold = np.format_float_positional(best["threshold"], trim="-")
                 advice = [
                     "",
-                    f"--threshold {threshold} has the best F1 for {labels[positive]!r} on these "
-                    f"rows: precision {percent(best['precision'])}, "
+                    f"--threshold {threshold} --positive {shlex.quote(str(labels[positive]))} has "
+                    f"the best F1 on these rows: precision {percent(best['precision'])}, "
                     f"recall {percent(best['recall'])}",
                 ]
             if true[positive] > 2 * true.sum() / 3:

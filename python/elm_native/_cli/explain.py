@@ -10,6 +10,7 @@ from .._base.labels import readable, short_name
 from .._base.plots import styled
 from .._data.columns import Text
 from .._data.columns.containers import absent
+from .._model.metrics import class_of_interest
 from ..significance import ColumnImportance, columns
 from .dataset import Batch
 from .dependence import dependence, quantity
@@ -96,8 +97,9 @@ def _draw(
         else model.classes.tolist()
     )
     moves = np.sum([np.ptp(each.means, axis=0) for each in panels], axis=0)
-    is_binary = model.task == "classification" and len(labels) == 2
-    outputs = [1] if is_binary else np.sort(np.argsort(-moves)[:_MOST_LINES]).tolist()
+    outputs = np.sort(np.argsort(-moves)[:_MOST_LINES]).tolist()
+    if model.task == "classification" and len(labels) == 2:
+        outputs = [class_of_interest(panels[0].means.mean(axis=0))]
     across, first = min(len(names), _PANELS_ACROSS), None
     for at, panel in enumerate(panels):
         axes = right.add_subplot(-(-len(names) // across), across, at + 1, sharey=first)

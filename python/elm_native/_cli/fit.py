@@ -14,7 +14,6 @@ from .._base.labels import listed, readable
 from .._base.progress import Progress
 from .._data.targets import Coding
 from .._model.model import Model
-from .._model.report import describe_judges
 from .._stream.first_rows import rows_of_a_sample
 from .._stream.local_pass import LocalPass
 from .._stream.resume import train_resumably
@@ -23,7 +22,7 @@ from .._stream.state import TrainerState
 from .._train.options import Options, read_options
 from .dataset import Batch, Dataset
 from .headings import find_columns, headings
-from .model_file import describe_column, error_figures, in_words
+from .model_file import describe_column, error_figures, score_facts
 from .output import aligned, check_output, progress_of, show
 from .reasons import usual_rows
 from .state_file import locked, state_path, writing_pair
@@ -206,17 +205,7 @@ def _show_fit(
             headings(dataset.table).index(each["name"]),
         )
     )
-    metric, score = error_figures(model)
-    baseline, guess = report.baseline_error, "always predicting the mean"
-    if model.task != "regression":
-        baseline, guess = (
-            None if baseline is None else 1 - baseline,
-            "always predicting the commonest",
-        )
-        metric = "balanced accuracy" if arguments.balanced else metric
-    verdict = in_words(metric, score)
-    if model.task == "regression" and summary.n_columns == 1 and score is not None and baseline:
-        verdict += f" (R2 {1 - (score / baseline) ** 2:.3f})"
+    metric, score, baseline = error_figures(model, is_balanced=arguments.balanced)
 
     notable = (
         columns
@@ -237,11 +226,6 @@ def _show_fit(
     targets = [each.name for each in learnt.reading.targets]
     classes = f", {len(summary.counts)} classes" if model.task == "classification" else ""
     layer = report.hidden + " neurons" * (arguments.hidden != "auto")
-    name = "deviance" if model.task == "regression" else "log loss"
-    own_loss, usual_loss = (
-        "" if each is None else f" and {in_words(name, each)}"
-        for each in (report.estimated_loss, report.baseline_loss)
-    )
     facts = [
         ("task", f"{model.task} of {', '.join(targets)}{classes} ({reason})"),
         ("rows", f"{report.n_samples:,}"),
@@ -250,13 +234,7 @@ def _show_fit(
             f"{layer}; alpha {readable(model.alpha, 3)}",
         ),
         ("loss", report.loss),
-        ("score", f"{verdict}{own_loss}, out of sample ({describe_judges(report)})"),
-        (
-            "baseline",
-            "unknown"
-            if baseline is None
-            else f"{in_words(metric, baseline)}{usual_loss} on the same rows, by {guess}",
-        ),
+        *score_facts(model, is_balanced=arguments.balanced),
         *saved(arguments.output, not arguments.compact),
     ]
     result = {

@@ -13,6 +13,7 @@ from .._data.columns.strings import tidy
 from .._format.files import read_file
 from .._format.table_model import NamedColumn, Reading, TableModel, UpdateState
 from .._model.model import Model
+from .._model.report import describe_judges
 from .._stream.state import TrainerState
 from .dataset import Batch
 from .reading.base import numbered_names
@@ -83,9 +84,31 @@ def in_words(metric: str, value: float | None) -> str:
     return f"{metric} {percent(value) if metric.endswith('accuracy') else readable(value)}"
 
 
-def error_figures(model: Model) -> tuple[str, float | None]:
-    """The name and the value of the model's estimate of its own score."""
-    error = model.report.estimated_error
+def error_figures(
+    model: Model, *, is_balanced: bool = False
+) -> tuple[str, float | None, float | None]:
+    """The name of the model's estimate of its own score, its value, and that of a constant."""
+    error, baseline = model.report.estimated_error, model.report.baseline_error
     if model.task == "regression":
-        return "RMSE", error
-    return "accuracy", None if error is None else 1 - error
+        return "RMSE", error, baseline
+    score, usual = (None if each is None else 1 - each for each in (error, baseline))
+    return "balanced accuracy" if is_balanced else "accuracy", score, usual
+
+
+def score_facts(model: Model, *, is_balanced: bool = False) -> list[tuple[str, str]]:
+    """Those figures as the lines of a report."""
+    report, is_regression = model.report, model.task == "regression"
+    metric, score, baseline = error_figures(model, is_balanced=is_balanced)
+    verdict = in_words(metric, score)
+    if is_regression and model.coef.shape[1] == 1 and score is not None and baseline:
+        verdict += f" (R2 {1 - (score / baseline) ** 2:.3f})"
+    name, guess = ("deviance", "mean") if is_regression else ("log loss", "commonest")
+    own, usual = (
+        "" if each is None else f" and {in_words(name, each)}"
+        for each in (report.estimated_loss, report.baseline_loss)
+    )
+    constant = f"{in_words(metric, baseline)}{usual} on the same rows, by always predicting the "
+    return [
+        ("score", f"{verdict}{own}, out of sample ({describe_judges(report)})"),
+        ("baseline", "unknown" if baseline is None else constant + guess),
+    ]

@@ -164,7 +164,9 @@ def _add_decision(parser: argparse.ArgumentParser) -> None:
         help="predict the positive class, or each label, from this probability up",
     )
     parser.add_argument(
-        "--positive", metavar="CLASS", help="the class of interest (default: the later of two)"
+        "--positive",
+        metavar="CLASS",
+        help="the class of interest (default: the later of two, or without --threshold a rare one)",
     )
 
 

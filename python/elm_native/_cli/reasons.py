@@ -21,6 +21,10 @@ from .model_file import Opened
 # It stands for any text, and for any category that the model does not store.
 _UNKNOWN = "_"
 _MOST_STORED_COLUMNS, _FEWEST_OWN_ROWS = 1000, 10
+_SCALES = {
+    "poisson": "the logarithm of the prediction",
+    "logistic": "the score, which for two classes is half the log odds",
+}
 
 
 def _usual_values(kind: Column, values: Array, count: int) -> Array:
@@ -63,11 +67,8 @@ class Reasons:
     def __init__(
         self, opened: Opened, dataset: Dataset, decision: Decision, arguments: Namespace
     ) -> None:
-        self._opened, self._decision, self._count = opened, decision, arguments.reasons
+        self._opened, self._count = opened, arguments.reasons
         self.notes: list[str] = []
-        if decision.positive is not None and opened.model.classes is not None:
-            label = opened.model.classes.tolist()[decision.positive]
-            self.notes.append(f"a positive effect favours {label!r}; --positive picks the class")
         if opened.reading.background:
             batch = next(dataset.batches(1))
             stored = dict(zip(opened.columns, opened.reading.background, strict=True))
@@ -83,6 +84,12 @@ class Reasons:
             self.notes.append("effects are measured from this table's own usual row")
         threads = thread_count(arguments.threads)
         self._explainer = Explainer(opened.model, opened.inputs(batch), 0, threads)
+        self._decision = decision = decision.given(self._explainer.usual)
+        if decision.positive is not None and opened.model.classes is not None:
+            label = opened.model.classes.tolist()[decision.positive]
+            self.notes.append(f"a positive effect favours {label!r}; --positive picks the class")
+        if scale := _SCALES.get(opened.model.report.loss):
+            self.notes.append(f"effects are changes in {scale}")
         names = self._explainer.columns
         is_numbered = opened.model.features.schema.names is None and len(names) == len(
             opened.columns

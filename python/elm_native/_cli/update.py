@@ -12,7 +12,7 @@ from .._stream.resume import rows_are_smaller
 from .._stream.state import TrainerState
 from .dataset import Dataset
 from .fit import lines_left_out, saved, with_rows
-from .model_file import Opened, error_figures, in_words, open_model
+from .model_file import Opened, error_figures, open_model, score_facts
 from .output import aligned, check_output, progress_of, show, warnings_as_notes
 from .state_file import locked, read_state, state_path, writing_pair
 from .tables import applying
@@ -34,8 +34,9 @@ def _state_of(opened: Opened, path: str) -> TrainerState:
         return read_state(path, opened.state_id)
     if opened.state is None:
         raise ValueError(
-            f"{path} does not have the sums that an update needs. Fit it again without --compact, "
-            "or from Python save a Trainer."
+            f"{path} does not have the sums that an update needs. A model has them if "
+            "`elm-native fit` made it without --compact, or if it is a saved Trainer. In Python, "
+            "go on from a fit with the partial_fit of ELMRegressor or ELMClassifier."
         )
     return opened.state
 
@@ -85,10 +86,10 @@ def _update(arguments: Namespace, output: str) -> None:
     model = state.solve()
     if opened.knows_tables and model.features.stores_rows:
         notes.append(f"the neurons of {output} are made of training rows; a new fit's are not")
-    added, (metric, score) = state.n_samples - earlier.n_samples, error_figures(model)
+    added, (metric, score, _) = state.n_samples - earlier.n_samples, error_figures(model)
     facts = [
         ("rows", f"{added:,} added, {state.n_samples:,} in all"),
-        ("score", f"{in_words(metric, score)}, out of sample"),
+        *score_facts(model),
         *saved(output, opened.knows_tables),
     ]
     result = {

@@ -11,6 +11,12 @@ from .._data.targets import Coding, target_array
 _LEAST_PROBABILITY, _LEAST_SHARE_OF_THE_MEAN = 1e-15, 0.01
 
 
+def class_of_interest(shares: Array) -> int:
+    """Which of two classes a report is about: the later, unless it is over twice as common as the
+    other. `shares` is (2,)."""
+    return int(shares[1] <= 2 * shares[0])
+
+
 def comparable_truth(y: Any, n_rows: int, coding: Coding) -> Array:
     """y as rows x columns, checked against what a model with this coding predicts."""
     truth = target_array(y, n_rows).reshape(n_rows, -1)

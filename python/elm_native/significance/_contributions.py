@@ -14,6 +14,7 @@ from .._base.labels import readable, short_name
 from .._base.limits import require_memory, thread_count
 from .._base.plots import BLUE, GREY, ORANGE, name_rows, styled
 from .._base.seeds import RandomState, read_seed
+from .._model.metrics import class_of_interest
 from .._model.model import Model, check_model
 from ._exact_shares import add_exact_shares, split
 from ._inputs import ScaledRows, columns_of
@@ -35,6 +36,7 @@ class Contributions(Immutable):
     base: Any
     _outputs: tuple[str, ...]  # Their names, if there are several.
     _scale: str  # What a score is.
+    _drawn: int | None = None  # The output that a plot shows, unless it is a row's highest.
 
     def _is_consistent(self) -> bool:
         return self.values.shape[1:] == (len(self.columns), *np.shape(self.base))
@@ -58,19 +60,17 @@ class Contributions(Immutable):
     def plot(self, row: int = 0, ax: Any = None, *, output: int | None = None) -> Any:
         """Draw a row's waterfall on the matplotlib Axes `ax`, or on new ones, and return them.
 
-        output: its position. The default is the later of two, or else the one that scores highest.
+        output: its position. The default is the one that scores highest. Of two classes it is the
+            later, unless that is over twice as likely as the other in the background.
         """
         if not isinstance(row, numbers.Integral) or not -len(self.values) <= row < len(self.values):
             raise ValueError(
                 f"row must be a position among the {len(self.values)} rows, not {row!r}."
             )
         values, base, label = self.values[row], self.base, self._scale
-        if count := len(self._outputs):
-            at = (
-                (1 if count == 2 else (base + values.sum(axis=0)).argmax())
-                if output is None
-                else output
-            )
+        if self._outputs:
+            at = self._drawn if output is None else output
+            at = int((base + values.sum(axis=0)).argmax()) if at is None else at
             values, base, label = (
                 values[:, at],
                 base[at],
@@ -122,7 +122,8 @@ class Explainer:
         rows = features.confined(features.schema.read(background))
         require_memory(24 * rows.shape[0] * rows.shape[1], "The background", "Pass fewer rows.")
         self._background = ScaledRows.of(features, rows, EVERY_ROW, threads)
-        self.base = model._scores(rows, threads).mean(axis=0)
+        scores = model._scores(rows, threads)
+        self.base, self.usual = scores.mean(axis=0), model._link.expected(scores).mean(axis=0)
         self._exact, others = split(features.neurons, model.coef, self._owners)
         rng = read_seed(random_state).stream("orders")
         self._sampled = (
@@ -190,4 +191,6 @@ def contributions(
             "prediction" if is_plain else scale,
         )
     names = range(len(base)) if model.classes is None else model.classes.tolist()
-    return Contributions(explainer.columns, values, base, tuple(map(str, names)), scale)
+    is_binary = model.task == "classification" and len(base) == 2
+    drawn = class_of_interest(explainer.usual) if is_binary else None
+    return Contributions(explainer.columns, values, base, tuple(map(str, names)), scale, drawn)

@@ -125,6 +125,7 @@ class Category(Column):
         if len(kept) < len(counts):
             notes.append(
                 f"column {name!r}: only the commonest {len(kept)} of {len(counts)} values are used"
+                + ", since the others occur just once" * automatic
             )
         labels = tuple(sorted(kept, key=_by_value) if self.is_numeric else kept) or ("",)
         numbered = np.r_[: len(labels), np.nan, UNSEEN][:, None] if automatic else None
