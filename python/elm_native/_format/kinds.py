@@ -443,6 +443,7 @@ _RESULTS = [
     Kind("contributions", Contributions, {
         "columns": tuple[str | int, ...], "values": ndarray, "base": float | ndarray,
         "outputs": Field(Texts, attribute="_outputs"), "scale": Field(str, attribute="_scale"),
+        "drawn": Field(int | None, attribute="_drawn"),
     }),
     Kind("increment", Increment, {
         "error_before": float, "error_after": float, "n_added": int, "neurons_saved": float,
