@@ -48,7 +48,7 @@ def main() -> None:
         cells = f"{seconds:.1f} | {megabytes:.0f} | {model.n_hidden:,} | {size:.0f}"
         print(f"| {n_rows:,} | {cells} | {measures.error(model, *new):.3f} |", flush=True)
     rows = hard_function(500_000)
-    one, two = (min(timed_fit(*rows, threads)[1] for _ in range(2)) for threads in (1, 2))
+    one, two = np.min([[timed_fit(*rows, each)[1] for each in (1, 2)] for _ in range(5)], axis=0)
     print(f"A second thread makes the fit of 500,000 rows {one / two:.2f} times as fast.")
 
 

@@ -160,7 +160,7 @@ def plot(by_folder: dict[str, pd.DataFrame]) -> None:
     figure, panels = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
     titles = {
         "tables": ("public tables", "CatBoost's", (0.5, 150), [1, 3, 10, 30]),
-        "large": ("large tables", "the best booster's", (0.5, 3), [0.5, 1, 2]),
+        "large": ("large tables", "the best booster's", (0.5, 60), [1, 3, 10, 30]),
     }
     for axes, (folder, (title, reference, limits, ticks)) in zip(
         panels, titles.items(), strict=True

@@ -144,9 +144,8 @@ class _LocalProducts(Products):
 def draw_partition(points: Array, n_cells: int, rng: np.random.Generator, threads: int) -> Array:
     """The planes of a partition of (rows, coordinates) points into cells of about equal size."""
     planes = np.empty((n_cells, points.shape[1] + 1), np.float32)
-    some = points[
-        rng.integers(len(points), size=min(rules.Local.SAMPLED_A_CELL * n_cells, len(points)))
-    ]
+    count = min(rules.Local.SAMPLED_A_CELL * n_cells, len(points))
+    some = points.take(rng.integers(len(points), size=count), axis=0)
     native.grow_partition(some, int(rng.integers(2**63)), planes, threads)
     return planes
 
