@@ -120,11 +120,14 @@ class Penalty:
         )
 
     def quick_factor(
-        self, gram: Triangle, is_rough: bool, threads: int, extra_row: Array | None = None
+        self, gram: Triangle, precision: str, threads: int, extra_row: Array | None = None
     ) -> Factor | None:
-        """That of `gram + P`. Where `gram` is rough itself, float32 is tried first."""
+        """That of `gram + P`, for sums that were formed in this precision.
+
+        Float32 is tried first only for 16-bit sums, whose own rounding outweighs the factor's.
+        """
         factor = partial(self.factor, gram, 1, threads, extra_row=extra_row)
-        return (factor(dtype="float32") if is_rough else None) or factor()
+        return (factor(dtype="float32") if precision == "int16" else None) or factor()
 
     def root(self, threads: int) -> Root:
         if self.corner is None:

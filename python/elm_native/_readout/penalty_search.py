@@ -132,13 +132,12 @@ def search_penalties(
     firmness = rule if criterion.loss is SQUARED else rules.Losses
     own, shared = firmness.PRIOR_PRECISION, firmness.SHARED_PRECISION
     prior = own * np.eye(n_parts) - (own - shared) / n_parts
-    # With exact sums, the rounding of a float32 factor would be all that moves the penalties.
-    is_rough = equations.statistics.precision == "int16"
+    given = equations.square, equations.statistics.precision, threads, equations.extra_row
     logs, reach, least = np.log(start), rule.LONGEST_STEP, np.inf
     for trial in range(n_trials):
         whole, penalty = combined(np.exp(logs))
         loss = np.inf
-        if factor := penalty.quick_factor(equations.square, is_rough, threads, equations.extra_row):
+        if factor := penalty.quick_factor(*given):
             coef = factor.solve(cross, threads)
             error, residuals, roots = judge.misfit(multiply(sample.hidden, coef, threads))
             count = judge.count

@@ -70,7 +70,7 @@ class ReweightedTuner(PenaltyTuner):
         def search(sums: GramStatistics) -> tuple[PartPenalties, Array] | None:
             equations = equations_of(sums, unseen, self._penalties[0], loop.fit_intercept, threads)
             found = self._search(equations, judges, rung, rule.TRIALS)
-            given = equations.square, rung.precision == "int16", threads, equations.extra_row
+            given = equations.square, rung.precision, threads, equations.extra_row
             factor = found.penalty.quick_factor(*given) if found else None
             if found is None or factor is None:
                 return None

@@ -50,9 +50,7 @@ class Hessian:
         bound = rounding_bound("float64" if is_exact else "float32", len(sizes)) * sizes.max()
         for floor in (sizes * (1e-13 if is_exact else 1e-7) + 1e-6 * bound, bound):
             raised = replace(penalty, diagonal=penalty.diagonal + floor)
-            if factor := raised.quick_factor(
-                sums.square, sums.precision == "int16", threads, extra_row
-            ):
+            if factor := raised.quick_factor(sums.square, sums.precision, threads, extra_row):
                 return factor
         raise too_large_error()
 

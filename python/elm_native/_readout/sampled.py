@@ -95,13 +95,13 @@ class SampledSolver:
             errors += np.einsum("ij,ij->j", weighted, left)
         return self._pull(sums[:, :-1], totals, start, -1), errors, sums[:, -1], residuals
 
-    def _factor(self, squares: Array, is_rough: bool) -> Factor | None:
+    def _factor(self, squares: Array) -> Factor | None:
         """A neuron that is rare in the sample would step too far, so it gets its true size."""
         sums = self._sums
         sampled = sums.square.diagonal() + sums.weight * np.square(self._centre)
         is_rare = squares > rules.Large.RARE_IN_SAMPLE * sampled
         sums.square.add_to_diagonal(np.where(is_rare, squares - sampled, 0))
-        return self._penalty.quick_factor(sums.square, is_rough, self._threads)
+        return self._penalty.quick_factor(sums.square, sums.precision, self._threads)
 
     def solve(
         self, coef: Array, sample: Sample, alpha: float, progress: Progress
@@ -114,7 +114,7 @@ class SampledSolver:
         )
         unknowns = self._repeated(np.vstack([coef, sums.mean[len(coef) :]])[:, free]) / units
         gap, errors, squares, residuals = self._first_pass(unknowns, units, progress.part(0, 0.4))
-        if (factor := self._factor(squares, sums.precision == "int16")) is None:
+        if (factor := self._factor(squares)) is None:
             return None
         moves, rest = np.empty_like(residuals), progress.part(0.4, 1)
 

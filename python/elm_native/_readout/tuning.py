@@ -91,8 +91,8 @@ class PenaltyTuner:
         residuals, floors = None, found.floors
         if sampled is not None:
             assert isinstance(statistics, GramStatistics)
-            is_rough = rung.precision == "int16"
-            if (factor := found.penalty.quick_factor(statistics.square, is_rough, threads)) is None:
+            factor = found.penalty.quick_factor(statistics.square, rung.precision, threads)
+            if factor is None:
                 return None
             start = factor.solve(statistics.cross, threads)
             floors = floors * self._scale_up(statistics, sampled, add)
