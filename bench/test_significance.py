@@ -42,8 +42,10 @@ def test_columns_against_permutation_importance(race, record, name):
     kind = ELMRegressor if task == "regression" else ELMClassifier
     estimator = kind(missing="impute", random_state=0).fit(X.iloc[train], y[train])
     new = X.iloc[test], y[test]
+    # This is the estimator's own score, which scikit-learn uses.
+    metric = "r2" if task == "regression" else "accuracy"
     times, (ours, theirs) = race(
-        partial(elm.significance.columns, estimator.model_, *new, random_state=0),
+        partial(elm.significance.columns, estimator.model_, *new, metric=metric, random_state=0),
         partial(permutation_importance, estimator, *new, n_repeats=5, random_state=0),
         rounds=3,
     )
