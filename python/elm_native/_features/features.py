@@ -38,6 +38,12 @@ def _block_rows(rows: Rows, width: int) -> int:
     return block_rows(max(inputs, width))
 
 
+@contextlib.contextmanager
+def _warning_after(rows: ConfinedRows) -> Iterator[Rows]:
+    yield rows
+    rows.warn()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Features(Immutable, Views):
     """Built layers and their input scaling. Pass it as `hidden=` to use them again.
@@ -115,8 +121,10 @@ class Features(Immutable, Views):
 
     def kept_of(self, rows: Rows, selection: Selection) -> Array:
         """A copy of the (selected rows, kept inputs), before scaling."""
-        block = rows.plain.block(selection)[:, self.kept_inputs]
-        return np.asarray(block.toarray() if rows.is_sparse else block)
+        block = rows.plain.block(selection)
+        if rows.is_sparse:
+            return np.asarray(block[:, self.kept_inputs].toarray())
+        return np.asarray(block.take(self.kept_inputs, axis=1))
 
     def joint_inputs(self, cells: Mapping[int, Array]) -> Array:
         """The scaled (rows, joint scores), from `FrameRows.joint_cells`."""
@@ -130,12 +138,12 @@ class Features(Immutable, Views):
         domain = self.domain and self.domain.covering(self.schema, data, threads)
         return self if domain is self.domain else replace(self, domain=domain)
 
-    @contextlib.contextmanager
-    def reading(self, X: Any) -> Iterator[Rows]:
+    def reading(self, X: Any) -> contextlib.AbstractContextManager[Rows]:
         """Rows to predict for. Once they have been used, a warning names any that lay far out."""
-        yield (rows := self.confined(self.schema.read_new(X)))
+        rows = self.confined(self.schema.read_new(X))
         if isinstance(rows, ConfinedRows):
-            rows.warn()
+            return _warning_after(rows)
+        return contextlib.nullcontext(rows)  # A generator would slow a single row noticeably.
 
     @property
     def target_range(self) -> TargetRange | None:
